@@ -1,0 +1,23 @@
+"""The `acclimate` command. Each command imports its heavy parts when it runs, so `--help` is quick."""
+
+import sys
+
+import typer
+
+from adapt.console import console
+from serve.errors import InputError
+
+app = typer.Typer(
+    help="Adapt an image classifier to new images with few labels, and serve it.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    try:
+        app()
+    except (InputError, OSError) as error:
+        console.print(f"Error: {error}", style="red")
+        sys.exit(1)

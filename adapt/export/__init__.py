@@ -1,0 +1,1 @@
+"""From a fitted model to one checked ONNX file and its TorchServe archives."""

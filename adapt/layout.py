@@ -1,0 +1,26 @@
+"""Where a workspace keeps its files, relative to its root. dvc.yaml names the same paths."""
+
+from pathlib import Path
+
+# What people made. No stage writes these.
+PARAMS = Path("params.yaml")
+LABELS = Path("labels.csv")
+RELEASES = Path("model_store/releases")
+
+# What the stages hand to each other.
+FINGERPRINTS = Path("artifacts/fingerprints")
+DATA = Path("artifacts/data")
+TRUTH = DATA / "truth.csv"
+BACKBONE = Path("artifacts/backbone")
+FEATURES = Path("artifacts/features")
+SOURCE_MODEL = Path("artifacts/source_model")
+ADAPTED = Path("artifacts/adapted")
+SOURCE_ONLY = Path("artifacts/source_only.onnx")
+
+# What the user takes away.
+CANDIDATE = Path("model_store/candidate")
+MODEL = CANDIDATE / "model.onnx"
+METRICS = Path("reports/metrics.json")
+CURVE = Path("reports/rounds.csv")
+QUERIES = Path("reports/queries.csv")
+TO_LABEL = Path("reports/to_label.csv")

@@ -1,0 +1,1 @@
+"""The networks: backbones, classifiers, and the head that is exported."""

@@ -1,0 +1,37 @@
+"""onnxruntime sessions on the device that was asked for."""
+
+import ctypes.util
+from pathlib import Path
+from typing import Literal
+
+import onnxruntime
+
+from serve.errors import InputError
+
+Device = Literal["auto", "cpu", "cuda"]
+
+CUDA = "CUDAExecutionProvider"
+CPU = "CPUExecutionProvider"
+
+
+def open_session(graph: Path | bytes, device: Device = "auto") -> onnxruntime.InferenceSession:
+    """A session on CUDA where it loads and is allowed, else on the CPU. `get_providers()[0]` says which."""
+    providers: list[str | tuple[str, dict[str, int]]] = [CPU]
+    # The GPU build lists CUDA even on a machine with no driver.
+    if device != "cpu" and CUDA in onnxruntime.get_available_providers() and _has_driver():
+        onnxruntime.preload_dlls()
+        # TF32 would move scores by more than the export's tolerance.
+        providers.insert(0, (CUDA, {"use_tf32": 0}))
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(graph, options, providers=providers)
+    if device == "cuda" and session.get_providers()[0] != CUDA:
+        raise InputError(
+            "CUDA was asked for, but onnxruntime could not load it. "
+            "Check the NVIDIA driver and onnxruntime-gpu, or set the device to auto or cpu."
+        )
+    return session
+
+
+def _has_driver() -> bool:
+    return any(ctypes.util.find_library(name) for name in ("cuda", "nvcuda"))
