@@ -2,6 +2,7 @@
 
 import io
 import math
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +45,15 @@ def decode(data: bytes, size: int) -> NDArray[np.uint8]:
         raise UnreadableImage(f"not an image in a supported format ({', '.join(FORMATS)})") from None
     except Exception as error:  # Decoders raise many types on damaged files.
         raise UnreadableImage(f"the image is damaged or cut short ({error})") from None
+
+
+def looks_like_image(path: Path) -> bool:
+    """Whether the file starts like an image in a supported format, whatever its name. Decodes nothing."""
+    try:
+        with Image.open(path, formats=FORMATS):
+            return True
+    except Exception:  # As in `decode`.
+        return False
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:

@@ -1,0 +1,152 @@
+"""A domain is a set of examples: an image folder, an image list or a feature file."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from adapt.console import progress, warn
+from adapt.data.feature_files import is_feature_file, read_feature_file
+from adapt.data.folders import LIST_SUFFIXES, find_images, folder_label, read_image_list
+from adapt.data.names import SKIP_NAME, UNKNOWN_NAME, fold, some
+from adapt.files import file_digest
+from serve.errors import InputError
+
+__all__ = ["Domain", "find_images", "read_domain", "report_duplicates", "source_classes"]
+
+
+class Domain(BaseModel, frozen=True):
+    """Which examples there are and where. It holds neither pixels nor features."""
+
+    kind: Literal["images", "features"]
+    path: Path
+    """The folder that the images' ids are relative to, or the feature file."""
+    ids: list[str]
+    digests: list[str]
+    """SHA-256 of each image file, or of each row's float32 bytes."""
+    labels: list[str] | None
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def take(self, rows: Sequence[int]) -> Self:
+        return self.model_copy(
+            update={
+                "ids": [self.ids[row] for row in rows],
+                "digests": [self.digests[row] for row in rows],
+                "labels": None if self.labels is None else [self.labels[row] for row in rows],
+            }
+        )
+
+    def file(self, row: int) -> Path:
+        return self.path / self.ids[row]
+
+    def features(self) -> NDArray[np.float32]:
+        """The feature file's rows, in the order of `ids`. Each call reads the file."""
+        features = read_feature_file(self.path, with_labels=False).features
+        rows = {digest: row for row, digest in enumerate(_row_digests(features))}
+        if not rows.keys() >= set(self.digests):
+            raise InputError(f"{self.path} has changed since it was read; run `dvc repro` again")
+        return features[[rows[digest] for digest in self.digests]]
+
+
+def read_domain(path: Path, *, labelled: bool) -> Domain:
+    """List and hash the examples at `path`. Their labels are required if `labelled`, and else never read."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist; check the path")
+    if path.is_dir():
+        ids = [file.relative_to(path).as_posix() for file in find_images(path)]
+        labels = {name: folder_label(name) for name in ids}
+        return _read_images(path, path, labels, labelled, "put each image in a subfolder named for its class")
+    if is_feature_file(path):
+        return _read_features(path, labelled)
+    if path.suffix.lower() in LIST_SUFFIXES:
+        return _read_images(path, path.parent, read_image_list(path), labelled, "write it after the path")
+    raise InputError(
+        f"{path} is not an image folder, an image list (.txt) or a feature file (.npz, .csv, .mat); "
+        "if it is an archive, unpack it first"
+    )
+
+
+def source_classes(domain: Domain) -> list[str]:
+    """The known classes in sorted order. Examples labelled `unknown` are there to be rejected."""
+    classes: dict[str, str] = {}
+    for name in sorted(set(domain.labels or ())):
+        if fold(name) == SKIP_NAME:
+            raise InputError(
+                f"{domain.path}: the class name {name!r} is reserved for answers; rename the class"
+            )
+        if fold(name) != UNKNOWN_NAME and (other := classes.setdefault(fold(name), name)) != name:
+            raise InputError(
+                f"{domain.path}: the classes {other!r} and {name!r} differ only in letter case, spacing or "
+                "Unicode form; merge them or rename one"
+            )
+    if len(classes) < 2:
+        found = f"only {some(list(classes.values()))}" if classes else "none"
+        remedy = (
+            "give the folder that holds one subfolder per class" if domain.kind == "images" else "add one"
+        )
+        raise InputError(f"the source needs at least two classes, but {domain.path} has {found}; {remedy}")
+    return list(classes.values())
+
+
+def report_duplicates(domain: Domain) -> None:
+    first_rows: dict[str, int] = {}
+    pairs = [(row, first_rows.setdefault(digest, row)) for row, digest in enumerate(domain.digests)]
+    copies = [(row, first) for row, first in pairs if row != first]
+    if not copies:
+        return
+    labels = domain.labels
+    conflicts = [(row, first) for row, first in copies if labels and labels[row] != labels[first]]
+    row, first = (conflicts or copies)[0]
+    warn(
+        f"{domain.path} has exact duplicates: {len(copies)} of {len(domain)}"
+        + (f", {len(conflicts)} of them under another label" if conflicts else "")
+        + f" ({domain.ids[row]!r} is a copy of {domain.ids[first]!r})"
+    )
+
+
+def _read_images(path: Path, root: Path, labels: Mapping[str, str], labelled: bool, remedy: str) -> Domain:
+    if labelled and (unlabelled := [name for name, label in labels.items() if not label]):
+        raise InputError(f"{path}: no class for {some(unlabelled)}; {remedy}")
+    digests, failures = {}, []
+    for name in progress(labels, f"Reading {path}", len(labels)):
+        try:
+            name.encode()
+            digests[name] = file_digest(root / name)
+        except UnicodeEncodeError:
+            failures.append(f"{name!a} (its name is not UTF-8)")
+        except OSError as error:
+            failures.append(f"{name} ({error.strerror})")
+    if failures:
+        warn(f"{path}: skipped files that cannot be opened: {some(failures)}")
+    if not digests:
+        raise InputError(f"{path} holds no images that can be opened; check the path")
+    return Domain(
+        kind="images",
+        path=root,
+        ids=list(digests),
+        digests=list(digests.values()),
+        labels=[labels[name] for name in digests] if labelled else None,
+    )
+
+
+def _read_features(path: Path, labelled: bool) -> Domain:
+    file = read_feature_file(path, with_labels=labelled)
+    file.require_finite()
+    if labelled and file.labels is None:
+        raise InputError(f"{path} has no labels; add an array named 'labels', or in a table a column 'label'")
+    if file.labels and "" in file.labels:
+        raise InputError(
+            f"{file.place(file.labels.index(''))}: the label is missing; add it or remove the row"
+        )
+    digests = _row_digests(file.features)
+    return Domain(kind="features", path=path, ids=file.ids, digests=digests, labels=file.labels)
+
+
+def _row_digests(features: NDArray[np.float32]) -> list[str]:
+    return [hashlib.sha256(row.tobytes()).hexdigest() for row in features]

@@ -1,0 +1,93 @@
+"""Downloading and unpacking into the user's cache. What is interrupted leaves nothing behind."""
+
+import math
+import tarfile
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from adapt.console import progress, say
+from adapt.files import file_digest
+from serve.errors import InputError
+
+MEGABYTE = 2**20
+TIMEOUT_SECONDS = 60
+
+
+class DownloadError(InputError):
+    """The address did not give the expected file."""
+
+
+def download(url: str, checksum: str | None, file: Path) -> Path:
+    """Fetch `url` unless `file` is already there. `checksum` is `md5:…` or `sha256:…`."""
+    import httpx
+    import pooch
+
+    pooch.get_logger().setLevel("WARNING")
+    try:
+        pooch.retrieve(url, checksum, fname=file.name, path=file.parent, downloader=_stream)
+    except httpx.HTTPStatusError as error:
+        raise DownloadError(f"{url} answered with status {error.response.status_code}") from None
+    except httpx.HTTPError as error:
+        raise DownloadError(f"{url} could not be fetched ({error})") from None
+    except ValueError:
+        raise DownloadError(f"the file from {url} does not have the checksum {checksum}") from None
+    return file
+
+
+def _stream(url: str, destination: str, _pooch: object) -> None:
+    import httpx
+
+    say(f"Downloading {url}")
+    with (
+        httpx.stream("GET", url, follow_redirects=True, timeout=TIMEOUT_SECONDS) as response,
+        Path(destination).open("wb") as file,
+    ):
+        response.raise_for_status()
+        is_page = "html" in response.headers.get("content-type", "")
+        megabytes = math.ceil(int(response.headers.get("content-length", 0)) / MEGABYTE)
+        for chunk in progress(response.iter_bytes(MEGABYTE), "Downloading (MB)", megabytes):
+            if not file.tell() and (is_page or chunk.lstrip().lower().startswith((b"<!doctype", b"<html"))):
+                raise DownloadError(f"{url} answered with a web page (such as a confirmation), not the file")
+            file.write(chunk)
+
+
+def unpack(archive: Path, parent: Path) -> Path:
+    """A folder under `parent` with the contents of a zip or tar file. Each archive is unpacked once."""
+    folder = parent / file_digest(archive)[:16]
+    if folder.is_dir():
+        return folder
+    say(f"Unpacking {archive}")
+    try:
+        with atomic_folder(folder) as temporary:
+            if tarfile.is_tarfile(archive):
+                with tarfile.open(archive) as tar:
+                    tar.extractall(temporary, filter="data")
+            else:
+                with zipfile.ZipFile(archive) as zipped:  # It keeps every member inside the folder.
+                    zipped.extractall(temporary)
+    except tarfile.FilterError as error:
+        raise InputError(f"{archive} is not safe to unpack ({error}); get it from its authors") from None
+    except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise InputError(
+            f"{archive} is not a whole zip or tar archive ({error}); get it again, or unpack it yourself"
+        ) from None
+    return folder
+
+
+@contextmanager
+def atomic_folder(folder: Path) -> Iterator[Path]:
+    """A temporary folder that becomes `folder` when the block succeeds."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
+        temporary = Path(scratch, folder.name)
+        temporary.mkdir()
+        yield temporary
+        try:
+            temporary.rename(folder)
+        except OSError:
+            if not folder.is_dir():  # Else another run got there first, with the same contents.
+                raise

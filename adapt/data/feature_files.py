@@ -1,0 +1,149 @@
+"""Feature files: .npz, .mat and .csv, one row an example."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adapt.data.feature_csv import read_feature_csv
+from adapt.data.names import some
+from serve.errors import InputError
+
+FEATURE_SUFFIXES = (".npz", ".mat", ".csv", ".tsv")
+
+FEATURE_KEYS = ("features", "fts", "fea")
+LABEL_KEYS = ("labels", "label", "gnd")
+ID_KEYS = ("ids", "id")
+
+
+@dataclass(frozen=True)
+class FeatureFile:
+    path: Path
+    features: NDArray[np.float32]
+    ids: list[str]
+    labels: list[str] | None
+    """An example with no label has the empty string."""
+    row_numbers: Sequence[int]
+    """What messages call each row: from 0 in an array, as a spreadsheet shows it in a table."""
+
+    def place(self, row: int) -> str:
+        return f"{self.path}, row {self.row_numbers[row]}"
+
+    def require_finite(self) -> None:
+        rows = np.flatnonzero(~np.isfinite(self.features).all(axis=1))
+        if len(rows):
+            raise InputError(
+                f"{self.place(rows[0])}: a feature is missing or not finite (NaN, infinite or too large for "
+                f"float32); mend or remove such rows ({len(rows)} in all)"
+            )
+
+
+def is_feature_file(path: Path) -> bool:
+    return path.suffix.lower() in FEATURE_SUFFIXES and not path.is_dir()
+
+
+def read_feature_file(path: Path, *, with_labels: bool = True) -> FeatureFile:
+    """The file's rows. Non-finite values are kept, since a caller may want to fail only their rows."""
+    if not path.is_file():
+        raise InputError(f"{path} does not exist; check the path")
+    row_numbers = None
+    if path.suffix.lower() in (".npz", ".mat"):
+        wanted = FEATURE_KEYS + ID_KEYS + (LABEL_KEYS if with_labels else ())
+        arrays = _read_npz(path, wanted) if path.suffix.lower() == ".npz" else _read_mat(path)
+    else:
+        arrays, row_numbers = read_feature_csv(path)
+    features = _features(path, arrays)
+    rows = range(len(features))
+    file = FeatureFile(
+        path,
+        features,
+        ids=_texts(path, arrays, ID_KEYS, len(rows)) or [str(row) for row in rows],
+        labels=_texts(path, arrays, LABEL_KEYS, len(rows)) if with_labels else None,
+        row_numbers=row_numbers or rows,
+    )
+    _check_ids(file)
+    return file
+
+
+def _read_npz(path: Path, wanted: Sequence[str]) -> dict[str, Any]:
+    try:
+        with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
+            return {key.lower(): archive[key] if key.lower() in wanted else None for key in archive}
+    except Exception as error:  # A damaged archive raises many types.
+        if "allow_pickle" in str(error):
+            raise InputError(
+                f"{path} holds Python objects, which are not safe to load; save the features as numbers in "
+                "rows of equal length, and labels and ids with .astype(str)"
+            ) from None
+        raise InputError(f"{path} is not a whole .npz file ({error}); write it with numpy.savez") from None
+
+
+def _read_mat(path: Path) -> dict[str, Any]:
+    from scipy.io import loadmat
+    from scipy.sparse import issparse
+
+    try:
+        variables = loadmat(path)
+    except Exception as error:  # As above.
+        raise InputError(f"{path} cannot be read ({error}); save it in MATLAB with the option -v7") from None
+    return {
+        key.lower(): value.toarray() if issparse(value) else value
+        for key, value in variables.items()
+        if not key.startswith("__")
+    }
+
+
+def _features(path: Path, arrays: Mapping[str, Any]) -> NDArray[np.float32]:
+    values = next((np.asarray(arrays[key]) for key in FEATURE_KEYS if key in arrays), None)
+    if values is None:
+        raise InputError(f"{path} needs an array named 'features', but has {some(list(arrays)) or 'none'}")
+    if values.size == 0:
+        raise InputError(f"{path} holds no features; it needs one row of numbers for each example")
+    if values.ndim != 2 or values.dtype.kind not in "biuf":
+        raise InputError(
+            f"{path}: the features must be real numbers, one row an example (N×D), "
+            f"but have shape {values.shape} and type {values.dtype}"
+        )
+    with np.errstate(over="ignore"):
+        return np.ascontiguousarray(values, dtype=np.float32)
+
+
+def _texts(path: Path, arrays: Mapping[str, Any], keys: Sequence[str], count: int) -> list[str] | None:
+    key = next((key for key in keys if key in arrays), None)
+    if key is None:
+        return None
+    values = np.asarray(arrays[key])
+    if values.size != count or max(values.shape, default=1) != count:
+        raise InputError(
+            f"{path} has {count} rows of features, but its {key!r} has shape {values.shape}; "
+            "it needs one for each row"
+        )
+    return [_text(value) for value in values.ravel().tolist()]
+
+
+def _text(value: object) -> str:
+    match value:
+        case np.ndarray():  # A MATLAB cell.
+            return "".join(map(_text, value.ravel().tolist()))
+        case bytes():
+            return value.decode(errors="backslashreplace").strip()
+        case float() if np.isnan(value):
+            return ""
+        case float() if value.is_integer():
+            return str(int(value))
+    return str(value).strip()
+
+
+def _check_ids(file: FeatureFile) -> None:
+    first_rows: dict[str, int] = {}
+    for row, name in enumerate(file.ids):
+        if not name:
+            raise InputError(f"{file.place(row)}: the id is empty; give every row an id, or none")
+        if (first := first_rows.setdefault(name, row)) != row:
+            raise InputError(
+                f"{file.place(first)} and row {file.row_numbers[row]} have the same id {name!r}; "
+                "give each row its own"
+            )

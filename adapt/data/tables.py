@@ -1,0 +1,135 @@
+"""CSV files as people and spreadsheets save them."""
+
+import csv
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import TextIO
+
+from adapt.files import atomic
+from serve.errors import InputError
+
+SEPARATORS = "\t;|,"
+HEAD_ROWS = 50
+"""How far down a header is looked for."""
+
+_FORMULA = re.compile(r"['\s]*[=+\-@]")
+_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?(e[+-]?[0-9]+)?")
+_END = "\0end"
+
+# A labeling tool's export may hold a whole image in one cell.
+csv.field_size_limit(2**31 - 1)
+
+
+@dataclass(frozen=True)
+class Row:
+    number: int
+    """From 1, as a spreadsheet shows it."""
+    cells: dict[str, str]
+    """By column name in lower case."""
+
+    def __getitem__(self, column: str) -> str:
+        """The cell's text; empty where the table has no such column."""
+        return self.cells.get(column, "")
+
+
+def read_table(path: Path, columns: Sequence[str]) -> list[Row]:
+    """The rows under the first header that has all of `columns`. Every cell is text."""
+    separator = find_separator(path, columns)
+    if separator is None:
+        first = next((line.strip() for line in read_lines(path) if line.strip()), None)
+        found = "is empty" if first is None else f"starts with {first[:60]!r}"
+        raise InputError(f"{path} needs a header row with the columns {','.join(columns)}, but it {found}")
+    rows = read_rows(path, separator)
+    header = next((_names(cells) for _, cells in rows if set(columns) <= set(_names(cells))), [])
+    if repeated := [column for column in columns if header.count(column) > 1]:
+        raise InputError(f"{path} has two columns named {repeated[0]}; rename or remove one")
+    table = []
+    for number, cells in rows:
+        if any(cells[len(header) :]):
+            raise InputError(
+                f"{path}, row {number}: more cells than the header has columns; "
+                f"put double quotes around a name that holds {separator!r}"
+            )
+        if len(cells) == 1 < len(columns) and set(cells[0]) & set(SEPARATORS):
+            raise InputError(
+                f"{path}, row {number}: separate the cells with {separator!r}, as the header does"
+            )
+        # The header comes again where two files were joined.
+        if _names(cells) != header:
+            table.append(Row(number, dict(zip(header, cells, strict=False))))
+    return table
+
+
+def find_separator(path: Path, columns: Sequence[str]) -> str | None:
+    """The separator of the header that has all of `columns`; None if there is no such header."""
+    for line in islice(filter(str.strip, read_lines(path)), HEAD_ROWS):
+        for separator in reversed(SEPARATORS):
+            if set(columns) <= set(_names(split_line(line, separator))):
+                return separator
+    return None
+
+
+def read_rows(path: Path, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not empty, with its number."""
+    # An unclosed quote would silently swallow the rest of the file. Then it swallows this mark too.
+    lines = chain(read_lines(path), [_END])
+    for number, cells in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True), 1):
+        if cells == [_END]:
+            return
+        if cells and cells[-1].endswith(_END):
+            raise InputError(f"{path}, row {number}: a double quote is never closed; close or remove it")
+        cells = [_unescape(cell.strip()) for cell in cells]
+        if any(cells):
+            yield number, cells
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            yield from file
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8'") from None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def write_table(path: Path | None, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write a CSV file atomically, or to standard output if `path` is None.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe, which the reader takes off.
+    """
+    if path is None:
+        _write(sys.stdout, chain([columns], rows))
+        return
+    with atomic(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        _write(file, chain([columns], rows))
+
+
+def _write(file: TextIO, rows: Iterable[Sequence[object]]) -> None:
+    plain = csv.writer(file, lineterminator="\n")
+    quoted = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+    for row in rows:
+        cells = [_escape(cell) if isinstance(cell, str) else cell for cell in row]
+        # A spreadsheet may start a new cell at these too, and the csv module does not quote them.
+        splits = any(isinstance(cell, str) and re.search("[;\t\r]", cell) for cell in cells)
+        (quoted if splits else plain).writerow(cells)
+
+
+def _escape(text: str) -> str:
+    return f"'{text}" if _FORMULA.match(text) and not _NEGATIVE_NUMBER.fullmatch(text) else text
+
+
+def _unescape(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def _names(cells: Sequence[str]) -> list[str]:
+    return [cell.lstrip("\ufeff").casefold() for cell in cells]
