@@ -4,6 +4,8 @@ import sys
 
 import typer
 
+from adapt.cli.predict import predict
+from adapt.cli.serve import serve
 from adapt.console import console
 from serve.errors import InputError
 
@@ -13,6 +15,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(predict)
+app.command()(serve)
 
 
 def main() -> None:
