@@ -1,0 +1,11 @@
+"""TorchServe handlers.
+
+Every archive ever built imports `handle` from `serve.handlers.classify` or `serve.handlers.query`, and holds
+its model as `model.onnx`. Those three names must stay.
+"""
+
+ROUTES = ("classify", "query")
+MODEL_FILE = "model.onnx"
+
+DEVICE_VARIABLE = "ACCLIMATE_DEVICE"
+PROVIDER_HEADER = "X-Execution-Provider"

@@ -1,0 +1,128 @@
+"""From what a client sent to model inputs. Whatever the bytes, these return or raise `InputError`."""
+
+import base64
+import json
+import reprlib
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any, TypeVar
+
+from numpy.typing import NDArray
+from pydantic import BaseModel, ValidationError
+
+from serve.errors import InputError
+from serve.model import Model
+from serve.schemas import MAX_ID_LENGTH, MAX_ITEMS, Id, Input, Named, Query
+
+Schema = TypeVar("Schema", bound=BaseModel)
+
+INPUT_FORM = '{"image": "<base64>"} or {"features": [...]}'
+QUERY_FORM = '{"items": [{"id": "a", "image": "<base64>"}, ...], "select": 10}'
+
+
+class RequestError(InputError):
+    """A refusal that has a more exact status than 400."""
+
+    def __init__(self, message: str, status: HTTPStatus) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def read_body(fields: Mapping[str, Any], content_type: str) -> bytes:
+    """A request's one payload. TorchServe gives a plain body as one field, and a form as its fields."""
+    if content_type.lower().startswith("application/x-www-form-urlencoded"):
+        raise RequestError(
+            "the body was sent as a web form, which garbles it; with curl, add "
+            "-H 'Content-Type: application/json' for JSON, or use -T FILE for an image",
+            HTTPStatus.UNSUPPORTED_MEDIA_TYPE,
+        )
+    if len(fields) > 1:
+        raise InputError(
+            f"the form has {len(fields)} fields; send one file, or many images to /predictions/query as JSON"
+        )
+    body = next(iter(fields.values()), b"")
+    # Unless it is told not to, as the launcher does, TorchServe decodes text and JSON first.
+    if not isinstance(body, bytes | bytearray):
+        body = (body if isinstance(body, str) else json.dumps(body)).encode(errors="replace")
+    if not body:
+        raise InputError("the request has no body; send an image file or JSON")
+    return bytes(body)
+
+
+def parse_classify(body: bytes, model: Model) -> NDArray[Any]:
+    """The input in an image file or in JSON. The bytes tell which, since content types are often wrong."""
+    try:
+        value = _load_json(body, INPUT_FORM)
+    except InputError:
+        if body.lstrip().startswith((b"{", b"[")):
+            raise
+        if model.metadata.input == "features":
+            raise InputError(
+                'this model takes features, not images; send JSON like {"features": [...]} '
+                f"with {model.metadata.input_size} numbers"
+            ) from None
+        return model.image_input(body)
+    return parse_input(value, model)
+
+
+def parse_input(value: Any, model: Model) -> NDArray[Any]:
+    given = _validate(Input, value, INPUT_FORM)
+    if given.image is not None and given.features is None:
+        return model.image_input(_from_base64(given.image))
+    if given.features is not None and given.image is None:
+        return model.feature_input(given.features)
+    raise InputError(f'give exactly one of "image" and "features", as in {INPUT_FORM}')
+
+
+def parse_query(body: bytes) -> Query:
+    query = _validate(Query, _load_json(body, QUERY_FORM), QUERY_FORM)
+    if len(query.items) > MAX_ITEMS:
+        raise RequestError(
+            f"{len(query.items):,} items are over the limit of {MAX_ITEMS:,}; split the query",
+            HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+        )
+    return query
+
+
+def parse_id(item: Any) -> Id:
+    try:
+        return Named.model_validate(item).id
+    except ValidationError:
+        raise InputError(
+            f'an item is an object with an "id": an integer, or text of at most {MAX_ID_LENGTH:,} characters'
+        ) from None
+
+
+def _load_json(body: bytes, form: str) -> Any:
+    try:
+        return json.loads(body)
+    except RecursionError:
+        raise InputError(f"the JSON is nested too deeply; send {form}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"the body is not JSON in UTF-8; send {form}") from None
+    except ValueError as error:
+        raise InputError(f"the body is not valid JSON ({error}); send {form}") from None
+
+
+def _validate(schema: type[Schema], value: Any, form: str) -> Schema:
+    if not isinstance(value, dict):
+        raise InputError(f"expected a JSON object like {form}")
+    try:
+        return schema.model_validate(value)
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        place = reprlib.repr(".".join(map(str, first["loc"])))
+        raise InputError(f"{place}: {first['msg']}; send {form}") from None
+
+
+def _from_base64(text: str) -> bytes:
+    """Base64 as tools write it: a data: URL or bare, wrapped or not, padded or not, in either alphabet."""
+    if text.startswith(("http://", "https://")):
+        raise InputError('the server fetches no URLs; put the file\'s bytes in "image" as base64')
+    if text[:5].lower() == "data:":
+        text = text.partition(",")[2]
+    digits = "".join(text.split()).rstrip("=")
+    try:
+        return base64.b64decode(digits + "=" * (-len(digits) % 4), altchars=b"-_", validate=True)
+    except ValueError:
+        raise InputError('"image" is not base64; encode the image file\'s bytes, not its name') from None
