@@ -1,0 +1,44 @@
+"""Figures of merit, in percent. Labels are class indices, and −1 is "unknown"."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+CALIBRATION_BINS = 15
+
+
+def score(predicted: NDArray[Any], truth: NDArray[Any]) -> dict[str, float]:
+    """Accuracy; OS* and the share of known examples rejected; and, where some are unknown, Unk and HOS.
+
+    OS* is the mean accuracy over the known classes that occur, and Unk the recall of "unknown".
+    """
+    if not len(truth):
+        return {}
+    right, known = predicted == truth, truth >= 0
+    figures = {"accuracy": right.mean()}
+    if known.any():
+        figures["os_star"] = np.mean([right[truth == label].mean() for label in np.unique(truth[known])])
+        figures["known_rejected"] = (predicted[known] < 0).mean()
+    if not known.all():
+        figures["unk"] = right[~known].mean()
+    if known.any() and not known.all():
+        figures["hos"] = hos(figures["os_star"], figures["unk"])
+    return {name: 100 * float(value) for name, value in figures.items()}
+
+
+def hos(os_star: float, unk: float) -> float:
+    """HOS = 2 · OS* · Unk / (OS* + Unk) (Bucci, Loghmani and Tommasi, ECCV 2020)."""
+    return 2 * os_star * unk / (os_star + unk) if os_star + unk else 0.0
+
+
+def calibration_error(probabilities: NDArray[Any], truth: NDArray[Any]) -> float:
+    """ECE = Σ_b (n_b / n) |accuracy_b − confidence_b| over equal bins (Guo et al., ICML 2017), from 0 to 1.
+
+    It is taken over the examples of known classes, which are all that `probabilities` speaks of.
+    """
+    probabilities, truth = probabilities[truth >= 0], truth[truth >= 0]
+    confidence = probabilities.max(axis=1)
+    bins = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
+    gaps = np.bincount(bins, weights=(probabilities.argmax(axis=1) == truth) - confidence)
+    return float(np.abs(gaps).sum() / len(truth))

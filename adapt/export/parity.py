@@ -1,0 +1,63 @@
+"""The check that an exported graph answers as PyTorch does."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from serve.errors import InputError
+from serve.metadata import OUTPUTS
+from serve.runtime import open_session
+
+TOLERANCE = 1e-4
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+@torch.no_grad()
+def pytorch_answers(model: nn.Module, inputs: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    """The outputs that `check_parity` will demand, with the `inputs` that gave them."""
+    outputs = model.cpu().eval()(torch.from_numpy(inputs))
+    return {"inputs": inputs} | {name: value.numpy() for name, value in outputs._asdict().items()}
+
+
+def check_parity(graph: bytes, expected: Arrays) -> float:
+    """Run `graph` on the inputs one by one and all at once. Returns the largest difference of any score."""
+    session = open_session(graph, "cpu")
+    inputs = expected["inputs"]
+    largest = 0.0
+    for size in (1, len(inputs)):
+        for start in range(0, len(inputs), size):
+            rows = slice(start, start + size)
+            values = session.run(OUTPUTS, {session.get_inputs()[0].name: inputs[rows]})
+            wanted = {name: expected[name][rows] for name in OUTPUTS}
+            largest = max(largest, _compare(dict(zip(OUTPUTS, values, strict=True)), wanted, size))
+    return largest
+
+
+def _compare(actual: Arrays, expected: Arrays, size: int) -> float:
+    # An embedding has no fixed scale, so its tolerance is relative.
+    scale = {"embedding": max(1.0, float(np.abs(expected["embedding"]).max()))}
+    gaps = {
+        name: float(np.abs(actual[name] - expected[name]).max()) / scale.get(name, 1)
+        for name in OUTPUTS
+        if name != "label"
+    }
+    faults = [f"{name} differs by {gap:.2g}" for name, gap in gaps.items() if not gap <= TOLERANCE]
+    if ((actual["label"] != expected["label"]) & ~_near_tie(expected)).any():
+        faults.append("a label differs")
+    if faults:
+        raise InputError(
+            f"the exported model does not match PyTorch at batch size {size}: {', '.join(faults)} "
+            f"(the limit is {TOLERANCE}). Nothing was exported; try another backbone or method."
+        )
+    return max(gaps.values())
+
+
+def _near_tie(outputs: Arrays) -> NDArray[np.bool_]:
+    second, first = np.sort(outputs["probabilities"], axis=1)[:, -2:].T
+    at_threshold = np.abs(outputs["known_score"] - outputs["threshold"]) <= 2 * TOLERANCE
+    return (first - second <= 2 * TOLERANCE) | at_threshold

@@ -1,0 +1,55 @@
+"""PyTorch modules to ONNX graphs that take any batch size. The same weights give the same bytes."""
+
+import copy
+import io
+import logging
+import warnings
+
+import onnx
+import torch
+
+from adapt.models.backbones import Backbone
+from adapt.models.network import Head, Outputs
+
+OPSET = 20
+
+
+def trace_backbone(backbone: Backbone) -> onnx.ModelProto:
+    """From `images` to `features`."""
+    backbone = copy.deepcopy(backbone).cpu().eval()
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            backbone,
+            (backbone.blank_images(2),),
+            input_names=["images"],
+            output_names=["features"],
+            dynamic_shapes=({0: torch.export.Dim("batch")},),
+            opset_version=OPSET,
+            verbose=False,
+        )
+    assert program is not None
+    model = program.model_proto
+    # The exporter's notes hold stack traces with local paths, which would also change the graph's hash.
+    graph = model.graph
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+        del part.metadata_props[:]
+    return model
+
+
+def trace_head(head: Head, feature_size: int) -> onnx.ModelProto:
+    """From `features` to the model's outputs."""
+    file = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            copy.deepcopy(head).cpu(),
+            (torch.ones(2, feature_size),),
+            file,  # type: ignore[arg-type]
+            input_names=["features"],
+            output_names=list(Outputs._fields),
+            dynamic_axes={name: {0: "batch"} for name in ("features", *Outputs._fields)},
+            opset_version=OPSET,
+            # A head is exported after every fit, and this exporter takes milliseconds, not seconds.
+            dynamo=False,
+        )
+    return onnx.load_from_string(file.getvalue())

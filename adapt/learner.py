@@ -1,0 +1,83 @@
+"""A method, a query strategy and an open-set rule, put together."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from adapt.config import MethodChoice
+from adapt.methods import METHODS
+from adapt.methods.base import Method
+from adapt.models.network import Cut, Evidence, Head, Network, evidence_of
+from adapt.openset import RULES
+from adapt.query import STRATEGIES
+from adapt.query.base import Query
+from adapt.task import Task
+from adapt.training import seeded
+from serve.errors import InputError
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A model that is ready to export, with what it makes of the pool."""
+
+    backbone: nn.Module
+    head: Head
+    features: Tensor
+    evidence: Evidence
+
+    @torch.no_grad()
+    def predict(self, features: Tensor) -> Tensor:
+        """Class indices, or UNKNOWN."""
+        return torch.cat([self.head(chunk).label for chunk in features.split(4096)])
+
+
+@dataclass(frozen=True)
+class Learner:
+    method: Method
+    strategy: str | None = None
+    """None is the method's own."""
+
+    @classmethod
+    def of(cls, choice: MethodChoice, strategy: str | None = None) -> Self:
+        return cls(METHODS[choice.name].parse(choice.options, f"method.options of {choice.name}"), strategy)
+
+    def fit(self, task: Task) -> Fitted:
+        with seeded(task.seed):
+            return self._complete(task, self.method.fit(task))
+
+    def scout(self, task: Task) -> Fitted | None:
+        """The model that picks the next batch, where that is not the one that `fit` gives."""
+        with seeded(task.seed):
+            network = self.method.scout(task)
+            return None if network is None else self._complete(task, network)
+
+    def select(self, task: Task, model: Fitted, asked: Collection[int], count: int, budget: int) -> list[int]:
+        """`count` rows of the pool that are not in `asked`, best first."""
+        candidates = np.setdiff1d(np.arange(len(task.pool)), np.fromiter(asked, np.int64))
+        classifier = model.head.classifier
+        query = Query(classifier, model.features, model.evidence, task.answers, candidates, budget, task.seed)
+        strategy = self.method.select if self.strategy is None else STRATEGIES[self.strategy]
+        with seeded(task.seed):
+            return strategy(query, count)
+
+    def _complete(self, task: Task, network: Network) -> Fitted:
+        features = task.pool.features(network.eval().backbone)
+        evidence = evidence_of(network.classifier, features)
+        if not all(part.isfinite().all() for part in evidence):
+            raise InputError(
+                "training diverged, and the model's scores are not finite; "
+                "lower the learning rate under method.options, or check the features' scale"
+            )
+        cut = self._cut(task, network.classifier, evidence)
+        return Fitted(network.backbone, Head(network.classifier, cut), features, evidence)
+
+    def _cut(self, task: Task, classifier: nn.Module, pool: Evidence) -> Cut:
+        settings = task.open_set
+        cut = RULES[settings.rule](pool) if settings.rule else self.method.cut(task, classifier, pool)
+        if not settings.enabled:
+            return cut._replace(threshold=0.0)
+        return cut if settings.threshold is None else cut._replace(threshold=settings.threshold)

@@ -1,0 +1,7 @@
+"""The default method."""
+
+from adapt.methods.source_only import SourceOnly
+
+
+class Auto(SourceOnly, frozen=True):
+    pass

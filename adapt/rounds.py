@@ -1,0 +1,78 @@
+"""The rounds. A simulated run and a person's run differ only in who answers `next_batch`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from adapt.budget import Budget, spent
+from adapt.data.labels import Kind
+from adapt.learner import Fitted, Learner
+from adapt.task import Answer, Task
+
+Oracle = Callable[[int], int]
+"""The answer for a row of the pool."""
+
+
+class Question(NamedTuple):
+    row: int
+    round: int
+    kind: Kind
+
+
+class Step(NamedTuple):
+    answers: list[Answer]
+    model: Fitted
+    """The model for those answers that picked the next batch; in the last step, the final model."""
+
+
+def is_finished(learner: Learner, task: Task, answers: Sequence[Answer], budget: Budget) -> bool:
+    all_spent = spent(answer.kind for answer in answers) >= budget.total
+    return all_spent or len(answers) == len(task.pool) or not learner.method.takes_labels
+
+
+def next_batch(
+    learner: Learner, task: Task, answers: Sequence[Answer], budget: Budget, model: Fitted
+) -> list[Question]:
+    """What is left of the current round, as `model` picks it. An audit's questions come first."""
+    number, count = budget.next_round(spent(answer.kind for answer in answers))
+    asked = {answer.row for answer in answers}
+    count = min(count, len(task.pool) - len(asked))
+    owed = budget.audit - sum(answer.kind == "audit" for answer in answers)
+    # The pool is shuffled, so its first free rows are a random sample.
+    audit = [row for row in range(len(task.pool)) if row not in asked][: max(min(owed, count), 0)]
+    picks = []
+    if count > len(audit):
+        picks = learner.select(
+            task.with_answers(answers),
+            model,
+            asked.union(audit),
+            count - len(audit),
+            budget.total - budget.audit,
+        )
+    return [Question(row, number, "audit") for row in audit] + [
+        Question(row, number, "query") for row in picks
+    ]
+
+
+def simulate(
+    learner: Learner, task: Task, budget: Budget, oracle: Oracle, given: Sequence[Answer] = ()
+) -> Iterator[Step]:
+    """One step before each round, and a last one with the final model."""
+    answers = list(given)
+    while not is_finished(learner, task, answers, budget):
+        informed = task.with_answers(answers)
+        model = learner.scout(informed) or learner.fit(informed)
+        yield Step(answers, model)
+        batch = next_batch(learner, task, answers, budget, model)
+        answers = answers + [Answer(row, oracle(row), number, kind) for row, number, kind in batch]
+    yield Step(answers, learner.fit(task.with_answers(answers)))
+
+
+def draw_shots(oracle: Oracle, pool_size: int, classes: int, shots: int) -> list[Answer]:
+    """The first `shots` rows of each known class in the shuffled pool."""
+    missing = dict.fromkeys(range(classes), shots)
+    answers = []
+    for row in range(pool_size):
+        if missing.get(label := oracle(row)):
+            missing[label] -= 1
+            answers.append(Answer(row, label, 0, "given"))
+    return answers

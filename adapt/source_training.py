@@ -1,0 +1,55 @@
+"""Ordinary supervised training on the source."""
+
+import copy
+
+import torch
+from torch import nn
+from torch.nn.functional import cross_entropy, normalize, one_hot
+
+from adapt.config import SourceTraining
+from adapt.console import progress
+from adapt.models.network import Network
+from adapt.models.source import SourceClassifier
+from adapt.task import Source
+from adapt.training import Sgd, batches, seeded
+
+LABEL_SMOOTHING = 0.1
+MIN_STEPS_PER_EPOCH = 15
+"""A small source still needs enough steps to converge."""
+
+
+def train_source_model(
+    source: Source,
+    classes: int,
+    settings: SourceTraining | None = None,
+    seed: int = 0,
+    backbone: nn.Module | None = None,
+) -> Network:
+    """Cross-entropy with label smoothing, on SHOT's schedule. A copy of `backbone` is trained too, if given."""
+    settings = settings or SourceTraining()
+    backbone = copy.deepcopy(backbone or nn.Identity()).eval()
+    count = len(source.samples)
+    steps = settings.epochs * max(count // settings.batch_size, MIN_STEPS_PER_EPOCH)
+    with seeded(seed):
+        size = backbone(source.samples.view(torch.arange(1))).shape[1]
+        classifier = SourceClassifier(size, classes).to(source.labels.device)
+        network = Network(backbone, classifier).train()
+        sgd = Sgd(
+            backbone, classifier, settings.learning_rate, 1e-3, lambda at: (1 + 10 * at / steps) ** -0.75
+        )
+        known = batches(count, settings.batch_size)
+        rejected = batches(len(source.rejects or ()), max(settings.batch_size // 4, 1))
+        for _ in progress(range(steps), "Training on the source", steps):
+            rows = next(known)
+            inputs, targets = source.samples.view(rows, "weak"), one_hot(source.labels[rows], classes).float()
+            if source.rejects:
+                # No class fits an example to reject, so all are made equally likely.
+                extra = source.rejects.view(next(rejected), "weak")
+                inputs = torch.cat([inputs, extra])
+                targets = torch.cat([targets, targets.new_full((len(extra), classes), 1 / classes)])
+            logits = classifier.head(classifier.embed(backbone(inputs)))
+            sgd.step(cross_entropy(logits, targets, label_smoothing=LABEL_SMOOTHING))
+    unit = normalize(source.samples.features(backbone), dim=1)
+    counts = torch.bincount(source.labels, minlength=classes).clamp_min(1)
+    classifier.class_means.index_add_(0, source.labels, unit).div_(counts.unsqueeze(1))
+    return network.eval()
