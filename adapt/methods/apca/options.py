@@ -1,0 +1,32 @@
+"""APCA's options. The paper's values are not known; most of these are MME's or FixMatch's."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from adapt.methods.apca.formulas import Distance
+from adapt.settings import Settings
+
+
+class Options(Settings, frozen=True):
+    variant: Literal["full", "mme", "ent", "s+t"] = "full"
+    temperature: float = Field(0.05, gt=0)
+    entropy_weight: float = Field(0.1, ge=0)
+    prototype_weight: float = Field(0.1, ge=0)
+    consistency_weight: float = Field(1, ge=0)
+    kld_weight: float = Field(0.1, ge=0)
+    confidence: float = Field(0.95, ge=0, lt=1)
+    """τ: a weak view's prediction teaches the strong view only if it is surer than this."""
+    prototype_rate: float = Field(0.1, gt=0, le=1)
+    """η, the weight of the newest batch in a prototype's moving average."""
+    distance: Distance = "cosine"
+    prototype_gradient: bool = False
+    """Let the gradient through this batch's share of the prototypes."""
+    width: int = Field(512, ge=2, le=4096)
+    """The size of the layer between the backbone and the classifier."""
+    steps: int | None = Field(None, ge=1)
+    """None scales it with the data."""
+    batch_size: int = Field(24, ge=1)
+    """Of the source batch and of the labelled target batch. The unlabelled one is twice as large."""
+    learning_rate: float = Field(0.01, gt=0)
+    weight_decay: float = Field(5e-4, ge=0)

@@ -1,0 +1,115 @@
+"""APCA's training step: one joint loss (eq. 13), one step of SGD."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from adapt.console import progress
+from adapt.methods.apca import formulas
+from adapt.methods.apca.classifier import CosineClassifier
+from adapt.methods.apca.options import Options
+from adapt.methods.apca.prototypes import Prototypes
+from adapt.models.network import UNKNOWN, Network
+from adapt.task import Task
+from adapt.training import Sgd, batches, reverse_gradient
+
+PASSES, MIN_STEPS, MAX_STEPS = 10, 500, 50_000
+
+
+def has_unknown_examples(task: Task) -> bool:
+    given = bool((task.answers.labels == UNKNOWN).any()) or bool(task.source and task.source.rejects)
+    return task.open_set.enabled and given
+
+
+class Training:
+    """One run's network, batches and prototypes. Examples of "unknown", if any, make up class K."""
+
+    def __init__(self, options: Options, task: Task) -> None:
+        assert task.source is not None
+        self.options, self.task, self.source = options, task, task.source
+        rejects = has_unknown_examples(task)
+        self.backbone = task.fresh_backbone()
+        self.classifier = CosineClassifier(
+            task.feature_size(task.pool), options.width, task.classes, rejects, options.temperature
+        ).to(task.device)
+
+        answers = task.answers if rejects else task.answers.known()
+        self.labelled = answers.rows
+        self.labels = answers.labels.masked_fill(answers.labels == UNKNOWN, task.classes)
+        rows = torch.arange(len(task.pool), device=task.device)
+        self.unlabelled = rows[:0] if options.variant == "s+t" else rows[~torch.isin(rows, task.answers.rows)]
+        self.rejects = self.source.rejects if rejects else None
+
+        size = options.batch_size
+        self.source_draws = batches(len(self.source.samples), size)
+        self.reject_draws = batches(len(self.rejects or ()), max(size // 4, 1))
+        self.labelled_draws = batches(len(self.labelled), size)
+        self.unlabelled_draws = batches(len(self.unlabelled), 2 * size)
+
+        self.backbone.eval()
+        with torch.no_grad():
+            table = torch.cat([self.embed(task.pool.view(rows)) for rows in self.labelled.split(size)])
+        self.prototypes = Prototypes(table, self.labels, task.classes + rejects, options.prototype_rate)
+
+    def run(self) -> Network:
+        options = self.options
+        one_pass = max(len(self.source.samples), len(self.task.pool) // 2) // options.batch_size
+        steps = options.steps or min(max(PASSES * one_pass, MIN_STEPS), MAX_STEPS)
+        network = Network(self.backbone, self.classifier).train()
+        rate, weight_decay = options.learning_rate, options.weight_decay
+        sgd = Sgd(self.backbone, self.classifier, rate, weight_decay, lambda at: (1 + 1e-4 * at) ** -0.75)
+        for _ in progress(range(steps), "Training APCA", steps):
+            sgd.step(self.loss())
+        return network.eval()
+
+    def embed(self, inputs: Tensor) -> Tensor:
+        """F(x)."""
+        return self.classifier.embed(self.backbone(inputs))
+
+    def source_batch(self) -> tuple[Tensor, Tensor]:
+        rows = next(self.source_draws)
+        inputs, labels = self.source.samples.view(rows, "weak"), self.source.labels[rows]
+        if not self.rejects:
+            return inputs, labels
+        extra = self.rejects.view(next(self.reject_draws), "weak")
+        return torch.cat([inputs, extra]), torch.cat(
+            [labels, labels.new_full((len(extra),), self.task.classes)]
+        )
+
+    def loss(self) -> Tensor:
+        """L_CE ± λ_H L_H + λ₁ L_APA + λ₂ L_CON, or as much of it as the variant has."""
+        options, pool, logits = self.options, self.task.pool, self.classifier.logits
+        full = options.variant == "full"
+        inputs, source_labels = self.source_batch()
+        drawn, rows = next(self.labelled_draws), self.unlabelled[next(self.unlabelled_draws)]
+        views = [
+            inputs,
+            pool.view(self.labelled[drawn], "weak"),
+            pool.view(rows, "weak"),
+            pool.view(rows if full and options.consistency_weight else rows[:0], "strong"),
+        ]
+        source, labelled, weak, strong = self.embed(torch.cat(views)).split([len(view) for view in views])
+
+        loss = cross_entropy(
+            logits(torch.cat([source, labelled])), torch.cat([source_labels, self.labels[drawn]])
+        )
+        loss += options.entropy_weight * self.entropy_term(weak)
+        if not full:
+            return loss
+        guesses = logits(weak).detach()
+        if options.consistency_weight:
+            consistency = formulas.consistency_loss(
+                guesses, logits(strong), options.confidence, options.kld_weight
+            )
+            loss += options.consistency_weight * consistency
+        if not options.prototype_gradient:
+            labelled, weak = labelled.detach(), weak.detach()
+        prototypes, exists = self.prototypes.update(drawn, labelled, weak, guesses.argmax(dim=1))
+        distances = formulas.distances(source, prototypes, options.distance, options.temperature)
+        return loss + options.prototype_weight * formulas.prototype_loss(distances, source_labels, exists)
+
+    def entropy_term(self, unlabelled: Tensor) -> Tensor:
+        """Descending it lowers L_H through F. Through W it raises L_H, except in ENT."""
+        if self.options.variant == "ent":
+            return formulas.entropy_loss(self.classifier.logits(unlabelled))
+        return -formulas.entropy_loss(self.classifier.logits(reverse_gradient(unlabelled)))

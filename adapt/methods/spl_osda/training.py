@@ -1,0 +1,128 @@
+"""SPL-OSDA's algorithm 1: pre-training, then alignment and cross-domain mixup in turn."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, one_hot
+
+from adapt.console import progress, say
+from adapt.methods.spl_osda import formulas
+from adapt.methods.spl_osda.classifier import WIDTH, Heads, OpenSetClassifier
+from adapt.methods.spl_osda.options import Options
+from adapt.models.network import Evidence, Network, evidence_of
+from adapt.task import Task
+from adapt.training import Sgd, batches, reverse_gradient
+
+MIN_STEPS, MAX_STEPS = 30, 1000
+REJECTS_PER_BATCH = 12
+
+
+class Training:
+    """One run's networks and batches."""
+
+    def __init__(self, options: Options, task: Task) -> None:
+        assert task.source is not None
+        self.options, self.task, self.source = options, task, task.source
+        self.backbone = task.fresh_backbone()
+        heads = options.heads if options.has_heads else 0
+        self.classifier = OpenSetClassifier(task.feature_size(task.pool), task.classes, heads).to(task.device)
+        self.auxiliary = nn.Linear(WIDTH, task.classes).to(task.device)
+        self.network = Network(self.backbone, self.classifier)
+        self.source_rows = batches(len(self.source.samples), options.batch_size)
+        self.target_rows = batches(len(task.pool), options.batch_size)
+        self.reject_rows = batches(len(self.source.rejects or ()), REJECTS_PER_BATCH)
+        one_pass = max(len(self.source.samples), len(task.pool)) // options.batch_size
+        self.steps = options.steps or min(max(one_pass, MIN_STEPS), MAX_STEPS)
+
+    def run(self) -> Network:
+        classifier, heads, epochs = self.classifier, self.classifier.heads, self.options.epochs
+        aligning = self.sgd(self.backbone, classifier.bottleneck, classifier.main, self.auxiliary)
+        if heads is not None:
+            self.pretrain(heads)
+            mixing = self.sgd(nn.Identity(), heads)
+        for step in progress(range(epochs * self.steps), "Training SPL-OSDA", epochs * self.steps):
+            ramp = formulas.reversal_ramp(step / (epochs * self.steps))
+            aligning.step(self.alignment_loss(ramp if self.options.reversal_ramp else 1))
+            if heads is not None and (step + 1) % self.steps == 0:
+                threshold, admitted = self.mixup_phase(heads, mixing)
+        if heads is not None:
+            say(f"SPL-OSDA's last epoch admitted {admitted:.0%} of the pool as known, at h = {threshold:.3f}")
+        return self.network.eval()
+
+    def sgd(self, backbone: nn.Module, *layers: nn.Module) -> Sgd:
+        rate, weight_decay = self.options.learning_rate, self.options.weight_decay
+        return Sgd(backbone, nn.ModuleList(layers), rate, weight_decay, lambda at: (1 + 1e-3 * at) ** -0.75)
+
+    def embed(self, inputs: Tensor) -> Tensor:
+        """F(x)."""
+        return self.classifier.embed(self.backbone(inputs))
+
+    def source_batch(self) -> tuple[Tensor, Tensor]:
+        rows = next(self.source_rows)
+        return self.source.samples.view(rows, "weak"), self.source.labels[rows]
+
+    def pretrain(self, heads: Heads) -> None:
+        """Step 1: F and the heads learn the source."""
+        sgd = self.sgd(self.backbone, self.classifier.bottleneck, heads)
+        self.network.train()
+        for _ in progress(range(self.steps), "Pre-training SPL-OSDA", self.steps):
+            sgd.step(self.heads_loss(heads, [self.source_batch() for _ in range(self.options.heads)]))
+
+    def heads_loss(self, heads: Heads, own_batches: list[tuple[Tensor, Tensor]]) -> Tensor:
+        """Σ_k L_k: each head's cross-entropy on its own batch (eqs. 16 and 21, reconstructed)."""
+        with torch.set_grad_enabled(self.network.training):
+            embedding = torch.stack([self.embed(inputs) for inputs, _ in own_batches])
+        labels = torch.cat([labels for _, labels in own_batches])
+        return len(own_batches) * cross_entropy(heads(embedding).flatten(0, 1), labels)
+
+    def alignment_loss(self, reversal: float) -> Tensor:
+        """Step 2a. G_C minimises L_C + L_adv, F minimises L_C − L_adv, G_aux L_aux + L_nwd (eqs. 10-12)."""
+        self.network.train()
+        inputs, labels = self.source_batch()
+        sources = len(labels)
+        embedding = self.embed(torch.cat([inputs, self.task.pool.view(next(self.target_rows), "weak")]))
+        loss = cross_entropy(self.classifier.main(embedding[:sources]), labels)
+        auxiliary = None
+        if self.options.has_auxiliary:
+            # Detached: an F that fooled G_aux would align the unknown examples too.
+            auxiliary = formulas.leaky_softmax(self.auxiliary(embedding.detach()))
+            loss += formulas.auxiliary_loss(auxiliary[:sources], one_hot(labels, self.task.classes).float())
+            discrepancy = formulas.nuclear_discrepancy(auxiliary[:sources], auxiliary[sources:])
+            loss += self.options.nuclear_weight * discrepancy
+        unknown = self.classifier.unknown(reverse_gradient(embedding, reversal))
+        return loss + self.options.adversarial_weight * self.adversarial_loss(unknown, auxiliary, sources)
+
+    def adversarial_loss(self, unknown: Tensor, auxiliary: Tensor | None, sources: int) -> Tensor:
+        if self.options.variant == "osbp":
+            return formulas.boundary_loss(unknown[sources:]).mean() / 2
+        source, target = formulas.adversarial_terms(
+            unknown, formulas.known_weight(unknown, auxiliary), sources
+        )
+        return target if self.options.variant == "no-source-term" else source + target
+
+    def mixup_phase(self, heads: Heads, sgd: Sgd) -> tuple[float, float]:
+        """Steps 2b and 2c, with F frozen. Returns h and the share of the pool that reached it."""
+        self.network.eval()
+        pool = evidence_of(self.classifier, self.task.pool.features(self.backbone))
+        by_hand = self.task.open_set.threshold
+        threshold = self.options.rule(pool).threshold if by_hand is None else by_hand
+        batch = (
+            self.source_batch
+            if self.options.variant == "no-mixup"
+            else lambda: self.mixed_batch(heads, pool, threshold)
+        )
+        for _ in range(self.steps):
+            sgd.step(self.heads_loss(heads, [batch() for _ in range(self.options.heads)]))
+        return threshold, float(self.admitted(heads, pool.embedding, threshold).float().mean())
+
+    @torch.no_grad()
+    def admitted(self, heads: Heads, embedding: Tensor, threshold: float) -> Tensor:
+        """ω ≥ h, by the heads as they are now."""
+        return self.options.omega(heads(embedding).softmax(dim=2).transpose(0, 1)) >= threshold
+
+    def mixed_batch(self, heads: Heads, pool: Evidence, threshold: float) -> tuple[Tensor, Tensor]:
+        inputs, labels = self.source_batch()
+        rows = next(self.target_rows).to(self.task.device)
+        admitted = self.admitted(heads, pool.embedding[rows], threshold)
+        paired, partners = formulas.partners(labels, pool.probabilities[rows].argmax(dim=1), admitted)
+        target = self.task.pool.view(rows[partners], "weak")
+        return formulas.mix(inputs, paired, target, self.options.source_share), labels
