@@ -41,8 +41,9 @@ class Server:
         return f"http://{HOST}:{self.settings.port}"
 
     def wait_until_ready(self) -> str:
-        """Return the execution provider once both routes have answered. TorchServe's /ping says so too soon."""
+        """Return the execution provider once both routes have answered. /ping is healthy too soon."""
         deadline = time.monotonic() + START_SECONDS
+        # Plain HTTP on loopback: no proxy, and no certificates to load.
         with httpx.Client(trust_env=False, verify=False, timeout=60) as client:
             while time.monotonic() < deadline:
                 if cause := torchserve.worker_failure(self.folder):
@@ -120,7 +121,7 @@ def start(release: Release, settings: Settings, state: Path) -> Iterator[Server]
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError(
-                f"port {settings.port} is in use by another `acclimate serve`; stop it or choose another --port"
+                f"another `acclimate serve` has port {settings.port}; stop it or choose another --port"
             ) from None
         sample = _write_sample(release.metadata, folder)
         with torchserve.launched(release, settings, folder) as process:

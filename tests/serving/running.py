@@ -1,16 +1,18 @@
 """Run the real `acclimate serve` in a workspace, on free ports."""
 
 import json
+import os
 import random
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
+import psutil
 
 from adapt import layout
 from adapt.export.archives import build_archives
@@ -67,8 +69,12 @@ class Running:
 
 @contextmanager
 def serving(workspace, *options, ready=True, env=None):
-    """Yield a `Running` once it is ready (or at once, if not `ready`), and stop it afterwards."""
+    """Yield a `Running` once it is ready (or at once, if not `ready`), and stop it afterwards.
+
+    `env` is added to this process's environment.
+    """
     port = free_port()
+    env = os.environ | (env or {})
     with tempfile.NamedTemporaryFile() as transcript:
         command = [ACCLIMATE, "serve", "--port", str(port), *options]
         process = subprocess.Popen(command, cwd=workspace, env=env, stdout=transcript, stderr=transcript)
@@ -83,6 +89,25 @@ def serving(workspace, *options, ready=True, env=None):
                 process.wait(60)
             finally:
                 process.kill()
+
+
+def assert_stops_cleanly(server, signal_number):
+    processes = psutil.Process(server.process.pid).children(recursive=True)
+    assert processes
+    server.process.send_signal(signal_number)
+    assert server.process.wait(60) == 0
+    assert server.output.endswith("Stopped.\n") and "Traceback" not in server.output
+    assert_gone(processes)
+
+
+def assert_gone(processes):
+    deadline = time.monotonic() + 10
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            # In a container with no init, nothing reaps a dead orphan.
+            while process.status() != psutil.STATUS_ZOMBIE:
+                assert time.monotonic() < deadline, f"{process} is still running"
+                time.sleep(0.05)
 
 
 def free_port():
