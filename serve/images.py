@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
 from serve.errors import InputError
@@ -16,6 +16,17 @@ register_heif_opener()
 RESIZE_RULE = "stretch-bicubic"
 MAX_PIXELS = 120_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "HEIF", "AVIF", "PPM")
+
+# From an EXIF orientation to the turn that undoes it.
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 # Pillow's own guard only warns at first, and would speak before ours.
 Image.MAX_IMAGE_PIXELS = None
@@ -37,7 +48,7 @@ def decode(data: bytes, size: int) -> NDArray[np.uint8]:
                 )
             # A JPEG can be decoded at a fraction of its size, several times faster.
             image.draft("RGB", (math.ceil(1.5 * size),) * 2)
-            upright = _as_rgb(ImageOps.exif_transpose(image))
+            upright = _as_rgb(_upright(image))
             return np.asarray(upright.resize((size, size), Image.Resampling.BICUBIC))
     except UnreadableImage:
         raise
@@ -56,7 +67,20 @@ def looks_like_image(path: Path) -> bool:
         return False
 
 
+def _upright(image: Image.Image) -> Image.Image:
+    """Pillow's `exif_transpose` also rewrites the other tags, and so fails on one that a camera got wrong."""
+    image.load()  # A TIFF turns itself here, and drops its tag.
+    try:
+        turn = _TURNS[image.getexif()[ExifTags.Base.Orientation]]
+    except Exception:  # No turn, or damaged tags beside whole pixels.
+        return image
+    return image.transpose(turn)
+
+
 def _as_rgb(image: Image.Image) -> Image.Image:
+    if image.mode == "F" and np.asarray(image).max() <= 1:
+        # Pillow takes white to be 255, and would make such an image black.
+        image = Image.fromarray(np.asarray(image) * 255)
     if image.mode.startswith("I"):
         # Pillow would clip 16-bit grey at 255 and not scale it.
         image = Image.fromarray(np.rint(np.asarray(image).clip(0, 65535) / 257).astype(np.uint8))
