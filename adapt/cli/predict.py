@@ -11,7 +11,7 @@ from serve.errors import InputError
 def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL.onnx", help="An exported model.")],
     paths: Annotated[
-        list[Path], typer.Argument(metavar="PATH...", help="Images, folders, image lists or feature files.")
+        list[Path], typer.Argument(metavar="PATH", help="Images, folders, image lists or feature files.")
     ],
     output: Annotated[
         Path | None, typer.Option(metavar="FILE.csv", help="Write here, and not to standard output.")

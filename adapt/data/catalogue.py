@@ -1,6 +1,5 @@
 """The data sets that `pull` knows by name: where they come from, and how a copy is recognised."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,7 @@ from adapt.data.cache import cache_dir
 from adapt.data.digits import write_digits
 from adapt.data.download import DownloadError, atomic_folder, download, unpack
 from adapt.data.folders import find_images, visible_entries
-from adapt.data.names import suggestion
+from adapt.data.names import letters, suggestion
 from adapt.files import file_digest
 from serve.errors import InputError
 
@@ -120,7 +119,8 @@ def fetch_domain(dataset: str, domain: str, copy: Path | None = None) -> Path:
         copy = _download(entry, domain, cache)
     if not copy.exists():
         raise InputError(f"the copy of {dataset} at {copy} does not exist; check `data.copy` in params.yaml")
-    top = unpack(copy, cache) if copy.is_file() and copy.suffix.lower() != ".mat" else copy
+    is_archive = copy.is_file() and copy.suffix.lower() != ".mat"
+    top = unpack(copy, cache_dir() / "unpacked") if is_archive else copy
     faults = []
     for path in _candidates(top, domain, part):
         if (fault := _fault(path, entry, part)) is None:
@@ -137,14 +137,9 @@ def fetch_domain(dataset: str, domain: str, copy: Path | None = None) -> Path:
 
 def _choose(text: str, names: list[str], what: str) -> str:
     for name in names:
-        if _letters(name) == _letters(text):
+        if letters(name) == letters(text):
             return name
     raise InputError(f"{text!r} is not {what}. {suggestion(text, names)}")
-
-
-def _letters(name: str) -> str:
-    """Copies spell a name in several ways: Real World, Real_World, RealWorld."""
-    return re.sub(r"[\W_]", "", name.casefold())
 
 
 def _download(entry: Dataset, domain: str, cache: Path) -> Path:
@@ -166,9 +161,9 @@ def _candidates(top: Path, domain: str, part: Part) -> Iterator[Path]:
     for _ in range(SEARCH_DEPTH + 1):
         for path in level:
             names = path.absolute().parts[-len(domain.split("/")) :]
-            if part.images is None and _letters("".join(names)) == _letters(f"{domain}.mat"):
+            if part.images is None and letters("".join(names)) == letters(f"{domain}.mat"):
                 yield path
-            elif part.images and path.is_dir() and _letters(names[0]) == _letters(domain):
+            elif part.images and path.is_dir() and letters(names[0]) == letters(domain):
                 yield path / "images" if (path / "images").is_dir() else path
         level = [path for folder in level if folder.is_dir() for path in visible_entries(folder)]
 

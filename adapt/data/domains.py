@@ -16,8 +16,6 @@ from adapt.data.names import SKIP_NAME, UNKNOWN_NAME, fold, some
 from adapt.files import file_digest
 from serve.errors import InputError
 
-__all__ = ["Domain", "find_images", "read_domain", "report_duplicates", "source_classes"]
-
 
 class Domain(BaseModel, frozen=True):
     """Which examples there are and where. It holds neither pixels nor features."""

@@ -20,9 +20,9 @@ def read_feature_csv(path: Path) -> tuple[dict[str, Any], list[int]]:
     separator = _find_separator(path)
     start, header = _find_header(list(islice(read_rows(path, separator), HEAD_ROWS)))
     text_columns = _text_columns(path, header)
-    # The first column of a saved data frame has no name: it is the index.
-    skipped = {*text_columns.values(), *([0] if header[:1] == [""] else [])}
-    feature_columns = [column for column in range(len(header)) if column not in skipped]
+    feature_columns = [
+        column for column, name in enumerate(header) if name not in ROLES and not _is_index(column, name)
+    ]
     arrays: dict[str, list[Any]] = {role: [] for role in ("features", *text_columns)}
     row_numbers = []
     decimal_marks: set[str] = set()
@@ -58,13 +58,14 @@ def _find_separator(path: Path) -> str:
 
 def _find_header(head: Sequence[tuple[int, list[str]]]) -> tuple[int, list[str]]:
     """How many rows come before the data, and the columns' names (made up where there is no header)."""
-    rows = [_trimmed([cell.casefold() for cell in cells]) for _, cells in head]
+    # numpy.savetxt puts "# " before the header.
+    rows = [_trimmed([cell.casefold().removeprefix("# ") for cell in cells]) for _, cells in head]
     for position, cells in enumerate(rows):
         if len(cells) > 1 and ROLES.keys() & cells:
             return position + 1, cells
     for position, cells in enumerate(rows):
         # A data frame numbers the columns that have no names.
-        numbered = cells[1:] if cells[0] == "" else cells
+        numbered = cells[1:] if _is_index(0, cells[0]) else cells
         if len(numbered) > 2 and numbered == [str(column) for column in range(len(numbered))]:
             return position + 1, cells
         if any(map(_is_number, cells)) and (len(cells) >= len(rows[-1]) or all(map(_is_number, cells))):
@@ -78,7 +79,12 @@ def _text_columns(path: Path, header: Sequence[str]) -> dict[str, int]:
     for column, name in enumerate(header):
         if name in ROLES and columns.setdefault(ROLES[name], column) != column:
             raise InputError(f"{path} has two columns of {ROLES[name]}; remove one")
-    return {"ids": 0, **columns} if header[:1] == [""] else columns
+    return {"ids": 0, **columns} if header and _is_index(0, header[0]) else columns
+
+
+def _is_index(column: int, name: str) -> bool:
+    """A data frame saves its index first, with no name, and calls it "Unnamed: 0" once it has read it."""
+    return (column == 0 and name in ("", "index")) or name.startswith("unnamed: 0")
 
 
 def _numbers(cells: Sequence[str], place: str) -> NDArray[np.float32]:

@@ -70,7 +70,7 @@ def read_feature_file(path: Path, *, with_labels: bool = True) -> FeatureFile:
 
 def _read_npz(path: Path, wanted: Sequence[str]) -> dict[str, Any]:
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             return {key.lower(): archive[key] if key.lower() in wanted else None for key in archive}
     except Exception as error:  # A damaged archive raises many types.
         if "allow_pickle" in str(error):

@@ -1,5 +1,6 @@
 """Finding image files, in a folder or in a list."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -97,6 +98,6 @@ def _split_entry(line: str, root: Path) -> tuple[str, str] | None:
     for gap in re.finditer(r"\s+|$", line):
         written = line[: gap.start()]
         for name in (Path(written).as_posix(), tidy(written.strip('"'))):
-            if (root / name).is_file():
-                return name, line[gap.end() :]
+            if os.path.isfile(root / name):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
+                return name, line[gap.end() :].strip('"')
     return None

@@ -11,7 +11,7 @@ from adapt.console import warn
 from adapt.data.domains import Domain, read_domain
 from adapt.data.feature_files import is_feature_file, read_feature_file
 from adapt.data.folders import LIST_SUFFIXES, folder_label
-from adapt.data.names import SKIP_NAME, UNKNOWN_NAME, Lookup, fold, some, suggestion, tidy
+from adapt.data.names import SKIP_NAME, UNKNOWN_NAME, Lookup, fold, letters, some, suggestion, tidy
 from adapt.data.tables import Row, find_separator, read_table, write_table
 from serve.errors import InputError
 
@@ -82,7 +82,25 @@ def read_truth(path: Path, target: Domain, classes: Sequence[str]) -> dict[str, 
             raise InputError(f"{path} labels {target.ids[row]!r} both {first!r} and {name!r}; keep one")
     if left_out := [name for name in target.ids if name not in truth]:
         warn(f"{path} covers {len(truth)} of the target's {len(target)} examples, and not {some(left_out)}")
+    _report_strangers(path, set(truth.values()), classes)
     return truth
+
+
+def _report_strangers(path: Path, labels: set[str], classes: Sequence[str]) -> None:
+    """A true label that the source lacks counts as unknown, so a misspelt one would lower scores unseen."""
+    strangers = sorted(labels - {*classes, UNKNOWN_NAME})
+    if strangers and classes and labels.isdisjoint(classes):
+        warn(
+            f"{path} names none of the source's classes ({some(classes)}), so all its labels count as "
+            f"unknown ({some(strangers)}); spell them as the source does"
+        )
+        return
+    spellings = {letters(name): name for name in classes}
+    for label in strangers:
+        if name := spellings.get(letters(label)):
+            warn(
+                f"{path}: {label!r} is not the source's {name!r}, and counts as unknown; respell it if it is"
+            )
 
 
 def _answered_rows(path: Path) -> list[Row]:
@@ -152,7 +170,9 @@ def _locate(labels: Sequence[Label], domain: Domain, origin: str) -> list[tuple[
     ids = Lookup(domain.ids)
     rows_by_digest = {digest: row for row, digest in reversed(list(enumerate(domain.digests)))}
     roots = [f"{tidy(str(root))}/" for root in (domain.path, domain.path.resolve())]
-    located, changed, absent = [], [], []
+    located = []
+    changed: list[str] = []
+    absent: list[str] = []
     for label in labels:
         # People also write a file's path with the folder in front.
         forms = (label.id, *(tidy(label.id).removeprefix(root) for root in roots))

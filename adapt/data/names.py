@@ -20,7 +20,12 @@ def tidy(name: str) -> str:
 
 def fold(name: str) -> str:
     """What is left of `name` without its letter case, Unicode form and stray spaces."""
-    return " ".join(unicodedata.normalize("NFC", tidy(name).casefold()).split())
+    return " ".join(unicodedata.normalize("NFKC", tidy(name).casefold()).split())
+
+
+def letters(name: str) -> str:
+    """What Real World, real_world and RealWorld have in common."""
+    return re.sub(r"[\W_]", "", fold(name))
 
 
 def _unpadded(name: str) -> str:
