@@ -22,6 +22,7 @@ def _as_list(value: Any) -> Any:
 
 
 Names = Annotated[list[str], BeforeValidator(_as_list)]
+Options = Annotated[dict[str, Any], BeforeValidator(lambda options: options or {})]
 
 
 class Data(Settings, frozen=True):
@@ -33,7 +34,7 @@ class Data(Settings, frozen=True):
     truth: str | None = None
     test: str | None = None
     known: Annotated[int, Field(ge=2)] | list[str] | None = None
-    new_classes: Names = []
+    new_classes: Names = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -61,7 +62,7 @@ class SourceTraining(Settings, frozen=True):
 
 class MethodChoice(Settings, frozen=True):
     name: Annotated[str, AfterValidator(METHODS.spelling)] = "auto"
-    options: Annotated[dict[str, Any], BeforeValidator(lambda options: options or {})] = {}
+    options: Options = Field(default_factory=dict)
 
 
 class QuerySettings(Settings, frozen=True):

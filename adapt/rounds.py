@@ -34,6 +34,8 @@ def next_batch(
 ) -> list[Question]:
     """What is left of the current round, as `model` picks it. An audit's questions come first."""
     number, count = budget.next_round(spent(answer.kind for answer in answers))
+    if number < (latest := max((answer.round for answer in answers), default=0)):
+        number = latest + 1  # The budget has been raised.
     asked = {answer.row for answer in answers}
     count = min(count, len(task.pool) - len(asked))
     owed = budget.audit - sum(answer.kind == "audit" for answer in answers)

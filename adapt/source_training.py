@@ -1,6 +1,7 @@
 """Ordinary supervised training on the source."""
 
 import copy
+from typing import cast
 
 import torch
 from torch import nn
@@ -8,6 +9,7 @@ from torch.nn.functional import cross_entropy, normalize, one_hot
 
 from adapt.config import SourceTraining
 from adapt.console import progress
+from adapt.models.backbones import Backbone, small_cnn
 from adapt.models.network import Network
 from adapt.models.source import SourceClassifier
 from adapt.task import Source
@@ -16,6 +18,7 @@ from adapt.training import Sgd, batches, seeded
 LABEL_SMOOTHING = 0.1
 MIN_STEPS_PER_EPOCH = 15
 """A small source still needs enough steps to converge."""
+FROM_SCRATCH = SourceTraining(epochs=5, learning_rate=0.05)
 
 
 def train_source_model(
@@ -25,7 +28,7 @@ def train_source_model(
     seed: int = 0,
     backbone: nn.Module | None = None,
 ) -> Network:
-    """Cross-entropy with label smoothing, on SHOT's schedule. A copy of `backbone` is trained too, if given."""
+    """Cross-entropy with label smoothing, on SHOT's schedule. A copy of any `backbone` is trained too."""
     settings = settings or SourceTraining()
     backbone = copy.deepcopy(backbone or nn.Identity()).eval()
     count = len(source.samples)
@@ -53,3 +56,10 @@ def train_source_model(
     counts = torch.bincount(source.labels, minlength=classes).clamp_min(1)
     classifier.class_means.index_add_(0, source.labels, unit).div_(counts.unsqueeze(1))
     return network.eval()
+
+
+def trained_small_cnn(source: Source, classes: int, image_size: int | None, seed: int) -> Backbone:
+    """The one backbone that is not pretrained: it learns from the source's `Pixels`."""
+    with seeded(seed):
+        untrained = small_cnn(image_size).to(source.labels.device)
+    return cast(Backbone, train_source_model(source, classes, FROM_SCRATCH, seed, untrained).backbone)

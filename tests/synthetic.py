@@ -20,7 +20,7 @@ from adapt.training import seeded
 
 
 def clusters(*, known=4, unknown=0, size=24, per_class=40, shift=1.0, noise=0.5, seed=0):
-    """Source features and labels, then target ones. Each target class moves its own way, and all move together."""
+    """Source features and labels, then target ones. The classes move together, and each its own way."""
     rng = np.random.default_rng(seed)
     centres = rng.normal(size=(known + unknown, size))
     moved = centres + shift * (rng.normal(size=centres.shape) + rng.normal(size=size))
@@ -69,7 +69,7 @@ def feature_problem(*, known=4, unknown=0, seed=0, target_size=None, **shape):
 
 
 def write_pictures(folder, classes, per_class, *, shifted=False, seed=0, side=16):
-    """`folder/<class>/<n>.png`. A class is a pattern of blocks; the shift tints it and lowers its contrast."""
+    """`folder/<class>/<n>.png`. A class is a pattern of blocks; the shift tints and fades it."""
     rng = np.random.default_rng([seed, shifted])
     files = []
     for number, name in enumerate(classes):

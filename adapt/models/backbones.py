@@ -78,11 +78,12 @@ def small_cnn(image_size: int | None = None) -> Backbone:
 
 def pretrained_backbone(name: str, image_size: int | None = None) -> Backbone:
     """A timm or transformers network, by Hugging Face name or from a folder with the same files."""
-    config = _model_file(name, "config.json")
+    config = model_file(name, "config.json")
     if config is None:
         raise InputError(
             f"cannot find the backbone '{name}'. Give a Hugging Face name such as facebook/dinov2-small "
-            f"(its first use needs a connection), a folder with config.json and model.safetensors, or {SMALL_CNN}."
+            "(its first use needs a connection), a folder with config.json and model.safetensors, "
+            f"or {SMALL_CNN}."
         )
     try:
         load = _from_timm if "architecture" in config else _from_transformers
@@ -126,7 +127,7 @@ def _from_transformers(name: str, config: dict[str, Any], image_size: int | None
     has_pooler = not any("pooler" in key for key in loading["missing_keys"])
     if not has_pooler:
         network.pooler = None
-    processor = _model_file(name, "preprocessor_config.json") or {}
+    processor = model_file(name, "preprocessor_config.json") or {}
     spec = BackboneSpec(
         name=name,
         library="transformers",
@@ -143,7 +144,8 @@ def _processor_size(processor: dict[str, Any]) -> int:
     return min(size.values()) if isinstance(size, dict) else size
 
 
-def _model_file(name: str, filename: str) -> dict[str, Any] | None:
+def model_file(name: str, filename: str) -> dict[str, Any] | None:
+    """A JSON file of the model with that Hugging Face name or folder, if there is one."""
     from huggingface_hub import hf_hub_download
 
     try:
