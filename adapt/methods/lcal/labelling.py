@@ -1,0 +1,50 @@
+"""How LCAL gives every row of the pool a class or UNKNOWN to train on."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize, one_hot
+
+from adapt.models.network import UNKNOWN, Evidence
+from adapt.openset.entropy import certainty, two_means_threshold
+from adapt.query.lcal import nearest_neighbours
+from adapt.task import Answers
+
+UNREACHED = -3
+
+
+def spread_answers(embedding: Tensor, answers: Answers, neighbours: int) -> Tensor:
+    """Each row's own answer; else that of the most similar anchor whose neighbour it is; else UNREACHED."""
+    anchors, said = answers.rows.to(embedding.device), answers.labels.to(embedding.device)
+    cosines, reached = nearest_neighbours(normalize(embedding, dim=1), anchors, neighbours)
+    order = cosines.flatten().argsort(descending=True, stable=True)
+    # Offers are listed best first, and a row takes its first: its own answer, an anchor's, or the last resort.
+    everyone = torch.arange(len(embedding), device=embedding.device)
+    rows = torch.cat([anchors, reached.flatten()[order], everyone])
+    offers = torch.cat(
+        [said, said.repeat_interleave(reached.shape[1])[order], torch.full_like(everyone, UNREACHED)]
+    )
+    positions = torch.arange(len(rows), device=embedding.device)
+    return offers[everyone.scatter_reduce(0, rows, positions, "amin", include_self=False)]
+
+
+def reliable_labels(pool: Evidence, spread: Tensor, threshold: float | None) -> Tensor:
+    """UNKNOWN on U = {E > δ} and a pseudo-label on the rest, C; both corrected by the `spread` answers."""
+    entropies = 1 - certainty(pool)
+    threshold = two_means_threshold(entropies) if threshold is None else threshold
+    reached = spread != UNREACHED
+    known = torch.where(reached, spread != UNKNOWN, entropies <= threshold)
+    labels = torch.full_like(spread, UNKNOWN)
+    if known.any():
+        labels[known] = pseudo_labels(pool.embedding[known], pool.probabilities[known])
+    return torch.where(reached, spread, labels)
+
+
+def pseudo_labels(embedding: Tensor, probabilities: Tensor) -> Tensor:
+    """SHOT's clustering: ŷ = argmax_k cos(f, μ_k), with μ_k ∝ Σ p_k f̂, and again with μ_k ∝ Σ_{ŷ=k} f̂."""
+    unit, shares = normalize(embedding, dim=1), probabilities
+    for _ in range(2):
+        classes = shares.argmax(dim=1).unique()
+        centres = normalize(shares[:, classes].T @ unit, dim=1)
+        labels = classes[(unit @ centres.T).argmax(dim=1)]
+        shares = one_hot(labels, probabilities.shape[1]).to(unit.dtype)
+    return labels

@@ -1,0 +1,105 @@
+"""LCAL's training: the source model, made sure of the pool's known part and unsure of the rest."""
+
+import copy
+from itertools import islice
+
+from pydantic import Field
+from torch import Tensor, nn
+
+from adapt.console import progress
+from adapt.methods.base import Method, Need
+from adapt.methods.lcal import losses
+from adapt.methods.lcal.labelling import UNREACHED, reliable_labels, spread_answers
+from adapt.models.network import UNKNOWN, Cut, Evidence, Network, evidence_of
+from adapt.models.source import SourceClassifier
+from adapt.openset.entropy import certainty, entropy_split
+from adapt.query.base import Query
+from adapt.query.lcal import NEIGHBOURS, Pick, local_diversity
+from adapt.task import Task
+from adapt.training import Sgd, batches
+
+
+class Lcal(Method, frozen=True):
+    """docs/methods/lcal.md has the formulas, and says which of them are reconstructions."""
+
+    pick: Pick = "central"
+    """A cluster's anchor: the member nearest its centre, or the one whose entropy is nearest δ."""
+    cluster_share: float | None = Field(None, gt=0, le=1)
+    """Clusters as a share of the pool, of which the most ambiguous are asked. Empty: one for each label."""
+    neighbours: int = Field(NEIGHBOURS, ge=0, le=1000)
+    spread: bool = True
+    """Whether an anchor's neighbours take its answer."""
+    trust_spread: bool = False
+    """Whether a spread answer counts as an answer, or as a pseudo-label."""
+    entropy_threshold: float | None = Field(None, gt=0, lt=1)
+    """A fixed δ. Empty: 2-means finds it."""
+    pseudo_label_weight: float = Field(0.3, ge=0)
+    unknown_loss: bool = True
+    label_loss: bool = True
+    information_loss: bool = True
+    train_head: bool = False
+    epochs: int = Field(15, ge=1)
+    min_steps: int = Field(10, ge=1)
+    """An epoch has at least this many steps, so that a small pool is learned too."""
+    batch_size: int = Field(64, ge=2)
+    learning_rate: float = Field(0.01, gt=0)
+    """The bottleneck's. A backbone learns at a tenth of it."""
+    weight_decay: float = Field(1e-3, ge=0)
+
+    def needs(self) -> set[Need]:
+        return {Need.EQUAL_FEATURE_SIZES, Need.SOURCE_OF_EVERY_CLASS}
+
+    def scout(self, task: Task) -> Network:
+        return task.source_model
+
+    def select(self, query: Query, count: int) -> list[int]:
+        return local_diversity(
+            query, count, self.pick, self.cluster_share, self.neighbours, self.entropy_threshold
+        )
+
+    def cut(self, task: Task, classifier: nn.Module, pool: Evidence) -> Cut:
+        fixed = self.entropy_threshold
+        return entropy_split(pool) if fixed is None else Cut(certainty, 1 - fixed)
+
+    def fit(self, task: Task) -> Network:
+        network = copy.deepcopy(task.source_model).to(task.device).requires_grad_()
+        backbone, classifier = network.backbone, network.classifier
+        assert isinstance(classifier, SourceClassifier)
+        classifier.head.requires_grad_(self.train_head)
+        pool = _survey(network, task)
+        spread = spread_answers(pool.embedding, task.answers, self.neighbours if self.spread else 0)
+        trusted = (
+            spread if self.trust_spread else spread_answers(pool.embedding, task.answers, 0)
+        ) != UNREACHED
+        # No entropy is above 1, so in a closed set only an answer makes a row unknown.
+        threshold = self.entropy_threshold if task.open_set.enabled else 1.0
+        steps = max(len(task.pool) // self.batch_size, self.min_steps)
+        total = steps * self.epochs
+        sgd = Sgd(
+            backbone,
+            classifier,
+            self.learning_rate,
+            self.weight_decay,
+            lambda at: losses.rate_factor(at / total),
+        )
+        for epoch in progress(range(self.epochs), "Training LCAL", self.epochs):
+            labels = reliable_labels(_survey(network, task) if epoch else pool, spread, threshold)
+            network.train(len(task.pool) > 1)  # One row has no batch statistics.
+            for step, rows in enumerate(islice(batches(len(labels), self.batch_size), steps), epoch * steps):
+                logits = classifier.head(classifier.embed(backbone(task.pool.view(rows, "weak"))))
+                sgd.step(self.loss(logits.log_softmax(dim=1), labels[rows], trusted[rows], step / total))
+        return network.eval()
+
+    def loss(self, log_p: Tensor, labels: Tensor, trusted: Tensor, done: float) -> Tensor:
+        """L = L_kn + L_im + η L_unk (reconstructed). `trusted` marks the labels that are answers."""
+        known = labels != UNKNOWN
+        answered, guessed = known & trusted, known & ~trusted
+        return (
+            self.label_loss * losses.label_loss(log_p, labels, answered, guessed, self.pseudo_label_weight)
+            + self.information_loss * losses.information_loss(log_p, known)
+            + self.unknown_loss * losses.unknown_weight(done) * losses.unknown_loss(log_p, ~known)
+        )
+
+
+def _survey(network: Network, task: Task) -> Evidence:
+    return evidence_of(network.eval().classifier, task.pool.features(network.backbone))

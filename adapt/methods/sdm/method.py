@@ -1,0 +1,151 @@
+"""SDM's training: one run on the source, which each round's answers join on a schedule."""
+
+from itertools import islice
+from typing import Literal, NamedTuple, Self
+
+import torch
+from pydantic import Field, model_validator
+from torch import Tensor
+from torch.nn.functional import one_hot
+
+from adapt.console import progress
+from adapt.data.samples import Samples
+from adapt.methods.base import Method
+from adapt.methods.sdm.classifier import SdmClassifier
+from adapt.methods.sdm.formulas import GRADIENT_WEIGHT, MarginLoss, cross_entropy
+from adapt.models.network import UNKNOWN, Network
+from adapt.query.base import Query
+from adapt.task import Answers, Task
+from adapt.training import batches
+
+
+class Variant(NamedTuple):
+    dynamic_margin: bool
+    max_logit: bool
+    gradient_weight: float
+
+
+VARIANTS = {
+    "released": Variant(False, True, GRADIENT_WEIGHT),
+    "sdm": Variant(False, False, 0),
+    "sdm-a": Variant(True, True, 0),
+    "sdm-g": Variant(False, False, GRADIENT_WEIGHT),
+    "sdm-ag": Variant(True, True, GRADIENT_WEIGHT),
+}
+
+
+class Sdm(Method, frozen=True):
+    """docs/methods/sdm.md has the formulas and the departures from the paper."""
+
+    variant: Literal["released", "sdm", "sdm-a", "sdm-g", "sdm-ag"] = "released"
+    """It sets those of the next three that are left empty."""
+    dynamic_margin: bool | None = None
+    max_logit: bool | None = None
+    gradient_weight: float | None = Field(None, ge=0, le=1)
+    """λ, the weight of the query score's gradient term."""
+    loss: Literal["margin", "cross-entropy", "printed"] = "margin"
+    """`printed` is the paper's eqs. 1 and 7: raw logits and no cross-entropy."""
+    margin: float = Field(1.0, gt=0)
+    epochs: int = Field(40, ge=2)
+    first_selection: int = Field(10, ge=1)
+    """The epoch after which round 1 is picked."""
+    selection_interval: int = Field(2, ge=1)
+    min_steps: int = Field(10, ge=1)
+    """An epoch has at least this many steps, so that a small source is learned too."""
+    batch_size: int = Field(72, ge=2)
+    learning_rate: float = Field(0.1, gt=0)
+    """Adadelta's, for the new layers. A backbone learns at a tenth of it."""
+
+    @model_validator(mode="after")
+    def _selects_before_the_end(self) -> Self:
+        if self.first_selection >= self.epochs:
+            raise ValueError(
+                f"`first_selection` ({self.first_selection}) must be below `epochs` ({self.epochs}); lower it"
+            )
+        return self
+
+    def fit(self, task: Task) -> Network:
+        return self._train(task, max(self.epochs, self.next_selection(task.answers)))
+
+    def scout(self, task: Task) -> Network:
+        return self._train(task, self.next_selection(task.answers))
+
+    def select(self, query: Query, count: int) -> list[int]:
+        return query.highest(query.evidence.query_score.cpu().numpy(), count)
+
+    def next_selection(self, answers: Answers) -> int:
+        """The epoch after which the round that follows `answers` is picked."""
+        return self.first_selection + self.selection_interval * len(_rounds(answers))
+
+    def joining_epochs(self, answers: Answers) -> Tensor:
+        """How many epochs pass before each answer is trained on: none for round 0."""
+        earlier_rounds = torch.searchsorted(_rounds(answers), answers.rounds.contiguous())
+        return (self.first_selection + self.selection_interval * earlier_rounds) * (answers.rounds > 0)
+
+    def switches(self) -> Variant:
+        chosen = self.model_dump(include=set(Variant._fields), exclude_none=True)
+        return VARIANTS[self.variant]._replace(**chosen)
+
+    def _train(self, task: Task, epochs: int) -> Network:
+        """Nothing here depends on `epochs` or on answers yet to join, so a short run is a long one's start."""
+        dynamic, max_logit, gradient_weight = self.switches()
+        loss = MarginLoss(self.margin, dynamic, max_logit, printed=self.loss == "printed")
+        classifier = SdmClassifier(task.feature_size(task.pool), task.classes, loss, gradient_weight)
+        backbone = task.fresh_backbone()
+        network = Network(backbone, classifier).to(task.device).train()
+        joining = self.joining_epochs(task.answers)
+        for epoch in progress(range(epochs), "Training SDM", epochs):
+            examples = TrainingSet(task, task.answers.where(joining <= epoch))
+            # The authors start the optimiser afresh in every epoch.
+            groups = [
+                {"params": list(backbone.parameters()), "lr": self.learning_rate / 10},
+                {"params": list(classifier.parameters()), "lr": self.learning_rate},
+            ]
+            optimiser = torch.optim.Adadelta(groups, foreach=True)
+            steps = max(len(examples) // self.batch_size, self.min_steps)
+            for rows in islice(batches(len(examples), self.batch_size), steps):
+                inputs, labels = examples.batch(rows.to(task.device))
+                optimiser.zero_grad()
+                self._losses(loss, classifier.logits(backbone(inputs)), labels).mean().backward()
+                optimiser.step()
+        return network.eval()
+
+    def _losses(self, loss: MarginLoss, logits: Tensor, labels: Tensor) -> Tensor:
+        classes = one_hot(labels.clamp_min(0), logits.shape[1]).float()
+        known = cross_entropy(logits, classes) if self.loss == "cross-entropy" else loss(logits, classes)
+        # The paper has no unknowns. Ours are made equally likely in every class, for the entropy rule to find.
+        return torch.where(labels == UNKNOWN, -logits.log_softmax(dim=1).mean(dim=1), known)
+
+
+class TrainingSet:
+    """The source and the answers as one set. A closed set leaves out the examples of no known class."""
+
+    def __init__(self, task: Task, answers: Answers) -> None:
+        assert task.source is not None
+        source = task.source
+        answers = answers if task.open_set.enabled else answers.known()
+        self._samples: list[Samples] = [source.samples, task.pool]
+        rows = [torch.arange(len(source.samples), device=task.device), answers.rows.to(task.device)]
+        labels = [source.labels, answers.labels.to(task.device)]
+        if source.rejects and task.open_set.enabled:
+            self._samples.append(source.rejects)
+            rows.append(torch.arange(len(source.rejects), device=task.device))
+            labels.append(torch.full_like(rows[-1], UNKNOWN))
+        self._origins = torch.cat([torch.full_like(part, origin) for origin, part in enumerate(rows)])
+        self._rows, self._labels = torch.cat(rows), torch.cat(labels)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def batch(self, members: Tensor) -> tuple[Tensor, Tensor]:
+        members = members.sort().values
+        rows, origins = self._rows[members], self._origins[members]
+        views = [
+            samples.view(rows[origins == origin], "weak") for origin, samples in enumerate(self._samples)
+        ]
+        return torch.cat(views), self._labels[members]
+
+
+def _rounds(answers: Answers) -> Tensor:
+    """The rounds after 0 that have an answer, ascending. Only their order counts, so gaps cost no epochs."""
+    return answers.rounds[answers.rounds > 0].unique()
