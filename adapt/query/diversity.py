@@ -42,7 +42,7 @@ class Clusters(NamedTuple):
         return places
 
     def in_turn(self, cost: NDArray[Any]) -> NDArray[np.int64]:
-        """All points: each cluster's member of lowest `cost`, heaviest cluster first, then each one's next."""
+        """All points: each cluster's cheapest member, heaviest cluster first, then each one's next."""
         return np.lexsort((self.labels, -self.weights, self.places(cost)))
 
 

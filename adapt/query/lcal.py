@@ -1,4 +1,4 @@
-"""LCAL's local diversity selection (Wang et al., Journal of Software 2024), reconstructed from its outline."""
+"""LCAL's local diversity selection (Wang et al., Journal of Software 2024), reconstructed."""
 
 import math
 from typing import Literal

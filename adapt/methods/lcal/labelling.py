@@ -17,7 +17,7 @@ def spread_answers(embedding: Tensor, answers: Answers, neighbours: int) -> Tens
     anchors, said = answers.rows.to(embedding.device), answers.labels.to(embedding.device)
     cosines, reached = nearest_neighbours(normalize(embedding, dim=1), anchors, neighbours)
     order = cosines.flatten().argsort(descending=True, stable=True)
-    # Offers are listed best first, and a row takes its first: its own answer, an anchor's, or the last resort.
+    # Each row takes the first offer made to it: its own answer, then the anchors' by similarity, then none.
     everyone = torch.arange(len(embedding), device=embedding.device)
     rows = torch.cat([anchors, reached.flatten()[order], everyone])
     offers = torch.cat(

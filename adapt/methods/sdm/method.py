@@ -11,6 +11,7 @@ from torch.nn.functional import one_hot
 from adapt.console import progress
 from adapt.data.samples import Samples
 from adapt.methods.base import Method
+from adapt.methods.sdm.adadelta import Adadelta
 from adapt.methods.sdm.classifier import SdmClassifier
 from adapt.methods.sdm.formulas import GRADIENT_WEIGHT, MarginLoss, cross_entropy
 from adapt.models.network import UNKNOWN, Network
@@ -87,7 +88,7 @@ class Sdm(Method, frozen=True):
         return VARIANTS[self.variant]._replace(**chosen)
 
     def _train(self, task: Task, epochs: int) -> Network:
-        """Nothing here depends on `epochs` or on answers yet to join, so a short run is a long one's start."""
+        """No step depends on `epochs` or on answers yet to join, so a short run is a long one's start."""
         dynamic, max_logit, gradient_weight = self.switches()
         loss = MarginLoss(self.margin, dynamic, max_logit, printed=self.loss == "printed")
         classifier = SdmClassifier(task.feature_size(task.pool), task.classes, loss, gradient_weight)
@@ -97,23 +98,19 @@ class Sdm(Method, frozen=True):
         for epoch in progress(range(epochs), "Training SDM", epochs):
             examples = TrainingSet(task, task.answers.where(joining <= epoch))
             # The authors start the optimiser afresh in every epoch.
-            groups = [
-                {"params": list(backbone.parameters()), "lr": self.learning_rate / 10},
-                {"params": list(classifier.parameters()), "lr": self.learning_rate},
-            ]
-            optimiser = torch.optim.Adadelta(groups, foreach=True)
+            optimisers = Adadelta(backbone, self.learning_rate / 10), Adadelta(classifier, self.learning_rate)
             steps = max(len(examples) // self.batch_size, self.min_steps)
             for rows in islice(batches(len(examples), self.batch_size), steps):
                 inputs, labels = examples.batch(rows.to(task.device))
-                optimiser.zero_grad()
                 self._losses(loss, classifier.logits(backbone(inputs)), labels).mean().backward()
-                optimiser.step()
+                for optimiser in optimisers:
+                    optimiser.step()
         return network.eval()
 
     def _losses(self, loss: MarginLoss, logits: Tensor, labels: Tensor) -> Tensor:
         classes = one_hot(labels.clamp_min(0), logits.shape[1]).float()
         known = cross_entropy(logits, classes) if self.loss == "cross-entropy" else loss(logits, classes)
-        # The paper has no unknowns. Ours are made equally likely in every class, for the entropy rule to find.
+        # The paper has no unknowns. Ours are pushed to a uniform p, which the entropy rule rejects.
         return torch.where(labels == UNKNOWN, -logits.log_softmax(dim=1).mean(dim=1), known)
 
 
