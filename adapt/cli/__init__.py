@@ -4,8 +4,11 @@ import sys
 
 import typer
 
+from adapt.cli.benchmark import benchmark
+from adapt.cli.init import init
 from adapt.cli.predict import predict
 from adapt.cli.serve import serve
+from adapt.cli.stage import stage
 from adapt.console import console
 from serve.errors import InputError
 
@@ -15,8 +18,11 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(init)
 app.command()(predict)
 app.command()(serve)
+app.command()(stage)
+app.command()(benchmark)
 
 
 def main() -> None:

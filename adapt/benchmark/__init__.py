@@ -1,0 +1,1 @@
+"""`acclimate benchmark`: studies become runs, runs are stored, and stored runs become tables."""

@@ -1,0 +1,81 @@
+"""The backbones and source models of the runs. Each is made once, and kept in the cache folder."""
+
+import copy
+from collections.abc import Callable
+from pathlib import Path
+
+import onnx
+import torch
+from safetensors.torch import load_model, save_model
+from torch import nn
+
+from adapt.benchmark.runs import Run
+from adapt.benchmark.store import fingerprint, made_once
+from adapt.config import SMALL_CNN
+from adapt.data.domains import Domain, source_classes
+from adapt.data.samples import Pixels
+from adapt.export.tracing import trace_backbone
+from adapt.models.backbones import Backbone, pretrained_backbone, small_cnn
+from adapt.models.network import Network
+from adapt.models.source import SourceClassifier
+from adapt.source_training import FROM_SCRATCH, train_source_model, trained_small_cnn
+from adapt.task import Source
+
+
+def pixels(run: Run, domain: Domain, size: int, device: torch.device) -> Pixels:
+    files = [domain.file(row) for row in range(len(domain))]
+    # A mirrored digit is not the same digit.
+    return Pixels(files, size, run.backbone != SMALL_CNN, device)
+
+
+def class_indices(domain: Domain, device: torch.device) -> torch.Tensor:
+    index = {name: number for number, name in enumerate(source_classes(domain))}
+    return torch.tensor([index[name] for name in domain.labels or ()], device=device)
+
+
+def backbone_of(run: Run, source: Domain) -> Backbone:
+    """The pretrained network or, for the small CNN, one that is trained on the source."""
+    if run.backbone != SMALL_CNN:
+        return pretrained_backbone(run.backbone, run.image_size)
+    backbone, cpu = small_cnn(run.image_size), torch.device("cpu")
+
+    def train() -> nn.Module:
+        examples = Source(pixels(run, source, backbone.spec.image_size, cpu), class_indices(source, cpu))
+        return trained_small_cnn(examples, len(source_classes(source)), backbone.spec.image_size, run.seed)
+
+    _load_or_train(backbone, f"backbones/{_backbone_key(run, source)}", train)
+    return backbone
+
+
+def backbone_graph(run: Run, source: Domain) -> Path:
+    return made_once(
+        f"backbones/{_backbone_key(run, source)}.onnx",
+        lambda path: onnx.save(trace_backbone(backbone_of(run, source)), path),
+    )
+
+
+def source_model(run: Run, domain: Domain, source: Source, backbone: nn.Module) -> Network:
+    classes = len(source_classes(domain))
+    with torch.no_grad():
+        size = backbone(source.samples.view(torch.arange(1))).shape[1]
+    network = Network(copy.deepcopy(backbone), SourceClassifier(size, classes))
+    settings = run.model_dump(include={"finetune", "source_training", "noise_source", "seed"})
+    _load_or_train(
+        network,
+        f"source-models/{fingerprint(_backbone_key(run, domain), settings, domain.digests, domain.labels)}",
+        lambda: train_source_model(source, classes, run.source_training, run.seed, backbone),
+    )
+    return network.to(source.labels.device).eval()
+
+
+def _backbone_key(run: Run, source: Domain) -> str:
+    trained_on = (
+        (source.digests, source.labels, run.seed, FROM_SCRATCH.model_dump())
+        if run.backbone == SMALL_CNN
+        else ()
+    )
+    return fingerprint(run.backbone, run.image_size, *trained_on)
+
+
+def _load_or_train(module: nn.Module, name: str, train: Callable[[], nn.Module]) -> None:
+    load_model(module, made_once(f"{name}.safetensors", lambda path: save_model(train(), str(path))))

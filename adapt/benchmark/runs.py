@@ -1,0 +1,118 @@
+"""A run: one method on one task with one seed, and the settings that decide its result."""
+
+from collections.abc import Collection
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from adapt.benchmark.suites import ARROW, SUITES
+from adapt.config import BackboneSettings, MethodChoice, OpenSet, QuerySettings, SourceTraining
+from adapt.data.names import suggestion
+from adapt.learner import Learner
+from adapt.methods import METHODS
+from adapt.query import STRATEGIES
+from adapt.settings import Settings
+
+PEERS = ("logistic", "skada-coral", "skada-subspace", "skada-transport")
+PEER_STRATEGIES = ("margin", "random", "badge", "clue", "drop-query")
+
+
+def spelling(text: str, names: Collection[str], kind: str) -> str:
+    """The one of `names` that `text` means. It raises `ValueError`."""
+    name = text.strip().lower().replace("_", "-").replace(" ", "-")
+    if name not in names:
+        raise ValueError(f"{text!r} is not {kind}. {suggestion(text, names)}")
+    return name
+
+
+def one_of(names: Collection[str], kind: str) -> AfterValidator:
+    return AfterValidator(lambda text: spelling(text, names, kind))
+
+
+class Setup(Settings, frozen=True):
+    """What a study can set for a run. docs/benchmarks/README.md explains every key.
+
+    A stored run is found by the settings that differ from these defaults, so a default must never change.
+    """
+
+    suite: Annotated[str, one_of(SUITES, "a suite")] = "office31"
+    backbone: str = BackboneSettings().name
+    image_size: int | None = Field(None, ge=8, le=1024)
+    finetune: bool = False
+    source_training: SourceTraining = SourceTraining()
+    classes: int | None = Field(None, ge=2)
+    known: int | None = Field(None, ge=2)
+    per_class: int | None = Field(None, ge=1)
+
+    method: Annotated[str, one_of([*METHODS, *PEERS], "a method")] = "auto"
+    options: Annotated[dict[str, Any], BeforeValidator(lambda options: options or {})] = Field({})
+    strategy: Annotated[str, one_of([*STRATEGIES, "drop-query"], "a query strategy")] | None = None
+    open_set: OpenSet = OpenSet()
+    budget: float = Field(0.05, ge=0)
+    rounds: int = Field(5, ge=1)
+    shots: int | None = Field(None, ge=1)
+    audit: int = Field(0, ge=0)
+
+    source_free: bool = False
+    noise_source: bool = False
+    unknown_share: float | None = Field(None, ge=0, lt=1)
+    late_unknowns: bool = False
+    imbalance: float = Field(1, ge=1)
+    missing_classes: float = Field(0, ge=0, lt=1)
+    wrong_answers: float = Field(0, ge=0, le=1)
+    pool_size: int | None = Field(None, ge=2)
+
+
+class Run(Setup, frozen=True):
+    task: str
+    seed: int
+    protocol: Literal["rest", "held-out"]
+    published_shots: bool = False
+
+    @classmethod
+    def of(cls, values: dict[str, Any]) -> Self:
+        """With the suite's own settings, and without those that cannot matter, so that equal runs are equal.
+
+        It raises `ValueError` for settings that contradict each other.
+        """
+        suite = SUITES[values.get("suite", Setup().suite)]
+        values = {"known": suite.known, "shots": suite.shots} | values
+        values["open_set"] = {"enabled": values["known"] is not None} | values.get("open_set", {})
+        if suite.backbone:
+            values["backbone"] = suite.backbone
+        run = cls.parse(values, f"the run of {values['task']}")
+        run._check()
+        idle = [] if suite.images else ["backbone", "image_size"]
+        changes = {}
+        if run.shots or not run.budget or not run.takes_labels():
+            idle += ["strategy", "rounds", "audit"]
+            changes["budget"] = 0.0
+        return run.model_copy(update=changes | {key: cls.model_fields[key].default for key in idle})
+
+    @property
+    def domains(self) -> list[str]:
+        """The source's name and the target's."""
+        return self.task.split(ARROW)
+
+    def query(self) -> QuerySettings:
+        return QuerySettings.parse(self.model_dump(include={"budget", "rounds", "shots", "audit"}), self.task)
+
+    def learner(self) -> Learner:
+        return Learner.of(MethodChoice(name=self.method, options=self.options), self.strategy)
+
+    def takes_labels(self) -> bool:
+        return self.method == "logistic" if self.method in PEERS else self.learner().method.takes_labels
+
+    def _check(self) -> None:
+        self.query()
+        if self.method in PEERS and (self.options or self.finetune or self.audit):
+            raise ValueError(f"the peer {self.method} takes no `options`, `finetune` or `audit`")
+        if self.takes_labels() and self.strategy:
+            strategies = PEER_STRATEGIES if self.method in PEERS else STRATEGIES
+            spelling(self.strategy, strategies, f"a query strategy for {self.method}")
+        if self.finetune and (self.noise_source or not SUITES[self.suite].images):
+            raise ValueError("`finetune` needs a suite of images, and no `noise_source`")
+        if self.known is None and (self.unknown_share or self.late_unknowns):
+            raise ValueError(f"{self.suite} has no unknown classes; use an open suite, or set `known`")
+        if self.late_unknowns and self.unknown_share is not None:
+            raise ValueError("`late_unknowns` keeps all unknowns out of the pool; leave `unknown_share` out")

@@ -1,0 +1,85 @@
+"""`acclimate benchmark`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from serve.errors import InputError
+
+AD_HOC = "Without a study"
+
+
+def benchmark(
+    studies: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[STUDY]...", help="Packaged studies by name, or .yaml files."),
+    ] = None,
+    data: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True, file_okay=False, metavar="DIR", help="Holds the data sets; else they are downloaded."
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option(file_okay=False, metavar="DIR", help="Write pages and plots here.")
+    ] = None,
+    rerun: Annotated[
+        list[str] | None, typer.Option(metavar="METHOD", help="First drop all of this method's stored runs.")
+    ] = None,
+    stored_only: Annotated[
+        bool, typer.Option("--stored-only", help="Run nothing, and mark what is missing as not run.")
+    ] = False,
+    device: Annotated[
+        Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes CUDA where it is available.")
+    ] = "auto",
+    suite: Annotated[list[str] | None, typer.Option(help="One table each.", rich_help_panel=AD_HOC)] = None,
+    method: Annotated[list[str] | None, typer.Option(help="One row each.", rich_help_panel=AD_HOC)] = None,
+    strategy: Annotated[
+        list[str] | None, typer.Option(help="One row for each, with each method.", rich_help_panel=AD_HOC)
+    ] = None,
+    seeds: Annotated[
+        int | None, typer.Option(min=1, max=1000, help="How many; 3 by default.", rich_help_panel=AD_HOC)
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="KEY=VALUE", help="Any key of a study's table.", rich_help_panel=AD_HOC
+        ),
+    ] = None,
+) -> None:
+    """Compare methods on public data. An interrupted benchmark goes on where it stopped."""
+    from adapt.benchmark.ad_hoc import ad_hoc_study
+    from adapt.benchmark.runner import Job, run_jobs
+    from adapt.benchmark.study import load_study, packaged_studies, study_path
+
+    if studies and (suite or method or strategy or seeds or settings):
+        raise InputError(
+            "a study holds its own settings; leave out --suite, --method, --strategy, --seeds and --set"
+        )
+    if studies:
+        paths = {name: study_path(name) for name in studies}
+        jobs = [
+            Job(path.stem, load_study(path), shlex.quote(path.name if Path(name).suffix else path.stem))
+            for name, path in paths.items()
+        ]
+    elif suite:
+        given = {
+            "suite": suite,
+            "method": method,
+            "strategy": strategy,
+            "seeds": seeds and [seeds],
+            "set": settings,
+        }
+        words = [
+            word
+            for key, values in given.items()
+            for value in values or ()
+            for word in (f"--{key}", str(value))
+        ]
+        study = ad_hoc_study(suite, method or [], strategy or [], seeds or 3, settings or [])
+        jobs = [Job("benchmark", study, shlex.join(words))]
+    else:
+        raise InputError(f"name a study ({', '.join(packaged_studies())}) or a .yaml file, or give --suite")
+    run_jobs(jobs, data, output, rerun or [], stored_only, device)
