@@ -5,16 +5,17 @@ from typing import Literal, NamedTuple, Self
 
 import torch
 from pydantic import Field, model_validator
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import one_hot
 
 from adapt.console import progress
-from adapt.data.samples import Samples
 from adapt.methods.base import Method
 from adapt.methods.sdm.adadelta import Adadelta
 from adapt.methods.sdm.classifier import SdmClassifier
+from adapt.methods.sdm.examples import TrainingSet
 from adapt.methods.sdm.formulas import GRADIENT_WEIGHT, MarginLoss, cross_entropy
-from adapt.models.network import UNKNOWN, Network
+from adapt.models.network import UNKNOWN, Cut, Evidence, Network
+from adapt.openset.entropy import fixed_entropy
 from adapt.query.base import Query
 from adapt.task import Answers, Task
 from adapt.training import batches
@@ -74,6 +75,15 @@ class Sdm(Method, frozen=True):
     def select(self, query: Query, count: int) -> list[int]:
         return query.highest(query.evidence.query_score.cpu().numpy(), count)
 
+    def cut(self, task: Task, classifier: nn.Module, pool: Evidence) -> Cut:
+        """Unknown if E > 0.5; but if n queries met no unknown, at most 1/(n + 2) of the pool is."""
+        cut = fixed_entropy(pool)
+        queried = int((task.answers.rounds > 0).sum())
+        if not queried or (task.answers.labels == UNKNOWN).any() or (task.source and task.source.rejects):
+            return cut
+        lowest = cut.known_score(pool).quantile(1 / (queried + 2)).item()
+        return cut._replace(threshold=min(cut.threshold, lowest))
+
     def next_selection(self, answers: Answers) -> int:
         """The epoch after which the round that follows `answers` is picked."""
         return self.first_selection + self.selection_interval * len(_rounds(answers))
@@ -92,55 +102,27 @@ class Sdm(Method, frozen=True):
         dynamic, max_logit, gradient_weight = self.switches()
         loss = MarginLoss(self.margin, dynamic, max_logit, printed=self.loss == "printed")
         classifier = SdmClassifier(task.feature_size(task.pool), task.classes, loss, gradient_weight)
-        backbone = task.fresh_backbone()
-        network = Network(backbone, classifier).to(task.device).train()
+        network = Network(task.fresh_backbone(), classifier).to(task.device).train()
         joining = self.joining_epochs(task.answers)
         for epoch in progress(range(epochs), "Training SDM", epochs):
-            examples = TrainingSet(task, task.answers.where(joining <= epoch))
-            # The authors start the optimiser afresh in every epoch.
-            optimisers = Adadelta(backbone, self.learning_rate / 10), Adadelta(classifier, self.learning_rate)
-            steps = max(len(examples) // self.batch_size, self.min_steps)
-            for rows in islice(batches(len(examples), self.batch_size), steps):
-                inputs, labels = examples.batch(rows.to(task.device))
-                self._losses(loss, classifier.logits(backbone(inputs)), labels).mean().backward()
-                for optimiser in optimisers:
-                    optimiser.step()
+            self._epoch(network.backbone, classifier, TrainingSet(task, task.answers.where(joining <= epoch)))
         return network.eval()
+
+    def _epoch(self, backbone: nn.Module, classifier: SdmClassifier, examples: TrainingSet) -> None:
+        # The authors start the optimiser afresh in every epoch.
+        optimisers = Adadelta(backbone, self.learning_rate / 10), Adadelta(classifier, self.learning_rate)
+        steps = max(len(examples) // self.batch_size, self.min_steps)
+        for members in islice(batches(len(examples), self.batch_size), steps):
+            inputs, labels = examples.batch(members)
+            self._losses(classifier.loss, classifier.logits(backbone(inputs)), labels).mean().backward()
+            for optimiser in optimisers:
+                optimiser.step()
 
     def _losses(self, loss: MarginLoss, logits: Tensor, labels: Tensor) -> Tensor:
         classes = one_hot(labels.clamp_min(0), logits.shape[1]).float()
         known = cross_entropy(logits, classes) if self.loss == "cross-entropy" else loss(logits, classes)
         # The paper has no unknowns. Ours are pushed to a uniform p, which the entropy rule rejects.
         return torch.where(labels == UNKNOWN, -logits.log_softmax(dim=1).mean(dim=1), known)
-
-
-class TrainingSet:
-    """The source and the answers as one set. A closed set leaves out the examples of no known class."""
-
-    def __init__(self, task: Task, answers: Answers) -> None:
-        assert task.source is not None
-        source = task.source
-        answers = answers if task.open_set.enabled else answers.known()
-        self._samples: list[Samples] = [source.samples, task.pool]
-        rows = [torch.arange(len(source.samples), device=task.device), answers.rows.to(task.device)]
-        labels = [source.labels, answers.labels.to(task.device)]
-        if source.rejects and task.open_set.enabled:
-            self._samples.append(source.rejects)
-            rows.append(torch.arange(len(source.rejects), device=task.device))
-            labels.append(torch.full_like(rows[-1], UNKNOWN))
-        self._origins = torch.cat([torch.full_like(part, origin) for origin, part in enumerate(rows)])
-        self._rows, self._labels = torch.cat(rows), torch.cat(labels)
-
-    def __len__(self) -> int:
-        return len(self._rows)
-
-    def batch(self, members: Tensor) -> tuple[Tensor, Tensor]:
-        members = members.sort().values
-        rows, origins = self._rows[members], self._origins[members]
-        views = [
-            samples.view(rows[origins == origin], "weak") for origin, samples in enumerate(self._samples)
-        ]
-        return torch.cat(views), self._labels[members]
 
 
 def _rounds(answers: Answers) -> Tensor:
