@@ -36,9 +36,9 @@ def carry_out(run: Run, problem: Problem, with_curve: bool = False) -> Result:
                 rows = scored_rows(run, problem, answers)
                 curve.append((len(answers), headline(score(predict()[0][rows], problem.truth[rows]))))
             start = time.process_time()
+        rows = scored_rows(run, problem, answers)
     except InputError as error:
         return Result(refusal=str(error))
-    rows = scored_rows(run, problem, answers)
     figures = _figures(problem, answers, predict(), rows) | {"seconds": float(np.mean(seconds))}
     if _source_size(problem.task) == problem.task.feature_size(problem.task.pool):
         untouched = replace(problem.task, open_set=OpenSet(enabled=run.open_set.enabled))

@@ -1,0 +1,112 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from scipy.io import savemat
+
+from adapt.benchmark import networks
+from adapt.benchmark.problems import Problems
+from adapt.benchmark.runs import PEER_STRATEGIES
+from adapt.benchmark.scoring import carry_out, scored_rows
+from adapt.budget import Budget
+from adapt.data.catalogue import DATASETS, Dataset, Part
+from adapt.evaluation.metrics import score
+from adapt.rounds import simulate
+from adapt.task import Answer
+from tests.benchmark.small import planned, small_run
+from tests.synthetic import write_pictures
+
+
+def result(data=None, **settings):
+    run = small_run(**settings)
+    return carry_out(run, Problems(data).of(run))
+
+
+def test_the_figure_is_that_of_the_final_model_on_the_rows_never_asked_about():
+    run = small_run(known=3, budget=8, rounds=2)
+    problem = Problems(None).of(run)
+    *_, last = simulate(run.learner(), problem.task, Budget(8, 2), problem.oracle)
+    rest = np.setdiff1d(np.arange(120), [answer.row for answer in last.answers])
+    expected = score(last.model.predict(last.model.features).numpy()[rest], problem.truth[rest])
+    outcome = carry_out(run, problem, with_curve=True)
+    assert outcome.figures["headline"] == expected["hos"]
+    assert [labels for labels, _ in outcome.curve] == [0, 4, 8]
+    assert outcome.curve[-1][1] == expected["hos"]
+
+
+def test_held_out_scores_only_unseen_rows_and_their_truth_changes_no_answer():
+    run = small_run(protocol="held-out", budget=6, rounds=1, audit=3)
+    problem = Problems(None).of(run)
+    assert scored_rows(run, problem, [Answer(0, 0)]).tolist() == list(range(84, 120))
+    figures = carry_out(run, problem).figures
+    lied = carry_out(run, replace(problem, truth=np.full(120, 9))).figures
+    assert (lied["accuracy"], lied["coverage"], lied["width"]) == (0, 0, figures["width"])
+    assert figures["accuracy"] > 60
+
+
+def test_source_only_has_no_gap_and_its_model_is_trained_once(monkeypatch):
+    figures = result(method="source-only").figures
+    assert (figures["gap"], figures["labels"]) == (0, 0)
+    monkeypatch.delattr(networks, "train_source_model")
+    assert result(method="source-only").figures["accuracy"] == figures["accuracy"]
+
+
+def test_a_noise_source_teaches_nothing():
+    assert result(method="source-only", noise_source=True).figures["accuracy"] < 50
+    assert result(method="source-only").figures["accuracy"] > 70
+
+
+def test_what_cannot_work_is_refused_with_the_reason():
+    assert "features of one size" in result(method="source-only", task="plain->mapped").refusal
+    assert "source data" in result(method="logistic", source_free=True).refusal
+    assert "no image is left" in result(budget=120, rounds=1).refusal
+
+
+def test_the_shfa_split_is_the_published_one(tmp_path):
+    rng, labels = np.random.default_rng(0), np.tile([1, 2], 10)
+    savemat(tmp_path / "data_amazon.mat", {"features": rng.random((20, 8)), "labels": labels})
+    savemat(tmp_path / "data_dslr_600.mat", {"features": (target := rng.random((20, 6))), "labels": labels})
+    savemat(tmp_path / "rand_indices.mat", {"source_index": [1, 2, 3, 4], "target_training_index": [1, 20]})
+    _, (table,) = planned({"suite": "shfa", "source_training": {"epochs": 1}, "rows": [{}]}, data=tmp_path)
+    problem = Problems(tmp_path).of(table.rows[1][1][0].every_run()[0])
+    given = sorted(problem.given, key=lambda answer: answer.label)
+    assert len(problem.task.source.samples) == 4
+    assert np.allclose(
+        problem.task.pool.view(torch.tensor([answer.row for answer in given])), target[[0, 19]]
+    )
+
+
+def test_fine_tuning_with_published_shots(tmp_path, monkeypatch):
+    parts = {"webcam": Part(images=18), "amazon": Part(images=18)}
+    monkeypatch.setitem(DATASETS, "office31", Dataset("", 3, parts))
+    for name in parts:
+        write_pictures(tmp_path / "office31" / name, ["a", "b", "c"], 6, shifted=name == "amazon")
+    (tmp_path / "labeled_target_images_amazon_1.txt").write_text(
+        "amazon/images/a/0.png 0\namazon/images/c/5.png 2\n"
+    )
+    table = {"suite": "office31-few-shot", "shots": 1, "backbone": "small-cnn", "image_size": 16}
+    _, (plan,) = planned(
+        table | {"finetune": True, "source_training": {"epochs": 1}, "rows": [{}]}, data=tmp_path
+    )
+    run = plan.rows[0][1][0].every_run()[0]
+    problem = Problems(tmp_path).of(run)
+    assert problem.task.finetune
+    assert sorted(answer.label for answer in problem.given) == [0, 2]
+    assert carry_out(run, problem).figures["accuracy"] > 60
+
+
+@pytest.mark.parametrize("strategy", PEER_STRATEGIES)
+def test_a_peer_learns_unknown_from_its_answers(strategy):
+    pytest.importorskip("skactiveml")
+    figures = result(method="logistic", strategy=strategy, known=3, budget=30, rounds=2).figures
+    assert figures["labels"] == 30
+    assert figures["hos"] > 60
+
+
+@pytest.mark.parametrize("method", ["skada-coral", "skada-subspace", "skada-transport"])
+def test_a_peer_adapts_with_no_labels(method):
+    pytest.importorskip("skada")
+    figures = result(method=method, protocol="held-out").figures
+    assert figures["labels"] == 0
+    assert figures["accuracy"] > 60
