@@ -10,12 +10,21 @@ RELEASES = Path("model_store/releases")
 # What the stages hand to each other.
 FINGERPRINTS = Path("artifacts/fingerprints")
 DATA = Path("artifacts/data")
-TRUTH = DATA / "truth.csv"
+CLASSES = DATA / "classes.json"
+TRUTH = DATA / "truth.json"
 BACKBONE = Path("artifacts/backbone")
 FEATURES = Path("artifacts/features")
 SOURCE_MODEL = Path("artifacts/source_model")
 ADAPTED = Path("artifacts/adapted")
-SOURCE_ONLY = Path("artifacts/source_only.onnx")
+RUN = ADAPTED / "run.json"
+HISTORY = ADAPTED / "history.npz"
+PARITY_SAMPLE = ADAPTED / "parity.npz"
+FINAL = ADAPTED / "final"
+SOURCE_ONLY = ADAPTED / "source_only"
+SCORES = Path("artifacts/scores")
+
+BACKBONE_GRAPH = "backbone.onnx"
+HEAD_GRAPH = "head.onnx"
 
 # What the user takes away.
 CANDIDATE = Path("model_store/candidate")
@@ -24,3 +33,5 @@ METRICS = Path("reports/metrics.json")
 CURVE = Path("reports/rounds.csv")
 QUERIES = Path("reports/queries.csv")
 TO_LABEL = Path("reports/to_label.csv")
+LABELING_PAGE = Path("reports/label.html")
+REPORT = Path("reports/index.html")

@@ -1,5 +1,6 @@
 """The check that an exported graph answers as PyTorch does."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,7 +21,7 @@ Arrays = Mapping[str, NDArray[Any]]
 @torch.no_grad()
 def pytorch_answers(model: nn.Module, inputs: NDArray[Any]) -> dict[str, NDArray[Any]]:
     """The outputs that `check_parity` will demand, with the `inputs` that gave them."""
-    outputs = model.cpu().eval()(torch.from_numpy(inputs))
+    outputs = copy.deepcopy(model).cpu().eval()(torch.from_numpy(inputs))
     return {"inputs": inputs} | {name: value.numpy() for name, value in outputs._asdict().items()}
 
 

@@ -62,9 +62,13 @@ class Backbone(nn.Module):
         save_model(self.network, str(folder / "backbone.safetensors"))
 
 
+def read_spec(folder: Path) -> BackboneSpec:
+    return BackboneSpec.model_validate_json((folder / "backbone.json").read_bytes())
+
+
 def load_backbone(folder: Path) -> Backbone:
     """The backbone that `Backbone.save` wrote."""
-    spec = BackboneSpec.model_validate_json((folder / "backbone.json").read_bytes())
+    spec = read_spec(folder)
     network = _untrained(spec)
     load_model(network, folder / "backbone.safetensors")
     return Backbone(spec, network)
@@ -78,7 +82,7 @@ def small_cnn(image_size: int | None = None) -> Backbone:
 
 def pretrained_backbone(name: str, image_size: int | None = None) -> Backbone:
     """A timm or transformers network, by Hugging Face name or from a folder with the same files."""
-    config = model_file(name, "config.json")
+    config = _model_file(name, "config.json")
     if config is None:
         raise InputError(
             f"cannot find the backbone '{name}'. Give a Hugging Face name such as facebook/dinov2-small "
@@ -127,7 +131,7 @@ def _from_transformers(name: str, config: dict[str, Any], image_size: int | None
     has_pooler = not any("pooler" in key for key in loading["missing_keys"])
     if not has_pooler:
         network.pooler = None
-    processor = model_file(name, "preprocessor_config.json") or {}
+    processor = _model_file(name, "preprocessor_config.json") or {}
     spec = BackboneSpec(
         name=name,
         library="transformers",
@@ -144,8 +148,7 @@ def _processor_size(processor: dict[str, Any]) -> int:
     return min(size.values()) if isinstance(size, dict) else size
 
 
-def model_file(name: str, filename: str) -> dict[str, Any] | None:
-    """A JSON file of the model with that Hugging Face name or folder, if there is one."""
+def _model_file(name: str, filename: str) -> dict[str, Any] | None:
     from huggingface_hub import hf_hub_download
 
     try:

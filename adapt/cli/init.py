@@ -1,0 +1,148 @@
+"""`acclimate init`."""
+
+import contextlib
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+from adapt.console import say
+from serve.errors import InputError
+
+if TYPE_CHECKING:
+    from adapt.config import Params
+
+PATH_KEYS = (
+    "data.source",
+    "data.source_model",
+    "data.target",
+    "data.truth",
+    "data.test",
+    "data.copy",
+    "backbone.name",
+)
+
+Text = str | None
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The workspace to make.")],
+    target: Annotated[str, Option(metavar="PATH", help="The new images, or a feature file.")],
+    source: Annotated[
+        Text, Option(metavar="PATH", help="A subfolder for each class, or a feature file.")
+    ] = None,
+    source_model: Annotated[
+        Text, Option(metavar="PATH", help="A source model, in place of --source.")
+    ] = None,
+    truth: Annotated[Text, Option(metavar="CSV", help="The target's labels, to simulate the rounds.")] = None,
+    test: Annotated[Text, Option(metavar="PATH", help="A labelled target set that is only scored.")] = None,
+    method: Annotated[Text, Option(metavar="NAME", help="A training method.", show_default="auto")] = None,
+    backbone: Annotated[
+        Text,
+        Option(metavar="NAME", help="A Hugging Face name or a folder.", show_default="facebook/dinov2-small"),
+    ] = None,
+    finetune: Annotated[bool, Option("--finetune", help="Train the backbone too.")] = False,
+    closed_set: Annotated[bool, Option("--closed-set", help='Never answer "unknown".')] = False,
+    seed: Annotated[int | None, Option(help="For every random choice.", show_default="0")] = None,
+    budget: Annotated[
+        float | None, Option(help="Labels to ask for: a share below 1, else a count.", show_default="0.05")
+    ] = None,
+    rounds: Annotated[int | None, Option(help="Batches to ask them in.", show_default="5")] = None,
+    shots: Annotated[int | None, Option(help="Draw this many labels a class from the truth instead.")] = None,
+    preset: Annotated[Text, Option(metavar="NAME", help="Start from a paper's full recipe.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Any key of params.yaml. May be repeated."),
+    ] = None,
+) -> None:
+    """Make DIR a workspace, in which `dvc repro` builds a model for your data."""
+    from adapt import workspace
+
+    workspace.check_free(folder)
+    if (source is None) == (source_model is None):
+        raise InputError("give exactly one of --source and --source-model")
+    if source_model and backbone:
+        raise InputError("a source model brings its own backbone; leave --backbone out")
+    flags = {
+        "data.source": source,
+        "data.source_model": source_model,
+        "data.target": target,
+        "data.truth": truth,
+        "data.test": test,
+        "method.name": method,
+        "backbone.name": backbone,
+        "backbone.finetune": finetune or None,
+        "open_set.enabled": False if closed_set else None,
+        "seed": seed,
+        "query.budget": int(budget) if budget is not None and budget.is_integer() else budget,
+        "query.rounds": rounds,
+        "query.shots": shots,
+    }
+    changes = workspace.preset(preset) if preset else {}
+    changes |= {key: value for key, value in flags.items() if value is not None}
+    changes |= dict(map(_parse_setting, settings or ()))
+    _check(workspace.render_params(changes)[1])
+    changes |= {key: _from_workspace(changes[key], folder) for key in PATH_KEYS if _is_path(key, changes)}
+    workspace.create_workspace(folder, workspace.render_params(changes)[0])
+    say(f"Made the workspace. Next:\n\n  cd {shlex.quote(str(folder))}\n  dvc repro")
+
+
+def _parse_setting(text: str) -> tuple[str, Any]:
+    from adapt.config import read_yaml
+
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"--set {text} has no value; write it as KEY=VALUE, such as query.strategy=margin")
+    return key.strip(), read_yaml(value, f"--set {text}")
+
+
+def _is_path(key: str, changes: dict[str, Any]) -> bool:
+    if not isinstance(value := changes.get(key), str):
+        return False
+    path = Path(value).expanduser()
+    names_a_domain = changes.get("data.dataset") and key not in (
+        "data.copy",
+        "data.source_model",
+        "backbone.name",
+    )
+    return path.is_file() if names_a_domain else path.exists()
+
+
+def _from_workspace(name: str, folder: Path) -> str:
+    """Relative if it lies inside the workspace, which can then be moved; else absolute."""
+    path = Path(name).expanduser().resolve()
+    with contextlib.suppress(ValueError):
+        path = path.relative_to(folder.resolve())
+    return str(path)
+
+
+def _check(params: "Params") -> None:
+    """Say now what `dvc repro` would stop on. A public data set is left for `pull` to fetch."""
+    from adapt.config import MethodChoice
+    from adapt.inputs import read_inputs
+
+    source_size = target_size = 0
+    if params.data.dataset is None:
+        inputs = read_inputs(params.data)
+        say(inputs.summary())
+        if inputs.target.kind == "features" and params.backbone.finetune:
+            raise InputError("feature files have no backbone to fine-tune; leave --finetune out")
+        if inputs.source and inputs.source.kind == "features":
+            source_size, target_size = (
+                domain.features().shape[1] for domain in (inputs.source, inputs.target)
+            )
+    # The default method works on any data, and knowing that needs no PyTorch.
+    if params.method != MethodChoice():
+        from adapt.learner import Learner
+        from adapt.methods.needs import Situation, check_needs
+
+        situation = Situation(
+            has_source_data=params.data.source is not None,
+            source_size=source_size,
+            target_size=target_size,
+            finetune=params.backbone.finetune,
+            known_loss=params.open_set.known_loss is not None,
+        )
+        check_needs(params.method.name, Learner.of(params.method).method, situation)

@@ -1,0 +1,19 @@
+"""`acclimate stage`."""
+
+from typing import Annotated
+
+import typer
+
+from adapt import layout
+from serve.errors import InputError
+
+
+def stage(name: Annotated[str, typer.Argument(help="A stage of dvc.yaml.")]) -> None:
+    """Run one stage of the pipeline. `dvc repro` calls this."""
+    from adapt.config import load_params
+    from adapt.data.names import suggestion
+    from adapt.stages import STAGES
+
+    if name not in list(STAGES):
+        raise InputError(f"{name!r} is not a stage. {suggestion(name, STAGES)}")
+    STAGES[name](load_params(layout.PARAMS))

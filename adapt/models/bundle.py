@@ -1,0 +1,84 @@
+"""The source model on disk: a folder that can be handed to someone who may not have the source data."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+from adapt.models.backbones import Backbone, load_backbone, pretrained_backbone
+from adapt.models.description import DESCRIPTION_FILE, Description, describe_source_model, is_bundle
+from adapt.models.network import Network
+from adapt.models.source import SourceClassifier
+from serve.errors import InputError
+
+WEIGHTS_FILE = "classifier.safetensors"
+
+
+@dataclass(frozen=True)
+class Bundle:
+    classes: list[str]
+    classifier: SourceClassifier
+    backbone: Backbone | None
+    """None for a model of feature files, and when it was not asked for."""
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        if self.backbone:
+            self.backbone.save(folder)
+        save_file(self.classifier.state_dict(), folder / WEIGHTS_FILE)
+        description = Description(
+            classes=self.classes,
+            input="images" if self.backbone else "features",
+            imported=self.classifier.imported,
+        )
+        (folder / DESCRIPTION_FILE).write_text(description.model_dump_json(indent=2), encoding="utf-8")
+
+    @classmethod
+    def load(cls, name: str, with_backbone: bool = True) -> Self:
+        """From a folder that `save` wrote, or from a timm classifier's."""
+        description, folder = describe_source_model(name), Path(name).expanduser()
+        if not is_bundle(name):
+            return cls(description.classes, *_import_timm(folder, len(description.classes)))
+        try:
+            weights = load_file(folder / WEIGHTS_FILE)
+            classes, features = weights["class_means"].shape
+            classifier = SourceClassifier(features, classes, description.imported)
+            classifier.load_state_dict(weights)
+            backbone = load_backbone(folder) if with_backbone and description.input == "images" else None
+        except (OSError, SafetensorError, KeyError, RuntimeError, ValueError) as error:
+            raise InputError(f"the source model {folder} is not whole; copy it again ({error})") from None
+        return cls(description.classes, classifier, backbone)
+
+    def network(self, classes: list[str]) -> Network:
+        """The model, with its outputs in the order of `classes`, which may hold more than its own."""
+        classifier = self.classifier.widened([classes.index(name) for name in self.classes], len(classes))
+        return Network(self.backbone or nn.Identity(), classifier).eval()
+
+
+@torch.no_grad()
+def _import_timm(folder: Path, classes: int) -> tuple[SourceClassifier, Backbone]:
+    import timm
+
+    backbone = pretrained_backbone(str(folder))
+    whole = Backbone(backbone.spec, timm.create_model(f"local-dir:{folder}", pretrained=True))
+    probe = torch.randint(256, backbone.blank_images(2).shape, generator=torch.Generator().manual_seed(0))
+    features, logits = backbone(probe), whole(probe)
+    if logits.shape[1] != classes:
+        raise InputError(
+            f"{folder} has {logits.shape[1]} outputs but {classes} label_names; name each output"
+        )
+    layer = whole.network.get_classifier()  # type: ignore[operator]
+    classifier = SourceClassifier(features.shape[1], classes, imported=True)
+    if isinstance(layer, nn.Linear | nn.Conv2d) and layer.weight.numel() == classifier.head.direction.numel():
+        classifier.head.direction.copy_(layer.weight.flatten(1))
+        classifier.head.length.copy_(layer.weight.flatten(1).norm(dim=1))
+        classifier.head.bias.copy_(0 if layer.bias is None else layer.bias)
+    if not torch.allclose(classifier.head(features), logits, rtol=1e-3, atol=1e-3):
+        raise InputError(
+            f"{folder} does not end in one linear layer on its pooled features, so it cannot be adapted"
+        )
+    return classifier, backbone

@@ -1,0 +1,69 @@
+"""What a source model says about itself. Reading it needs no PyTorch."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
+
+from adapt.data.names import SKIP_NAME, UNKNOWN_NAME, fold
+from serve.errors import InputError
+
+FORMAT_VERSION = 1
+DESCRIPTION_FILE = "source_model.json"
+
+
+class Description(BaseModel, frozen=True):
+    format_version: int = FORMAT_VERSION
+    classes: list[str]
+    """In the order of the classifier's outputs."""
+    input: Literal["images", "features"]
+    imported: bool = False
+    """Whether it is, or was made from, a user's own timm classifier."""
+
+
+def is_bundle(name: str) -> bool:
+    return (Path(name).expanduser() / DESCRIPTION_FILE).is_file()
+
+
+def describe_source_model(name: str) -> Description:
+    """`name` is a bundle that `train_source` wrote, or a timm classifier's folder."""
+    folder = Path(name).expanduser()
+    try:
+        if is_bundle(name):
+            return _of_bundle(json.loads((folder / DESCRIPTION_FILE).read_bytes()), folder)
+        return _of_timm(json.loads((folder / "config.json").read_bytes()), folder)
+    except (OSError, ValueError, KeyError, TypeError, ValidationError):
+        raise InputError(
+            f"{folder} is not a source model. Give a workspace's artifacts/source_model folder, or a timm "
+            "classifier's folder with config.json and model.safetensors, as timm.models.save_for_hf writes it."
+        ) from None
+
+
+def _of_bundle(values: dict[str, Any], folder: Path) -> Description:
+    if values["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{folder} has format version {values['format_version']}; upgrade Acclimate to open it"
+        )
+    return Description.model_validate(values)
+
+
+def _of_timm(config: dict[str, Any], folder: Path) -> Description:
+    if "architecture" not in config:
+        raise KeyError("architecture")
+    names = config.get("label_names") or config.get("labels")
+    if not names:
+        raise InputError(
+            f'{folder / "config.json"} does not name the classes; add "label_names": ["cat", "dog", ...], '
+            "in the order of the classifier's outputs"
+        )
+    classes = [
+        str(names[str(index)] if isinstance(names, dict) else names[index]) for index in range(len(names))
+    ]
+    distinct = {fold(name) for name in classes} - {UNKNOWN_NAME, SKIP_NAME}
+    if len(distinct) < max(len(classes), 2):
+        raise InputError(
+            f"{folder / 'config.json'} needs two or more label_names, all different, and none of them "
+            f"{UNKNOWN_NAME!r} or {SKIP_NAME!r}; rename them"
+        )
+    return Description(classes=classes, input="images", imported=True)

@@ -1,0 +1,120 @@
+"""Runs the rounds against the truth or, without one, fits labels.csv and picks the next batch."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from adapt import layout
+from adapt.batch_file import refuse_to_lose_answers, write_batch
+from adapt.budget import Budget
+from adapt.config import OpenSet, Params
+from adapt.console import say, warn
+from adapt.data.labels import read_labels
+from adapt.data.names import some
+from adapt.data.tables import write_table
+from adapt.learner import Learner
+from adapt.methods.source_only import SourceOnly
+from adapt.rounds import Step, draw_shots, is_finished, next_batch, simulate
+from adapt.run_record import Request, RunRecord
+from adapt.stages import handoff
+from adapt.stages.setup import Setup
+from adapt.task import Answer
+
+
+def run(params: Params) -> None:
+    learner, setup, truth = (
+        Learner.of(params.method, params.query.strategy),
+        Setup.load(params),
+        handoff.truth(),
+    )
+    task, ledger = setup.task, setup.ledger
+    budget = Budget.of(params.query, len(task.pool))
+    answers = ledger.answers(read_labels(layout.LABELS))
+    if params.query.shots:
+        answers = _with_shots(answers, setup, params.query.shots, truth)
+    setup.check(learner, answers)
+
+    if truth:
+        steps = simulate(learner, task, budget, ledger.oracle(truth), answers)
+    else:
+        steps = _replay(learner, setup, answers)
+    history: dict[str, list[object]] = {"labels": [], **{role: [] for role in setup.scored}}
+    for step in steps:
+        say(f"Fitted {params.method.name} on {len(step.answers)} labels")
+        history["labels"].append(len(step.answers))
+        for role, samples in setup.scored.items():
+            history[role].append(step.model.predict(samples.features(step.model.backbone)).cpu().numpy())
+
+    record = RunRecord(
+        classes=ledger.classes,
+        method=params.method.name,
+        simulated=bool(truth),
+        budget=budget if learner.method.takes_labels else Budget(0, budget.rounds),
+        answers=[ledger.label(answer) for answer in step.answers],
+        batch=_requests(learner, setup, step, budget),
+    )
+    setup.save_graphs(step.model, layout.FINAL)
+    if setup.source_model_fits_target:
+        plain = replace(task, open_set=OpenSet(enabled=params.open_set.enabled))
+        setup.save_graphs(Learner(SourceOnly()).fit(plain), layout.SOURCE_ONLY)
+    setup.save_parity_sample(step.model, layout.PARITY_SAMPLE)
+    np.savez(
+        layout.HISTORY, allow_pickle=False, **{name: np.array(values) for name, values in history.items()}
+    )
+    _write_record(record)
+
+
+def _with_shots(answers: list[Answer], setup: Setup, shots: int, truth: dict[str, str]) -> list[Answer]:
+    classes = setup.ledger.classes
+    drawn = draw_shots(setup.ledger.oracle(truth), len(setup.task.pool), len(classes), shots)
+    counts = np.bincount([answer.label for answer in drawn], minlength=len(classes))
+    if short := [name for name, count in zip(classes, counts, strict=True) if count < shots]:
+        warn(f"the target has fewer than {shots} examples of {some(short)}")
+    answered = {answer.row for answer in answers}
+    return answers + [answer for answer in drawn if answer.row not in answered]
+
+
+def _replay(learner: Learner, setup: Setup, answers: Sequence[Answer]) -> Iterator[Step]:
+    """The model for a person's answers; before it, where a test set can score them, those of past rounds."""
+    task = setup.task
+    if "test" in setup.scored and not task.finetune:
+        for number in sorted({answer.round for answer in answers if answer.kind != "given"}):
+            earlier = [answer for answer in answers if answer.round < number or answer.kind == "given"]
+            if setup.can_fit(learner, earlier):
+                yield Step(earlier, learner.fit(task.with_answers(earlier)))
+    yield Step(list(answers), learner.fit(task.with_answers(answers)))
+
+
+@torch.no_grad()
+def _requests(learner: Learner, setup: Setup, last: Step, budget: Budget) -> list[Request]:
+    task, ledger = setup.task, setup.ledger
+    if is_finished(learner, task, last.answers, budget):
+        return []
+    picker = learner.scout(task.with_answers(last.answers)) or last.model
+    questions = next_batch(learner, task, last.answers, budget, picker)
+    outputs = last.model.head(last.model.features[[question.row for question in questions]])
+    return [
+        Request(
+            id=ledger.pool.ids[row],
+            sha256=ledger.pool.digests[row],
+            round=number,
+            kind=kind,
+            guess=ledger.name(int(outputs.label[at])),
+            confidence=float(outputs.probabilities[at].max()),
+            known_score=float(outputs.known_score[at]),
+            query_score=float(outputs.query_score[at]),
+        )
+        for at, (row, number, kind) in enumerate(questions)
+    ]
+
+
+def _write_record(record: RunRecord) -> None:
+    layout.RUN.write_text(record.model_dump_json(), encoding="utf-8")
+    asked = ((answer.id, answer.round, answer.label, answer.kind) for answer in record.answers)
+    # Only an audit needs the last column to be replayed through labels.csv.
+    width = 4 if record.budget.audit else 3
+    write_table(layout.QUERIES, ("id", "round", "label", "kind")[:width], (row[:width] for row in asked))
+    refuse_to_lose_answers(layout.TO_LABEL, layout.LABELS)
+    write_batch(layout.TO_LABEL, record.batch)

@@ -1,0 +1,143 @@
+"""Scores the exported file, beside source-only, on examples that nobody labelled for it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+
+from adapt import layout
+from adapt.config import Params
+from adapt.console import console, say
+from adapt.data.embedded import Embedded
+from adapt.data.embedding import embed
+from adapt.data.names import SKIP_NAME, Lookup
+from adapt.data.tables import write_table
+from adapt.evaluation.estimate import audit_estimate
+from adapt.evaluation.metrics import calibration_error, score
+from adapt.evaluation.results import Comparison, Figures, Results
+from adapt.export.assembly import head_of
+from adapt.run_record import RunRecord
+from adapt.stages import handoff
+from serve.metadata import OUTPUTS, Metadata
+from serve.runtime import open_session
+
+Arrays = dict[str, NDArray[Any]]
+
+UNSCORED = -2
+CURVE_COLUMNS = ("labels", "called_unknown", "accuracy", "hos")
+
+
+def run(params: Params) -> None:
+    record, model = RunRecord.load(layout.RUN), onnx.load(layout.MODEL)
+    head, target, test = head_of(model), handoff.target(), handoff.embedded("test")
+    parts = {role: part for role, part in (("target", target), ("test", test)) if part}
+    outputs = {role: _outputs(head, layout.FINAL, part, params) for role, part in parts.items()}
+    truths = {role: _truth(role, part, record) for role, part in parts.items()}
+    comparisons = {role: _compare(outputs[role], truths[role], part, params) for role, part in parts.items()}
+    results = Results(
+        model_version=Metadata.from_properties(
+            {item.key: item.value for item in model.metadata_props}
+        ).model_version,
+        labels=len(record.answers),
+        threshold=round(float(outputs["target"]["threshold"][0]), 4),
+        called_unknown=_called_unknown(outputs["target"]["label"]),
+        target=comparisons["target"],
+        test=comparisons.get("test"),
+        estimate=_estimate(record, target, outputs["target"]["label"]),
+    )
+    curve_role = "test" if results.test else "target"
+    write_table(layout.CURVE, CURVE_COLUMNS, _curve(outputs, curve_role, truths[curve_role]))
+    layout.METRICS.write_text(results.model_dump_json(indent=2, exclude_none=True) + "\n")
+    layout.SCORES.mkdir(parents=True, exist_ok=True)
+    for role in parts:
+        np.savez(layout.SCORES / f"{role}.npz", allow_pickle=False, truth=truths[role], **outputs[role])
+    _summarise(results, record)
+
+
+def _outputs(head: onnx.ModelProto, folder: Path, examples: Embedded, params: Params) -> Arrays:
+    """The cached features are the frozen backbone's own; a fine-tuned one in `folder` computes them anew."""
+    tuned = folder / layout.BACKBONE_GRAPH
+    features = embed(examples.domain, tuned, params.device)[1] if tuned.exists() else examples.features
+    session = open_session(head.SerializeToString(), "cpu")
+    starts = range(0, len(features), 4096)
+    chunks = [session.run(OUTPUTS, {"features": features[start : start + 4096]}) for start in starts]
+    return {name: np.concatenate(values) for name, *values in zip(OUTPUTS, *chunks, strict=True)}
+
+
+def _truth(role: str, examples: Embedded, record: RunRecord) -> NDArray[np.int64]:
+    """UNSCORED where there is no truth, and for every copy of an example that was asked about."""
+    domain, known = examples.domain, handoff.truth() if role == "target" else {}
+    names = domain.labels or [known.get(name) for name in domain.ids]
+    asked = {answer.sha256 for answer in record.answers}
+    names = [None if digest in asked else name for name, digest in zip(names, domain.digests, strict=True)]
+    return _indices(names, record.classes)
+
+
+def _indices(names: Sequence[str | None], classes: list[str]) -> NDArray[np.int64]:
+    spellings = Lookup(classes)
+    found = {name: spellings.find(name) for name in set(names) if name not in (None, SKIP_NAME)}
+    indices = {name: -1 if index is None else index for name, index in found.items()}
+    return np.array([indices.get(name, UNSCORED) for name in names], np.int64)
+
+
+def _compare(
+    adapted: Arrays, truth: NDArray[np.int64], examples: Embedded, params: Params
+) -> Comparison | None:
+    if not (count := int((truth != UNSCORED).sum())):
+        return None
+    graph, baseline = layout.SOURCE_ONLY / layout.HEAD_GRAPH, None
+    if graph.exists():
+        baseline = _figures(_outputs(onnx.load(graph), layout.SOURCE_ONLY, examples, params), truth)
+    return Comparison(examples=count, adapted=_figures(adapted, truth), source_only=baseline)
+
+
+def _figures(outputs: Mapping[str, NDArray[Any]], truth: NDArray[np.int64]) -> Figures:
+    scored = truth != UNSCORED
+    figures = {
+        name: round(value, 2) for name, value in score(outputs["label"][scored], truth[scored]).items()
+    }
+    if "probabilities" in outputs and (truth >= 0).any():
+        figures["ece"] = round(calibration_error(outputs["probabilities"], truth), 4)
+    return figures
+
+
+def _called_unknown(labels: NDArray[np.int64]) -> float:
+    return round(100 * float((labels < 0).mean()), 2)
+
+
+def _estimate(record: RunRecord, target: Embedded, predicted: NDArray[np.int64]) -> Figures | None:
+    audit = [answer for answer in record.answers if answer.kind == "audit" and answer.label != SKIP_NAME]
+    if not audit:
+        return None
+    rows = {digest: row for row, digest in enumerate(target.domain.digests)}
+    said = _indices([answer.label for answer in audit], record.classes)
+    right = int((predicted[[rows[answer.sha256] for answer in audit]] == said).sum())
+    estimate = audit_estimate(right, len(audit))._asdict()
+    return {name: round(value, 2) for name, value in estimate.items()} | {"audited": len(audit)}
+
+
+def _curve(outputs: dict[str, Arrays], role: str, truth: NDArray[np.int64]) -> Iterator[tuple[object, ...]]:
+    """Every round's model on the same examples. The last row is the exported file's."""
+    history = dict(np.load(layout.HISTORY))
+    for name, final in outputs.items():
+        history[name][-1] = final["label"]
+    for labels, target, predicted in zip(history["labels"], history["target"], history[role], strict=True):
+        figures = _figures({"label": predicted}, truth)
+        yield int(labels), _called_unknown(target), figures.get("accuracy", ""), figures.get("hos", "")
+
+
+def _summarise(results: Results, record: RunRecord) -> None:
+    if table := results.table(record.method):
+        console.print(table)
+    say(f"Model {results.model_version} calls {results.called_unknown:.1f}% of the target unknown.")
+    if results.estimate:
+        say(
+            "Accuracy on the audit: {accuracy:.0f}% (90% interval: {low:.0f} to {high:.0f}).".format(
+                **results.estimate
+            )
+        )
+    if record.batch:
+        say(f"Round {record.batch[0].round}: {len(record.batch)} to label. `acclimate status` says how.")

@@ -1,0 +1,122 @@
+"""A workspace's files as a task for the `adapt` stage, and the stage's models as files again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self, cast
+
+import numpy as np
+import onnx
+from torch import nn
+
+from adapt import layout
+from adapt.config import Params
+from adapt.console import warn
+from adapt.data.embedded import Embedded
+from adapt.data.samples import Samples
+from adapt.experiment import Ledger, Sampler
+from adapt.export.parity import pytorch_answers
+from adapt.export.tracing import trace_backbone, trace_head
+from adapt.learner import Fitted, Learner
+from adapt.methods.base import Need
+from adapt.methods.needs import Situation, check_needs
+from adapt.models.backbones import Backbone, load_backbone
+from adapt.models.bundle import Bundle
+from adapt.stages import handoff
+from adapt.task import Answer, Answers, Task
+from adapt.training import torch_device
+from serve.errors import InputError
+from serve.images import decode
+
+PARITY_EXAMPLES = 8
+
+
+@dataclass(frozen=True)
+class Setup:
+    params: Params
+    task: Task
+    ledger: Ledger
+    pool: Embedded
+    bundle: Bundle
+    scored: dict[str, Samples]
+    """The target and any test set, whole, for the evaluator's curve. No method sees these."""
+
+    @classmethod
+    def load(cls, params: Params) -> Self:
+        classes, device, finetune = handoff.classes(), torch_device(params.device), params.backbone.finetune
+        source, target, test = handoff.embedded("source"), handoff.target(), handoff.embedded("test")
+        bundle = Bundle.load(str(layout.SOURCE_MODEL), with_backbone=finetune)
+        size = bundle.backbone.spec.image_size if bundle.backbone else None
+        sampler = Sampler(device, size, params.backbone.flip)
+        pool = _pool(target, test, params.seed)
+        task = Task(
+            classes=len(classes),
+            source=sampler.source(source, classes, params.seed) if source else None,
+            source_model=bundle.network(classes).to(device),
+            pool=sampler.samples(pool),
+            answers=Answers.of([], device),
+            backbone=load_backbone(layout.BACKBONE).to(device) if finetune else nn.Identity(),
+            open_set=params.open_set,
+            seed=params.seed,
+            device=device,
+        )
+        scored = {role: sampler.samples(part) for role, part in (("target", target), ("test", test)) if part}
+        return cls(params, task, Ledger(target.domain, pool.domain, classes), pool, bundle, scored)
+
+    @property
+    def source_model_fits_target(self) -> bool:
+        return self.bundle.classifier.feature_size == self.pool.features.shape[1]
+
+    def check(self, learner: Learner, answers: Sequence[Answer]) -> None:
+        situation = Situation(
+            has_source_data=self.task.source is not None,
+            source_size=self.bundle.classifier.feature_size,
+            target_size=self.pool.features.shape[1],
+            unlabelled_classes=self._unlabelled_classes(answers),
+            new_classes=[name for name in self.ledger.classes if name not in self.bundle.classes],
+            finetune=self.task.finetune,
+            known_loss=self.params.open_set.known_loss is not None,
+        )
+        check_needs(self.params.method.name, learner.method, situation)
+
+    def can_fit(self, learner: Learner, answers: Sequence[Answer]) -> bool:
+        return Need.LABEL_IN_EVERY_CLASS not in learner.method.needs() or not self._unlabelled_classes(
+            answers
+        )
+
+    def save_graphs(self, model: Fitted, folder: Path) -> None:
+        """The head and, if it was fine-tuned, the backbone."""
+        folder.mkdir(parents=True, exist_ok=True)
+        onnx.save(trace_head(model.head, model.features.shape[1]), folder / layout.HEAD_GRAPH)
+        if self.task.finetune:
+            onnx.save(trace_backbone(cast(Backbone, model.backbone)), folder / layout.BACKBONE_GRAPH)
+
+    def save_parity_sample(self, model: Fitted, path: Path) -> None:
+        """PyTorch's answers on a few target examples, from their pixels where there are any."""
+        sample = self.pool.take(range(min(PARITY_EXAMPLES, len(self.pool))))
+        if sample.domain.kind == "features":
+            answers = pytorch_answers(model.head, sample.features)
+        else:
+            backbone = (
+                cast(Backbone, model.backbone) if self.task.finetune else load_backbone(layout.BACKBONE)
+            )
+            files = map(sample.domain.file, range(len(sample)))
+            pixels = np.stack([decode(file.read_bytes(), backbone.spec.image_size) for file in files])
+            answers = pytorch_answers(nn.Sequential(backbone, model.head), pixels)
+        np.savez(path, allow_pickle=False, **answers)
+
+    def _unlabelled_classes(self, answers: Sequence[Answer]) -> list[str]:
+        labelled = set(Answers.of(answers).labels.tolist())
+        return [name for index, name in enumerate(self.ledger.classes) if index not in labelled]
+
+
+def _pool(target: Embedded, test: Embedded | None, seed: int) -> Embedded:
+    held_out = set(test.domain.digests if test else ())
+    if shared := len(held_out.intersection(target.domain.digests)):
+        warn(f"{shared} examples are in both the target and the test set; they count as test examples only")
+    pool = target.distinct(leaving_out=held_out).shuffled(seed)
+    if not len(pool):
+        raise InputError(
+            "every target example is also in the test set; give a separate test set, or use --truth"
+        )
+    return pool

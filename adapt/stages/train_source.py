@@ -1,0 +1,44 @@
+"""Trains the source model, or takes over the one that the user gave."""
+
+from typing import cast
+
+from adapt import layout
+from adapt.config import Params
+from adapt.data.domains import source_classes
+from adapt.data.names import some
+from adapt.experiment import Sampler
+from adapt.learner import Learner
+from adapt.methods.needs import Situation, check_needs
+from adapt.models.backbones import Backbone, load_backbone
+from adapt.models.bundle import Bundle
+from adapt.models.source import SourceClassifier
+from adapt.source_training import train_source_model
+from adapt.stages import handoff
+from adapt.training import torch_device
+from serve.errors import InputError
+
+
+def run(params: Params) -> None:
+    source = handoff.embedded("source")
+    if params.backbone.finetune and handoff.target().domain.kind == "features":
+        raise InputError("feature files have no backbone to fine-tune; set backbone.finetune to false")
+    if source is None:
+        Bundle.load(str(params.data.source_model)).save(layout.SOURCE_MODEL)
+        return
+    # The source model does not depend on the method, but training it would be wasted on one that cannot work.
+    sizes = Situation(source_size=source.features.shape[1], target_size=handoff.target().features.shape[1])
+    check_needs(params.method.name, Learner.of(params.method).method, sizes)
+
+    classes, device = source_classes(source.domain), torch_device(params.device)
+    listed = handoff.manifest("source") or source.domain
+    if lost := sorted(set(source_classes(listed)) - set(classes)):
+        raise InputError(
+            f"no image of the source class {some(lost)} could be read; mend or remove its folder"
+        )
+    backbone = load_backbone(layout.BACKBONE).to(device) if source.domain.kind == "images" else None
+    trained = backbone if params.backbone.finetune else None
+    sampler = Sampler(device, trained.spec.image_size if trained else None, params.backbone.flip)
+    examples = sampler.source(source, classes, params.seed)
+    network = train_source_model(examples, len(classes), params.source_training, params.seed, trained)
+    backbone = cast(Backbone, network.backbone) if trained else backbone
+    Bundle(classes, cast(SourceClassifier, network.classifier), backbone).save(layout.SOURCE_MODEL)

@@ -1,0 +1,43 @@
+version: 1
+seed: 0
+device: auto            # auto, cpu or cuda
+
+data:
+  source:               # an image folder with a subfolder for each class, or a feature file
+  source_model:         # in place of the source: a source model's folder
+  target:               # the new images, or a feature file
+  truth:                # the target's labels: the rounds are then simulated and scored
+  test:                 # a labelled target set that is only ever scored
+  known:                # keep only these source classes: a list, or a count of the first ones
+  new_classes: []       # classes that the source lacks, to be learnt from labels.csv
+  dataset:              # a public data set; the paths above are then names of its domains
+  copy:                 # your folder or archive of that data set, in place of a download
+
+backbone:
+  # A Hugging Face name, a local folder, or small-cnn.
+  name: facebook/dinov2-small
+  image_size:           # empty is the backbone's own
+  finetune: false       # train the backbone too; it wants a GPU
+  flip: true            # whether a mirrored image keeps its class
+
+source_training:
+  epochs: 20
+  batch_size: 64
+  learning_rate: 0.01
+
+method:
+  name: auto            # auto, source-only, sdm, lcal, spl-osda, apca or plr-sa
+  options: {}
+
+query:
+  budget: 0.05          # below 1 a share of the pool, else a count; 0 asks nothing
+  rounds: 5
+  strategy:             # empty is the method's own
+  audit: 0              # how many labels of the budget go to a random sample that estimates accuracy
+  shots:                # in place of the budget: this many labels a class, from the truth
+
+open_set:
+  enabled: true         # false never answers "unknown"
+  known_loss:           # the share of known images that you accept losing; empty is automatic
+  threshold:            # a fixed cut on known_score
+  rule:                 # empty is the method's own

@@ -1,0 +1,125 @@
+# Written by `acclimate init`. Settings belong in params.yaml.
+stages:
+  fingerprint:
+    desc: Notice an upgrade of Acclimate, and changes to the files that params.yaml names.
+    cmd: acclimate stage fingerprint
+    always_changed: true
+    outs:
+      - artifacts/fingerprints/code.txt: {cache: false}
+      - artifacts/fingerprints/data.txt: {cache: false}
+      - artifacts/fingerprints/weights.txt: {cache: false}
+
+  pull:
+    desc: Find or download the data, and hash every example.
+    cmd: acclimate stage pull
+    params: [data]
+    deps:
+      - artifacts/fingerprints/code.txt
+      - artifacts/fingerprints/data.txt
+    outs:
+      - artifacts/data/classes.json
+      - artifacts/data/source.json
+      - artifacts/data/target.json
+      - artifacts/data/test.json
+      - artifacts/data/truth.json
+
+  backbone:
+    desc: Fetch the backbone and export it to ONNX.
+    cmd: acclimate stage backbone
+    params: [backbone.name, backbone.image_size]
+    deps:
+      - artifacts/fingerprints/code.txt
+      - artifacts/fingerprints/weights.txt
+      - artifacts/data/source.json
+    outs:
+      - artifacts/backbone
+
+  embed:
+    desc: Compute the features that are not in the cache yet.
+    cmd: acclimate stage embed
+    deps:
+      - artifacts/fingerprints/code.txt
+      - artifacts/backbone
+      - artifacts/data/source.json
+      - artifacts/data/target.json
+      - artifacts/data/test.json
+    outs:
+      - artifacts/features/source
+      - artifacts/features/target
+      - artifacts/features/test
+
+  train_source:
+    desc: Train the source model.
+    cmd: acclimate stage train_source
+    params: [seed, source_training, backbone.finetune, backbone.flip]
+    deps:
+      - artifacts/fingerprints/code.txt
+      - artifacts/fingerprints/weights.txt
+      - artifacts/backbone
+      - artifacts/features/source
+    outs:
+      - artifacts/source_model
+
+  adapt:
+    desc: Run the rounds, or fit labels.csv and pick the next batch.
+    cmd: acclimate stage adapt
+    params: [seed, method, query, open_set, backbone.finetune, backbone.flip]
+    deps:
+      - artifacts/fingerprints/code.txt
+      - artifacts/backbone
+      - artifacts/data/classes.json
+      - artifacts/data/truth.json
+      - artifacts/features/source
+      - artifacts/features/target
+      - artifacts/features/test
+      - artifacts/source_model
+      - labels.csv
+    outs:
+      - artifacts/adapted
+      - reports/queries.csv
+      # A person may be filling it in, so DVC must neither delete nor restore it.
+      - reports/to_label.csv: {cache: false, persist: true}
+
+  export:
+    desc: Write one ONNX file, and check it against PyTorch.
+    cmd: acclimate stage export
+    params: [seed, method, backbone.finetune]
+    deps:
+      - artifacts/fingerprints/code.txt
+      - artifacts/adapted
+      - artifacts/backbone
+    outs:
+      - model_store/candidate/model.onnx
+
+  evaluate:
+    desc: Score the exported file beside source-only.
+    cmd: acclimate stage evaluate
+    deps:
+      - artifacts/fingerprints/code.txt
+      - artifacts/adapted
+      - artifacts/data/truth.json
+      - artifacts/features/target
+      - artifacts/features/test
+      - model_store/candidate/model.onnx
+    outs:
+      - artifacts/scores
+      - reports/rounds.csv
+    metrics:
+      - reports/metrics.json
+
+  package:
+    desc: Pack the model for TorchServe.
+    cmd: acclimate stage package
+    deps:
+      - artifacts/fingerprints/code.txt
+      - model_store/candidate/model.onnx
+    outs:
+      - model_store/candidate/classify.mar: {cache: false}
+      - model_store/candidate/query.mar: {cache: false}
+
+plots:
+  - rounds:
+      title: Percent against labels spent
+      x: labels
+      y:
+        reports/rounds.csv: [accuracy, hos, called_unknown]
