@@ -35,8 +35,8 @@ def describe_source_model(name: str) -> Description:
         return _of_timm(json.loads((folder / "config.json").read_bytes()), folder)
     except (OSError, ValueError, KeyError, TypeError, ValidationError):
         raise InputError(
-            f"{folder} is not a source model. Give a workspace's artifacts/source_model folder, or a timm "
-            "classifier's folder with config.json and model.safetensors, as timm.models.save_for_hf writes it."
+            f"{folder} is not a source model. Give a workspace's artifacts/source_model folder, or "
+            "a timm classifier's folder with config.json and model.safetensors."
         ) from None
 
 
