@@ -1,11 +1,13 @@
 """reports/to_label.csv: the next batch as a table that a person may fill in."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from adapt.data.labels import read_labels
+from adapt.data.labels import Label, read_labels
 from adapt.data.names import Lookup, some
 from adapt.data.tables import write_table
+from adapt.labeling.batch_log import remember
 from adapt.run_record import Request
 from serve.errors import InputError
 
@@ -13,6 +15,8 @@ COLUMNS = ("id", "label", "guess", "known_score", "query_score", "round", "kind"
 
 
 def write_batch(path: Path, batch: Sequence[Request]) -> None:
+    """Write the table, and note in the workspace's log that these were asked."""
+    remember(batch)
     rows = (
         (
             item.id,
@@ -29,16 +33,33 @@ def write_batch(path: Path, batch: Sequence[Request]) -> None:
     write_table(path, COLUMNS, rows)
 
 
+def unimported(path: Path, labels: Path) -> list[Label]:
+    """The answers in `path` that `labels` lacks. Where they differ, the file saved last is the correction."""
+    if not path.is_file():
+        return []
+    kept = read_labels(labels)
+    by_content: dict[str, list[str]] = defaultdict(list)
+    by_id: dict[str, list[Label]] = defaultdict(list)
+    for label in kept:
+        by_content[label.sha256].append(label.label)
+        by_id[label.id].append(label)
+    ids = list(by_id)
+    spellings, is_newer = Lookup(ids), path.stat().st_mtime_ns > labels.stat().st_mtime_ns
+
+    def is_kept(answer: Label) -> bool:
+        position = spellings.find(answer.id)
+        named = [] if position is None else by_id[ids[position]]
+        # An id whose content has changed names another picture.
+        said = [label.label for label in named if not (label.sha256 and answer.sha256)]
+        said += by_content[answer.sha256] if answer.sha256 else []
+        return bool(said) and (not is_newer or Lookup(said[:1]).find(answer.label) is not None)
+
+    return [answer for answer in read_labels(path) if not is_kept(answer)]
+
+
 def refuse_to_lose_answers(path: Path, labels: Path) -> None:
     """Stop if `path`, which is about to be rewritten, holds answers that are not in `labels` yet."""
-    if not path.is_file():
-        return
-    kept = read_labels(labels)
-    ids, digests = Lookup([label.id for label in kept]), {label.sha256 for label in kept} - {""}
-    new = [
-        label.id for label in read_labels(path) if ids.find(label.id) is None and label.sha256 not in digests
-    ]
-    if new:
+    if new := [answer.id for answer in unimported(path, labels)]:
         raise InputError(
             f"{path} has answers that are not in {labels}: {some(new)}. "
             f"Run `acclimate labels import {path}` to keep them, or delete the file to drop them."

@@ -9,6 +9,7 @@ from adapt.cli.init import init
 from adapt.cli.predict import predict
 from adapt.cli.serve import serve
 from adapt.cli.stage import stage
+from adapt.cli.status import status
 from adapt.console import console
 from serve.errors import InputError
 
@@ -19,6 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(init)
+app.command()(status)
 app.command()(predict)
 app.command()(serve)
 app.command()(stage)

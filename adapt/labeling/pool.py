@@ -1,0 +1,100 @@
+"""The target's examples and classes as they are now, which may be newer than the last `dvc repro`."""
+
+import os
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import NamedTuple, Self
+
+from adapt import layout
+from adapt.config import load_params
+from adapt.data.domains import Domain
+from adapt.data.names import SKIP_NAME, UNKNOWN_NAME, Lookup, fold, tidy
+from adapt.files import file_digest
+from adapt.inputs import read_inputs
+from adapt.stages import handoff
+
+
+class Example(NamedTuple):
+    id: str
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Pool:
+    target: Domain
+    answers: list[str]
+    """All that a person may say: the classes, then `unknown` and `skip`."""
+
+    @classmethod
+    def load(cls) -> Self:
+        data = load_params(layout.PARAMS).data
+        if layout.CLASSES.is_file() and (target := handoff.manifest("target")):
+            classes = handoff.classes()
+        else:
+            inputs = read_inputs(data)
+            target, classes = inputs.target, inputs.classes
+        spellings: dict[str, str] = {}
+        for name in filter(None, (*classes, *map(str.strip, data.new_classes), UNKNOWN_NAME, SKIP_NAME)):
+            spellings.setdefault(fold(name), name)
+        return cls(target, list(spellings.values()))
+
+    def spelling(self, label: str) -> str | None:
+        position = self._answers.find(label)
+        return None if position is None else self.answers[position]
+
+    def find(self, name: str, sha256: str = "") -> Example | None:
+        """As `dvc repro` finds it: by id while the content is unchanged, and else by content."""
+        example = self._listed(name)
+        if example and sha256 in ("", example.sha256):
+            return example
+        if sha256 in self._by_content:
+            return self._by_content[sha256]
+        example = self._added(name)
+        return example if example and sha256 in ("", example.sha256) else None
+
+    def by_file_name(self, name: str) -> Example | None:
+        """For tools that drop the folders: the only example with this file name."""
+        return self._by_file_name.get(fold(name))
+
+    def _listed(self, name: str) -> Example | None:
+        for form in (name, *(tidy(name).removeprefix(root) for root in self._roots)):
+            if (row := self._ids.find(form)) is not None:
+                return Example(self.target.ids[row], self.target.digests[row])
+        return None
+
+    def _added(self, name: str) -> Example | None:
+        for form in (tidy(name).removeprefix(root) for root in self._roots):
+            inside = not form.startswith(("/", "../"))
+            # Path.is_file raises on a name that is too long.
+            if inside and os.path.isfile(file := self.target.path / form):  # noqa: PTH113
+                return Example(form, file_digest(file))
+        return None
+
+    @cached_property
+    def _roots(self) -> list[str]:
+        """People also write a file's path with the folder in front."""
+        return [f"{tidy(str(root))}/" for root in (self.target.path, self.target.path.resolve())]
+
+    @cached_property
+    def _answers(self) -> Lookup:
+        return Lookup(self.answers)
+
+    @cached_property
+    def _ids(self) -> Lookup:
+        return Lookup(self.target.ids)
+
+    @cached_property
+    def _examples(self) -> list[Example]:
+        return list(map(Example, self.target.ids, self.target.digests))
+
+    @cached_property
+    def _by_content(self) -> dict[str, Example]:
+        return {example.sha256: example for example in reversed(self._examples)}
+
+    @cached_property
+    def _by_file_name(self) -> dict[str, Example]:
+        names = [fold(PurePosixPath(name).name) for name in self.target.ids]
+        counts = Counter(names)
+        return {name: one for name, one in zip(names, self._examples, strict=True) if counts[name] == 1}
