@@ -1,4 +1,4 @@
-"""PLR-SA's vote and losses. f is an encoder's output (N×E), z the classifier's logits (N×K), p = softmax(z)."""
+"""PLR-SA's vote and losses. f is an encoder's output (N×E), z the logits (N×K), and p = softmax(z)."""
 
 import math
 
@@ -17,7 +17,7 @@ def class_means(values: Tensor, labels: Tensor, classes: int, weights: Tensor | 
 
 @torch.no_grad()
 def votes_agree(embedding: Tensor, predicted: Tensor, source_centroids: Tensor) -> Tensor:
-    """N: whether the network's label is also argmax_k cos(f, μ_k^s) and argmin_k ‖f − μ_k^s‖ (the paper's vote)."""
+    """N: whether the network's label is also argmax_k cos(f, μ_k^s) and argmin_k ‖f − μ_k^s‖."""
     by_angle = (embedding @ normalize(source_centroids, dim=1).T).argmax(dim=1)
     by_distance = torch.cdist(embedding, source_centroids).argmin(dim=1)
     return (predicted == by_angle) & (predicted == by_distance)
@@ -50,7 +50,7 @@ def soft_loss(logits: Tensor, labels: Tensor, teacher: Tensor) -> Tensor:
 
 
 def implicit_semantic_loss(logits: Tensor, labels: Tensor, teacher: Tensor, soft_weight: float) -> Tensor:
-    """L_isa = (1 − a) L_hard + a L_soft, where L_hard is the cross-entropy on L (reconstructed from SSAN)."""
+    """L_isa = (1 − a) L_hard + a L_soft, where L_hard is the cross-entropy on L (SSAN's form)."""
     return (1 - soft_weight) * cross_entropy(logits, labels) + soft_weight * soft_loss(
         logits, labels, teacher
     )
@@ -64,7 +64,7 @@ def source_lags(source_logits: Tensor, source_labels: Tensor, logits: Tensor, la
 
 
 def domain_loss(source_scores: Tensor, target_scores: Tensor) -> Tensor:
-    """L_D = the mean over all rows of BCE(sigmoid(score), 1 for source and 0 for target) (eq. 9; SSAN's form)."""
+    """L_D = mean over all rows of BCE(σ(score), 1 for source and 0 for target) (eq. 9; SSAN's form)."""
     is_source = torch.cat([torch.ones_like(source_scores), torch.zeros_like(target_scores)])
     return binary_cross_entropy_with_logits(torch.cat([source_scores, target_scores]), is_source)
 

@@ -1,16 +1,21 @@
-"""PLR-SA as a method: what it needs, what it trains, and its open-set rule."""
+"""PLR-SA as a method: what it needs, what it trains, and an open-set rule for it."""
 
-from torch import nn
+from torch import Tensor, nn
 
 from adapt.methods.base import Method, Need
 from adapt.methods.plr_sa.alignment import align
 from adapt.methods.plr_sa.baselines import target_network, target_svm
 from adapt.methods.plr_sa.options import Options
 from adapt.models.network import Cut, Evidence, Network
-from adapt.openset.entropy import certainty
 from adapt.task import Task
 
 TRAINERS = {"full": align, "target-network": target_network, "target-svm": target_svm}
+
+
+def lead_over_chance(evidence: Evidence) -> Tensor:
+    """(p₁ − 1/K) / (1 − 1/K): 0 for a uniform prediction and 1 for a certain one."""
+    chance = 1 / int(evidence.probabilities.shape[1])
+    return (evidence.probabilities.amax(dim=1) - chance) / (1 - chance)
 
 
 class PlrSa(Options, Method, frozen=True):
@@ -22,4 +27,8 @@ class PlrSa(Options, Method, frozen=True):
         return Network(nn.Identity(), TRAINERS[self.variant](task, self))
 
     def cut(self, task: Task, classifier: nn.Module, pool: Evidence) -> Cut:
-        return Cut(certainty, 0.5 * float(certainty(pool).quantile(0.9)))
+        """Unknown below half the pool's upper quartile. This is not the paper's, which has no open set.
+
+        Unit-length embeddings keep the logits small, so a fixed threshold could reject every example.
+        """
+        return Cut(lead_over_chance, float(lead_over_chance(pool).quantile(0.75)) / 2)

@@ -33,8 +33,8 @@ def minimise(loss: Callable[[float], Tensor], layers: nn.Module, options: Option
 def within_span(encoder: Encoder, inputs: Tensor, options: Options) -> Iterator[Tensor]:
     """Yields the N×D `inputs` as `encoder` reads them inside the block: as N×N, under SGD and if N ≤ D/2.
 
-    The first layer's gradient lies in the span of its inputs, and SGD (not Adam) commutes with a rotation. So an
-    orthonormal basis of that span gives the very same steps, and only the initial noise outside it is lost.
+    The first layer's gradient lies in the span of its inputs, and SGD (not Adam) commutes with a rotation.
+    So an orthonormal basis of that span gives the very same steps. Only the initial noise outside it is lost.
     """
     if options.optimiser != "sgd" or 2 * len(inputs) > inputs.shape[1]:
         yield inputs
@@ -46,7 +46,7 @@ def within_span(encoder: Encoder, inputs: Tensor, options: Options) -> Iterator[
 
 
 def stratified_batches(labels: Tensor, size: int | None) -> Iterator[Tensor]:
-    """Endless random batches of about `size` rows. Each class has its share, rounded up, so it has a centroid."""
+    """Endless batches of about `size` rows. Each class has its share, rounded up, so it has a centroid."""
     size = size or len(labels)
     classes = labels.cpu().argsort(stable=True).split(labels.bincount().tolist())
     draws = [(rows, batches(len(rows), math.ceil(size * len(rows) / len(labels)))) for rows in classes]

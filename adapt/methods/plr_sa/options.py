@@ -28,8 +28,8 @@ class Options(Settings, frozen=True):
 
     optimiser: Literal["adam", "sgd"] = "adam"
     """Adam is STN's. SSAN's SGD needs thousands of steps."""
-    steps: int = Field(300, ge=1)
-    batch_size: int | None = Field(512, ge=1)
+    steps: int = Field(1000, ge=1)
+    batch_size: int | None = Field(128, ge=1)
     """About how many source rows, and how many unlabelled rows, a step reads. None is all of them."""
     hidden_size: int | None = Field(256, ge=1, le=8192)
     """None is halfway between an encoder's input and output."""
