@@ -1,0 +1,1 @@
+"""reports/index.html, and what it shares with the labeling page."""
