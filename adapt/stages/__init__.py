@@ -8,7 +8,18 @@ from adapt.registry import Registry
 if TYPE_CHECKING:
     from adapt.config import Params
 
-NAMES = ("fingerprint", "pull", "backbone", "embed", "train_source", "adapt", "export", "evaluate", "package")
+NAMES = (
+    "fingerprint",
+    "pull",
+    "backbone",
+    "embed",
+    "train_source",
+    "adapt",
+    "export",
+    "evaluate",
+    "report",
+    "package",
+)
 
 STAGES: "Registry[Callable[[Params], None]]" = Registry(
     "a stage", {name: f"adapt.stages.{name}:run" for name in NAMES}

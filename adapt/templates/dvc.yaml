@@ -107,6 +107,21 @@ stages:
     metrics:
       - reports/metrics.json
 
+  report:
+    desc: Write the report, and the labeling page of the next batch.
+    cmd: acclimate stage report
+    deps:
+      - artifacts/fingerprints/code.txt
+      - artifacts/adapted
+      - artifacts/features/source
+      - artifacts/features/target
+      - artifacts/scores
+      - reports/metrics.json
+      - reports/rounds.csv
+    outs:
+      - reports/index.html: {cache: false}
+      - reports/label.html: {cache: false}
+
   package:
     desc: Pack the model for TorchServe.
     cmd: acclimate stage package
