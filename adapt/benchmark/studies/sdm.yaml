@@ -1,0 +1,70 @@
+title: SDM
+notes: >-
+  [SDM](../methods/sdm.md) with 5% of the target labelled in five rounds, on frozen ResNet-50 features unless a
+  table says otherwise. The paper fine-tunes the backbone and scores the whole target, queried images included.
+backbone: timm/resnet50.a1_in1k
+method: sdm
+
+tables:
+  - title: Office-31, closed set
+    per_task: true
+    rows:
+      - title: SDM
+        reference: {figure: "92.0; 91.3", protocol: "paper, fine-tuned: best epoch; last epoch of the authors' logs"}
+
+  - title: Against random selection
+    protocols: held-out
+    per_task: true
+    rows:
+      - title: SDM
+      - {title: "SDM's loss, random selection", strategy: random}
+
+  - title: Variants
+    tasks: &cheap [webcam->amazon, dslr->amazon]
+    protocols: held-out
+    rows:
+      - title: Released (the default)
+      - {title: SDM, options: {variant: sdm}}
+      - {title: SDM-A, options: {variant: sdm-a}}
+      - {title: SDM-G, options: {variant: sdm-g}}
+      - {title: SDM-AG, options: {variant: sdm-ag}}
+      - {title: "SDM-AG with eq. 7 as printed", options: {variant: sdm-ag, loss: printed}}
+
+  - title: Selection strategies, with cross-entropy alone
+    tasks: *cheap
+    protocols: held-out
+    options: {loss: cross-entropy}
+    rows:
+      - {title: Random, strategy: random}
+      - {title: Least confidence, strategy: least-confidence}
+      - {title: Entropy, strategy: entropy}
+      - {title: Margin, strategy: margin}
+      - {title: BADGE, strategy: badge}
+      - {title: CLUE, strategy: clue}
+      - title: SDM's
+
+  - title: Fine-tuning the small CNN on the digits
+    suite: digits
+    finetune: true
+    seeds: 1
+    source_training: {epochs: 2}
+    rows:
+      - {title: SDM, options: {epochs: 10, first_selection: 2, selection_interval: 1}}
+    notes: One run on a short schedule, 10 epochs in place of 40. It shows that fine-tuning works, and no more.
+
+  - title: Fine-tuning ResNet-18 on five Office-31 classes
+    backbone: timm/resnet18.a1_in1k
+    finetune: true
+    tasks: amazon->webcam
+    classes: 5
+    per_class: 30
+    image_size: 64
+    seeds: 1
+    budget: 10
+    rounds: 2
+    source_training: {epochs: 2, batch_size: 24}
+    rows:
+      - {title: SDM, options: {epochs: 10, first_selection: 3, selection_interval: 2, min_steps: 1, batch_size: 24}}
+    notes: >-
+      One run on a short schedule: 64×64 pixels, at most 30 images a class, 10 labels in two rounds, and 60 steps.
+      The source-only model had 30 steps.
