@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, pad
 
 from adapt.console import progress
 from adapt.methods.apca import formulas
@@ -72,9 +72,7 @@ class Training:
         if not self.rejects:
             return inputs, labels
         extra = self.rejects.view(next(self.reject_draws), "weak")
-        return torch.cat([inputs, extra]), torch.cat(
-            [labels, labels.new_full((len(extra),), self.task.classes)]
-        )
+        return torch.cat([inputs, extra]), pad(labels, (0, len(extra)), value=self.task.classes)
 
     def loss(self) -> Tensor:
         """L_CE ± λ_H L_H + λ₁ L_APA + λ₂ L_CON, or as much of it as the variant has."""

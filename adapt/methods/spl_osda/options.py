@@ -25,15 +25,18 @@ class Options(Settings, frozen=True):
     source_share: float = Field(0.5, ge=0, le=1)
     """λ₂, the source example's share of a mixture."""
     disagreement: Literal["deviation", "variance"] = "deviation"
-    adversarial_weight: float = Field(1, ge=0)
+    adversarial_weight: float = Field(0.5, ge=0)
+    """The weight of L_adv. With `osbp`, 0.5 gives that paper's loss, mean b/2."""
     nuclear_weight: float = Field(1, ge=0)
     reversal_ramp: bool = False
     """Raise the gradient reversal's factor from 0 to 1 during training, instead of keeping it at 1."""
-    epochs: int = Field(10, ge=1)
+    joint_batch: bool = False
+    """BatchNorm sees the source and target batches as one, instead of each apart."""
+    epochs: int = Field(5, ge=1)
     steps: int | None = Field(None, ge=1)
     """I, the steps of each phase. None scales it with the data."""
     batch_size: int = Field(48, ge=2)
-    learning_rate: float = Field(0.01, gt=0)
+    learning_rate: float = Field(0.03, gt=0)
     weight_decay: float = Field(5e-4, ge=0)
 
     @property

@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, one_hot
+from torch.nn.functional import cross_entropy, one_hot, pad
 
 from adapt.console import progress, say
 from adapt.methods.spl_osda import formulas
@@ -13,7 +13,6 @@ from adapt.task import Task
 from adapt.training import Sgd, batches, reverse_gradient
 
 MIN_STEPS, MAX_STEPS = 30, 1000
-REJECTS_PER_BATCH = 12
 
 
 class Training:
@@ -28,8 +27,8 @@ class Training:
         self.auxiliary = nn.Linear(WIDTH, task.classes).to(task.device)
         self.network = Network(self.backbone, self.classifier)
         self.source_rows = batches(len(self.source.samples), options.batch_size)
-        self.target_rows = batches(len(task.pool), options.batch_size)
-        self.reject_rows = batches(len(self.source.rejects or ()), REJECTS_PER_BATCH)
+        self.target_rows = batches(max(len(task.pool), options.batch_size), options.batch_size)
+        self.reject_rows = batches(len(self.source.rejects or ()), max(options.batch_size // 4, 1))
         one_pass = max(len(self.source.samples), len(task.pool)) // options.batch_size
         self.steps = options.steps or min(max(one_pass, MIN_STEPS), MAX_STEPS)
 
@@ -57,8 +56,21 @@ class Training:
         return self.classifier.embed(self.backbone(inputs))
 
     def source_batch(self) -> tuple[Tensor, Tensor]:
+        """Inputs and labels. The source's examples to reject, if it has any, come as class K."""
         rows = next(self.source_rows)
-        return self.source.samples.view(rows, "weak"), self.source.labels[rows]
+        inputs, labels = self.source.samples.view(rows, "weak"), self.source.labels[rows]
+        if not self.source.rejects:
+            return inputs, labels
+        extra = self.source.rejects.view(next(self.reject_rows), "weak")
+        return torch.cat([inputs, extra]), pad(labels, (0, len(extra)), value=self.task.classes)
+
+    def target_batch(self) -> Tensor:
+        """Rows of the pool. A small pool repeats, since BatchNorm cannot train on a single row."""
+        return (next(self.target_rows) % len(self.task.pool)).to(self.task.device)
+
+    def indicators(self, labels: Tensor) -> Tensor:
+        """N×K: 1[k = y], which is all zeros for an example to reject."""
+        return one_hot(labels, self.task.classes + 1)[:, :-1].float()
 
     def pretrain(self, heads: Heads) -> None:
         """Step 1: F and the heads learn the source."""
@@ -69,23 +81,27 @@ class Training:
 
     def heads_loss(self, heads: Heads, own_batches: list[tuple[Tensor, Tensor]]) -> Tensor:
         """Σ_k L_k: each head's cross-entropy on its own batch (eqs. 16 and 21, reconstructed)."""
+        inputs, labels = map(torch.cat, zip(*own_batches, strict=True))
         with torch.set_grad_enabled(self.network.training):
-            embedding = torch.stack([self.embed(inputs) for inputs, _ in own_batches])
-        labels = torch.cat([labels for _, labels in own_batches])
-        return len(own_batches) * cross_entropy(heads(embedding).flatten(0, 1), labels)
+            embedding = self.embed(inputs).unflatten(0, (len(own_batches), -1))
+        targets = self.indicators(labels)
+        targets[labels == self.task.classes] = 1 / self.task.classes
+        return len(own_batches) * cross_entropy(heads(embedding).flatten(0, 1), targets)
 
     def alignment_loss(self, reversal: float) -> Tensor:
         """Step 2a. G_C minimises L_C + L_adv, F minimises L_C − L_adv, G_aux L_aux + L_nwd (eqs. 10-12)."""
         self.network.train()
         inputs, labels = self.source_batch()
         sources = len(labels)
-        embedding = self.embed(torch.cat([inputs, self.task.pool.view(next(self.target_rows), "weak")]))
+        domains = [inputs, self.task.pool.view(self.target_batch(), "weak")]
+        passes = [torch.cat(domains)] if self.options.joint_batch else domains
+        embedding = torch.cat([self.embed(batch) for batch in passes])
         loss = cross_entropy(self.classifier.main(embedding[:sources]), labels)
         auxiliary = None
         if self.options.has_auxiliary:
             # Detached: an F that fooled G_aux would align the unknown examples too.
             auxiliary = formulas.leaky_softmax(self.auxiliary(embedding.detach()))
-            loss += formulas.auxiliary_loss(auxiliary[:sources], one_hot(labels, self.task.classes).float())
+            loss += formulas.auxiliary_loss(auxiliary[:sources], self.indicators(labels))
             discrepancy = formulas.nuclear_discrepancy(auxiliary[:sources], auxiliary[sources:])
             loss += self.options.nuclear_weight * discrepancy
         unknown = self.classifier.unknown(reverse_gradient(embedding, reversal))
@@ -93,7 +109,7 @@ class Training:
 
     def adversarial_loss(self, unknown: Tensor, auxiliary: Tensor | None, sources: int) -> Tensor:
         if self.options.variant == "osbp":
-            return formulas.boundary_loss(unknown[sources:]).mean() / 2
+            return formulas.boundary_loss(unknown[sources:]).mean()
         source, target = formulas.adversarial_terms(
             unknown, formulas.known_weight(unknown, auxiliary), sources
         )
@@ -105,13 +121,9 @@ class Training:
         pool = evidence_of(self.classifier, self.task.pool.features(self.backbone))
         by_hand = self.task.open_set.threshold
         threshold = self.options.rule(pool).threshold if by_hand is None else by_hand
-        batch = (
-            self.source_batch
-            if self.options.variant == "no-mixup"
-            else lambda: self.mixed_batch(heads, pool, threshold)
-        )
         for _ in range(self.steps):
-            sgd.step(self.heads_loss(heads, [batch() for _ in range(self.options.heads)]))
+            own_batches = [self.mixed_batch(heads, pool, threshold) for _ in range(self.options.heads)]
+            sgd.step(self.heads_loss(heads, own_batches))
         return threshold, float(self.admitted(heads, pool.embedding, threshold).float().mean())
 
     @torch.no_grad()
@@ -121,7 +133,9 @@ class Training:
 
     def mixed_batch(self, heads: Heads, pool: Evidence, threshold: float) -> tuple[Tensor, Tensor]:
         inputs, labels = self.source_batch()
-        rows = next(self.target_rows).to(self.task.device)
+        if self.options.variant == "no-mixup":
+            return inputs, labels
+        rows = self.target_batch()
         admitted = self.admitted(heads, pool.embedding[rows], threshold)
         paired, partners = formulas.partners(labels, pool.probabilities[rows].argmax(dim=1), admitted)
         target = self.task.pool.view(rows[partners], "weak")
