@@ -85,9 +85,9 @@ def known_scores(findings: Findings) -> str:
             below = above
     if threshold:
         axes.axvline(threshold, color=INK, linestyle="--", linewidth=1)
-        side, offset = ("left", 5) if threshold < 0.7 else ("right", -5)
-        place = {"xycoords": "axes fraction", "textcoords": "offset points", "ha": side, "va": "top"}
-        axes.annotate(f"threshold {threshold:.3g}", (threshold, 1), (offset, -2), **place)  # type: ignore[arg-type]
+        side, gap = ("left", 0.015) if threshold < 0.7 else ("right", -0.015)
+        text = f"threshold {threshold:.3g}"
+        axes.text(threshold + gap, 0.99, text, ha=side, va="top", transform=axes.transAxes)
     axes.set(xlabel="Known score", ylabel="Examples", xlim=(0, 1), ylim=(0, 1.12 * below.max()))
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     return _svg(axes)
@@ -128,7 +128,7 @@ def _name_cluster(axes: Axes, places: Points, members: NDArray[np.bool_], name: 
     text = "".join(filter(str.isprintable, name))
     text = text if len(text) <= NAME_LENGTH else f"{text[: NAME_LENGTH - 1]}…"
     box = {"boxstyle": "round,pad=0.22", "facecolor": "white", "edgecolor": colour, "linewidth": 0.8}
-    axes.text(x, y, text, ha="center", va="center", size=8, bbox=box, in_layout=False)
+    axes.text(x, y, text, ha="center", va="center", size=7.5, bbox=box, in_layout=False)
 
 
 def _axes(height: float) -> Axes:

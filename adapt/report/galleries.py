@@ -14,7 +14,7 @@ from adapt.report.pictures import Picture, picture
 
 SIDE = 144
 MAX_ASKED = 120
-MAX_UNCERTAIN = 24
+MAX_UNCERTAIN = 28
 MAX_GROUPED = 1500
 SHOWN_OF_GROUP = 12
 

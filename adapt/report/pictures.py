@@ -5,13 +5,13 @@ import hashlib
 import io
 from dataclasses import dataclass
 
-from PIL import Image
+from PIL import Image, ImageOps
 
 from adapt.data.domains import Domain
 from serve.images import FORMATS, _as_rgb, _upright
 
 TINY = 64
-"""Up to this side a picture is shown enlarged, where JPEG's artefacts would show too."""
+ENLARGED = 256
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Picture:
 
 
 def picture(domain: Domain, name: str, sha256: str, side: int) -> Picture | None:
-    """The example within `side` × `side` pixels. None for features, and for a file that is gone or changed."""
+    """The example as a JPEG within `side` pixels. None for features, or a file that is gone or changed."""
     if domain.kind == "features":
         return None
     try:
@@ -34,12 +34,12 @@ def picture(domain: Domain, name: str, sha256: str, side: int) -> Picture | None
     with Image.open(io.BytesIO(data), formats=FORMATS) as file:
         file.draft("RGB", (side, side))
         image = _as_rgb(_upright(file))
+    if tiny := max(image.size) <= TINY:
+        # A browser would enlarge it less smoothly, and JPEG's artefacts with it.
+        image = ImageOps.contain(image, (ENLARGED, ENLARGED))
     image.thumbnail((side, side))
-    image.info.clear()  # A colour profile or a comment can outweigh the pixels.
-    tiny, encoded = max(image.size) <= TINY, io.BytesIO()
-    kind = "png" if tiny else "jpeg"
-    image.save(encoded, kind, quality=82)
-    return Picture(data_uri(f"image/{kind}", encoded.getvalue()), tiny)
+    image.save(jpeg := io.BytesIO(), "JPEG", quality=82, comment=b"")
+    return Picture(data_uri("image/jpeg", jpeg.getvalue()), tiny)
 
 
 def data_uri(media_type: str, data: bytes) -> str:

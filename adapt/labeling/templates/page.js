@@ -153,7 +153,7 @@ function actionOf({ key, ctrlKey, metaKey, altKey, repeat, isComposing, target }
   if (isTyping) return;
   if (key === "ArrowLeft") return () => go(at - 1);
   if (key === "ArrowRight") return () => go(at + 1);
-  if (key === "Delete" || (key === "Backspace" && search.hidden)) return clear;
+  if (key === "Delete") return clear;
   const choice = choices.find((choice) => choice.key === key.toLowerCase());
   return choice && once(choice);
 }
@@ -198,4 +198,6 @@ addEventListener("storage", () => {
   showProgress();
 });
 
+// The storage is small, and what past rounds saved is of no more use.
+for (const row of answers.all()) if (row.saved && row.round < questions[0].round) answers.clear(row);
 go(firstOpen(0));

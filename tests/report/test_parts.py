@@ -1,0 +1,60 @@
+import base64
+import io
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import ExifTags, Image
+
+from adapt.data.domains import read_domain
+from adapt.report.confusion import MAX_CLASSES, Confusion
+from adapt.report.findings import Scores
+from adapt.report.geometry import flatten, group_by_likeness
+from adapt.report.pictures import picture
+
+
+@settings(max_examples=30)
+@given(st.sampled_from([2, 31, 32, 300]), st.integers(0, 99))
+def test_a_confusion_matrix_is_small_and_loses_no_example_of_its_rows(classes, seed):
+    rng = np.random.default_rng(seed)
+    truth, called = rng.integers(-2, classes, 400), rng.integers(-1, classes, 400)
+    confusion = Confusion.of(Scores(called, called, called, called, truth), classes)
+    assert len(confusion.labels) <= MAX_CLASSES + 1
+    for line in confusion.lines:
+        answers = called[truth == line.truth]
+        assert line.counts == [(answers == label).sum() for label in confusion.labels]
+        assert line.elsewhere == (~np.isin(answers, confusion.labels)).sum()
+    assert confusion.is_whole == (sum(sum(line.counts) for line in confusion.lines) == (truth > -2).sum())
+    assert {label for mistake in confusion.mistakes for label in mistake[:2]} <= set(confusion.labels)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "features", [np.ones((1, 4)), np.zeros((20, 4)), np.arange(-9.0, 9)[:, None], np.eye(17)]
+)
+def test_degenerate_features_are_grouped_and_mapped(features):
+    assert sorted(np.concatenate(group_by_likeness(features))) == list(range(len(features)))
+    places = flatten(features)
+    assert places.shape == (len(features), 2)
+    assert np.isfinite(places).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "orientation", "expected"),
+    [
+        ("turned.jpg", (1200, 600), 6, (150, 300)),
+        ("phone.heic", (400, 200), 1, (300, 150)),
+        ("tiny.tif", (8, 4), 1, (256, 128)),
+        ("thread.png", (3000, 1), 1, (300, 1)),
+    ],
+)
+def test_a_picture_is_an_upright_jpeg_of_its_own_shape(tmp_path, name, size, orientation, expected):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    Image.new("RGB", size, (200, 30, 30)).save(tmp_path / name, exif=exif.tobytes())
+    domain = read_domain(tmp_path, labelled=False)
+    uri = picture(domain, name, domain.digests[0], 300).uri
+    image = Image.open(io.BytesIO(base64.b64decode(uri.removeprefix("data:image/jpeg;base64,"))))
+    assert (image.format, image.size, dict(image.getexif())) == ("JPEG", expected, {})
+    assert image.getpixel((0, 0)) == pytest.approx((200, 30, 30), abs=6)
