@@ -105,12 +105,13 @@ def _from_timm(name: str, config: dict[str, Any], image_size: int | None) -> Bac
     import timm
 
     source = "local-dir" if Path(name).is_dir() else "hf-hub"
-    network = timm.create_model(f"{source}:{name}", pretrained=True, num_classes=0)
+    network = timm.create_model(f"{source}:{name}", pretrained=True)
+    network.reset_classifier(0)  # type: ignore[operator]
     data = timm.data.resolve_model_data_config(network)
     spec = BackboneSpec(
         name=name,
         library="timm",
-        config={"model_name": config["architecture"], **config.get("model_args", {}), "num_classes": 0},
+        config={"model_name": config["architecture"], **config.get("model_args", {})},
         image_size=image_size or data["input_size"][-1],
         mean=data["mean"],
         std=data["std"],
@@ -162,7 +163,9 @@ def _untrained(spec: BackboneSpec) -> nn.Module:
     if spec.library == "timm":
         import timm
 
-        return timm.create_model(**spec.config)
+        headless = timm.create_model(**spec.config)
+        headless.reset_classifier(0)  # type: ignore[operator]
+        return headless
     if spec.library == "transformers":
         from transformers import AutoConfig, AutoModel
 

@@ -15,15 +15,18 @@ from adapt.data.labels import read_labels
 from adapt.data.names import some
 from adapt.data.tables import write_table
 from adapt.learner import Learner
+from adapt.methods.base import Need
 from adapt.methods.source_only import SourceOnly
 from adapt.rounds import Step, draw_shots, is_finished, next_batch, simulate
 from adapt.run_record import Request, RunRecord
 from adapt.stages import handoff
+from adapt.stages.checks import check_method
 from adapt.stages.setup import Setup
 from adapt.task import Answer
 
 
 def run(params: Params) -> None:
+    check_method(params)
     learner, setup, truth = (
         Learner.of(params.method, params.query.strategy),
         Setup.load(params),
@@ -34,7 +37,6 @@ def run(params: Params) -> None:
     answers = ledger.answers(read_labels(layout.LABELS))
     if params.query.shots:
         answers = _with_shots(answers, setup, params.query.shots, truth)
-    setup.check(learner, answers)
 
     if truth:
         steps = simulate(learner, task, budget, ledger.oracle(truth), answers)
@@ -79,22 +81,22 @@ def _with_shots(answers: list[Answer], setup: Setup, shots: int, truth: dict[str
 def _replay(learner: Learner, setup: Setup, answers: Sequence[Answer]) -> Iterator[Step]:
     """The model for a person's answers; before it, where a test set can score them, those of past rounds."""
     task = setup.task
-    if "test" in setup.scored and not task.finetune:
+    needs_every_class = Need.LABEL_IN_EVERY_CLASS in learner.method.needs()
+    if "test" in setup.scored and not task.finetune and not needs_every_class:
         for number in sorted({answer.round for answer in answers if answer.kind != "given"}):
             earlier = [answer for answer in answers if answer.round < number or answer.kind == "given"]
-            if setup.can_fit(learner, earlier):
-                yield Step(earlier, learner.fit(task.with_answers(earlier)))
+            yield Step(earlier, learner.fit(task.with_answers(earlier)))
     yield Step(list(answers), learner.fit(task.with_answers(answers)))
 
 
-@torch.no_grad()
 def _requests(learner: Learner, setup: Setup, last: Step, budget: Budget) -> list[Request]:
     task, ledger = setup.task, setup.ledger
     if is_finished(learner, task, last.answers, budget):
         return []
     picker = learner.scout(task.with_answers(last.answers)) or last.model
     questions = next_batch(learner, task, last.answers, budget, picker)
-    outputs = last.model.head(last.model.features[[question.row for question in questions]])
+    with torch.no_grad():
+        outputs = last.model.head(last.model.features[[question.row for question in questions]])
     return [
         Request(
             id=ledger.pool.ids[row],

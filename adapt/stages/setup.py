@@ -1,6 +1,5 @@
 """A workspace's files as a task for the `adapt` stage, and the stage's models as files again."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self, cast
@@ -17,13 +16,11 @@ from adapt.data.samples import Samples
 from adapt.experiment import Ledger, Sampler
 from adapt.export.parity import pytorch_answers
 from adapt.export.tracing import trace_backbone, trace_head
-from adapt.learner import Fitted, Learner
-from adapt.methods.base import Need
-from adapt.methods.needs import Situation, check_needs
+from adapt.learner import Fitted
 from adapt.models.backbones import Backbone, load_backbone
 from adapt.models.bundle import Bundle
 from adapt.stages import handoff
-from adapt.task import Answer, Answers, Task
+from adapt.task import Answers, Task
 from adapt.training import torch_device
 from serve.errors import InputError
 from serve.images import decode
@@ -33,7 +30,6 @@ PARITY_EXAMPLES = 8
 
 @dataclass(frozen=True)
 class Setup:
-    params: Params
     task: Task
     ledger: Ledger
     pool: Embedded
@@ -61,28 +57,11 @@ class Setup:
             device=device,
         )
         scored = {role: sampler.samples(part) for role, part in (("target", target), ("test", test)) if part}
-        return cls(params, task, Ledger(target.domain, pool.domain, classes), pool, bundle, scored)
+        return cls(task, Ledger(target.domain, pool.domain, classes), pool, bundle, scored)
 
     @property
     def source_model_fits_target(self) -> bool:
         return self.bundle.classifier.feature_size == self.pool.features.shape[1]
-
-    def check(self, learner: Learner, answers: Sequence[Answer]) -> None:
-        situation = Situation(
-            has_source_data=self.task.source is not None,
-            source_size=self.bundle.classifier.feature_size,
-            target_size=self.pool.features.shape[1],
-            unlabelled_classes=self._unlabelled_classes(answers),
-            new_classes=[name for name in self.ledger.classes if name not in self.bundle.classes],
-            finetune=self.task.finetune,
-            known_loss=self.params.open_set.known_loss is not None,
-        )
-        check_needs(self.params.method.name, learner.method, situation)
-
-    def can_fit(self, learner: Learner, answers: Sequence[Answer]) -> bool:
-        return Need.LABEL_IN_EVERY_CLASS not in learner.method.needs() or not self._unlabelled_classes(
-            answers
-        )
 
     def save_graphs(self, model: Fitted, folder: Path) -> None:
         """The head and, if it was fine-tuned, the backbone."""
@@ -104,10 +83,6 @@ class Setup:
             pixels = np.stack([decode(file.read_bytes(), backbone.spec.image_size) for file in files])
             answers = pytorch_answers(nn.Sequential(backbone, model.head), pixels)
         np.savez(path, allow_pickle=False, **answers)
-
-    def _unlabelled_classes(self, answers: Sequence[Answer]) -> list[str]:
-        labelled = set(Answers.of(answers).labels.tolist())
-        return [name for index, name in enumerate(self.ledger.classes) if index not in labelled]
 
 
 def _pool(target: Embedded, test: Embedded | None, seed: int) -> Embedded:

@@ -7,28 +7,23 @@ from adapt.config import Params
 from adapt.data.domains import source_classes
 from adapt.data.names import some
 from adapt.experiment import Sampler
-from adapt.learner import Learner
-from adapt.methods.needs import Situation, check_needs
 from adapt.models.backbones import Backbone, load_backbone
 from adapt.models.bundle import Bundle
 from adapt.models.source import SourceClassifier
 from adapt.source_training import train_source_model
 from adapt.stages import handoff
+from adapt.stages.checks import check_method
 from adapt.training import torch_device
 from serve.errors import InputError
 
 
 def run(params: Params) -> None:
+    # The source model does not depend on the method, but would be wasted on one that cannot work.
+    check_method(params)
     source = handoff.embedded("source")
-    if params.backbone.finetune and handoff.target().domain.kind == "features":
-        raise InputError("feature files have no backbone to fine-tune; set backbone.finetune to false")
     if source is None:
         Bundle.load(str(params.data.source_model)).save(layout.SOURCE_MODEL)
         return
-    # The source model does not depend on the method, but training it would be wasted on one that cannot work.
-    sizes = Situation(source_size=source.features.shape[1], target_size=handoff.target().features.shape[1])
-    check_needs(params.method.name, Learner.of(params.method).method, sizes)
-
     classes, device = source_classes(source.domain), torch_device(params.device)
     listed = handoff.manifest("source") or source.domain
     if lost := sorted(set(source_classes(listed)) - set(classes)):
