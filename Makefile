@@ -1,10 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
+STUDIO_VENV ?= .venv-label-studio
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 export DVC_NO_ANALYTICS := 1
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: run test lint install
+.PHONY: run test test-label-studio lint install
 
 run: install  ## Build the digits model, and print its figures beside source-only's.
 	$(VENV)/bin/dvc repro
@@ -12,6 +13,9 @@ run: install  ## Build the digits model, and print its figures beside source-onl
 
 test: install
 	$(VENV)/bin/pytest -q -n 2 --dist loadfile
+
+test-label-studio: install $(STUDIO_VENV)/.installed  ## Drive a real Label Studio through the loop.
+	ACCLIMATE_TEST_LABEL_STUDIO=$(abspath $(STUDIO_VENV))/bin/label-studio $(VENV)/bin/pytest -q tests/label_studio
 
 lint: install
 	$(VENV)/bin/ruff check .
@@ -23,4 +27,9 @@ install: $(VENV)/.installed
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+$(STUDIO_VENV)/.installed:
+	$(PYTHON) -m venv $(STUDIO_VENV)
+	$(STUDIO_VENV)/bin/python -m pip install --quiet --no-compile label-studio==1.23.2
 	touch $@

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from adapt.data.labels import Label, read_labels
+from adapt.data.labels import LABEL_COLUMNS, Label, read_labels
 from adapt.data.names import Lookup, some
 from adapt.data.tables import write_table
 from adapt.labeling.batch_log import remember
@@ -14,23 +14,19 @@ from serve.errors import InputError
 COLUMNS = ("id", "label", "guess", "known_score", "query_score", "round", "kind", "sha256")
 
 
+def shown_guess(request: Request) -> dict[str, str | float]:
+    """What a person sees of the model's view. An audit judges the model, so nothing may sway its answer."""
+    if request.kind == "audit":
+        return {}
+    scores = {"known_score": round(request.known_score, 4), "query_score": round(request.query_score, 4)}
+    return {"guess": request.guess, **scores}
+
+
 def write_batch(path: Path, batch: Sequence[Request]) -> None:
     """Write the table, and note in the workspace's log that these were asked."""
     remember(batch)
-    rows = (
-        (
-            item.id,
-            "",
-            item.guess,
-            round(item.known_score, 4),
-            round(item.query_score, 4),
-            item.round,
-            item.kind,
-            item.sha256,
-        )
-        for item in batch
-    )
-    write_table(path, COLUMNS, rows)
+    rows = (item.model_dump(include=set(LABEL_COLUMNS)) | shown_guess(item) for item in batch)
+    write_table(path, COLUMNS, ([row.get(column, "") for column in COLUMNS] for row in rows))
 
 
 def unimported(path: Path, labels: Path) -> list[Label]:

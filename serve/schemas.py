@@ -28,6 +28,7 @@ class Query(BaseModel, extra="forbid"):
     items: list[Any]
     """Each is a `Named` `Input`. They are checked one by one, so that a bad one fails alone."""
     select: int = Field(default=10, ge=0)
+    embeddings: bool = False
 
 
 class Criteria(BaseModel):
@@ -59,13 +60,21 @@ class ScoredItem(BaseModel):
     known_score: float
 
 
+class EmbeddedItem(ScoredItem):
+    """With what a client needs to select over many queries."""
+
+    embedding: str
+    """Little-endian float32, in base64."""
+    content: str
+
+
 class FailedItem(BaseModel):
     id: Id | None
     error: str
 
 
 class Selection(BaseModel, protected_namespaces=()):
-    items: list[ScoredItem | FailedItem]
+    items: list[EmbeddedItem | ScoredItem | FailedItem]
     selected: list[Id]
     model_version: str
 

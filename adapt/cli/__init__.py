@@ -5,8 +5,11 @@ import sys
 import typer
 
 from adapt.cli.benchmark import benchmark
+from adapt.cli.gateway import gateway
 from adapt.cli.init import init
+from adapt.cli.labels import labels
 from adapt.cli.predict import predict
+from adapt.cli.score import score
 from adapt.cli.serve import serve
 from adapt.cli.stage import stage
 from adapt.cli.status import status
@@ -21,8 +24,11 @@ app = typer.Typer(
 )
 app.command()(init)
 app.command()(status)
+app.add_typer(labels, name="labels")
 app.command()(predict)
 app.command()(serve)
+app.command()(gateway)
+app.command()(score)
 app.command()(stage)
 app.command()(benchmark)
 

@@ -32,7 +32,7 @@ class Label:
 
 def read_labels(path: Path) -> list[Label]:
     """The answers in the file's order. A row with an empty label is not answered yet, and is left out."""
-    return [_parse(row, f"{path}, row {row.number}") for row in _answered_rows(path)]
+    return [parse_label(row, f"{path}, row {row.number}") for row in answered_rows(path)]
 
 
 def write_labels(path: Path, labels: Iterable[Label]) -> None:
@@ -103,7 +103,7 @@ def _report_strangers(path: Path, labels: set[str], classes: Sequence[str]) -> N
             )
 
 
-def _answered_rows(path: Path) -> list[Row]:
+def answered_rows(path: Path) -> list[Row]:
     rows = []
     earlier: dict[str, list[Row]] = defaultdict(list)
     for row in read_table(path, REQUIRED_COLUMNS):
@@ -128,7 +128,7 @@ def _same_content(row: Row, other: Row) -> bool:
     return len({row["sha256"].lower(), other["sha256"].lower()} - {""}) < 2
 
 
-def _parse(row: Row, place: str) -> Label:
+def parse_label(row: Row, place: str) -> Label:
     # A data frame saves a column of whole numbers with gaps as 1.0, 2.0.
     number = re.fullmatch(r"([0-9]{1,9})([.,]0+)?", row["round"] or "0")
     if number is None:
@@ -156,7 +156,7 @@ def _truth_labels(path: Path, target: Domain) -> list[Label]:
     if suffix in (".npz", ".mat") or (not has_header and _is_labelled_feature_table(path, target)):
         file = read_feature_file(path)
         return [Label(name, label) for name, label in zip(file.ids, file.labels or (), strict=False)]
-    return [Label(row["id"], row["label"], sha256=row["sha256"].lower()) for row in _answered_rows(path)]
+    return [Label(row["id"], row["label"], sha256=row["sha256"].lower()) for row in answered_rows(path)]
 
 
 def _is_labelled_feature_table(path: Path, target: Domain) -> bool:

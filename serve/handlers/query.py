@@ -1,5 +1,6 @@
 """POST /predictions/query: score a set of items, and pick the ones most worth labelling."""
 
+import base64
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from serve.errors import InputError
 from serve.handlers.base import Handler
 from serve.handlers.parsing import parse_id, parse_input, parse_query
 from serve.model import Model, Prediction
-from serve.schemas import FailedItem, Id, Query, ScoredItem, Selection
+from serve.schemas import EmbeddedItem, FailedItem, Id, Query, ScoredItem, Selection
 from serve.selection import select_batch
 
 
@@ -33,15 +34,17 @@ def score(query: Query, model: Model) -> Selection:
             answers.append(FailedItem(id=item.id, error=str(outcome)))
             continue
         distinct.setdefault(item.content, (item.id, outcome))
-        answers.append(
-            ScoredItem(
-                id=item.id,
-                query_score=outcome.query_score,
-                label=outcome.label,
-                unknown=outcome.unknown,
-                known_score=outcome.known_score,
-            )
+        scored = ScoredItem(
+            id=item.id,
+            query_score=outcome.query_score,
+            label=outcome.label,
+            unknown=outcome.unknown,
+            known_score=outcome.known_score,
         )
+        if query.embeddings:
+            embedding = base64.b64encode(outcome.embedding.astype("<f4").tobytes()).decode()
+            scored = EmbeddedItem(**scored.model_dump(), embedding=embedding, content=item.content.hex())
+        answers.append(scored)
     selected = _select(list(distinct.values()), query.select)
     return Selection(items=answers, selected=selected, model_version=model.metadata.model_version)
 

@@ -1,0 +1,44 @@
+"""From a file that a person or a tool saved to labels.csv."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from adapt import layout
+from adapt.console import say, warn
+from adapt.data.labels import answered_rows
+from adapt.labeling import batch_log, cvat, studio_exports
+from adapt.labeling.entries import Entry, resolve
+from adapt.labeling.merge import OnConflict, merge
+from adapt.labeling.pool import Pool
+from adapt.run_record import RunRecord
+from serve.errors import InputError
+
+
+def read_entries(path: Path) -> list[Entry]:
+    if not path.is_file():
+        raise InputError(f"{path} is not a file; check the path")
+    match path.suffix.lower():
+        case ".xml" | ".zip":
+            return cvat.read(path)
+        case ".json":
+            return studio_exports.read_json(path)
+    if studio_exports.is_csv_export(path):
+        return studio_exports.read_csv(path)
+    return [Entry.of(row.cells, f"{path}, row {row.number}") for row in answered_rows(path)]
+
+
+def add_answers(entries: Sequence[Entry], origin: str, pool: Pool, on_conflict: OnConflict) -> None:
+    if not entries:
+        warn(f"{origin} holds no answers yet, so {layout.LABELS} stays as it is")
+        return
+    # `dvc checkout` brings a batch back without passing it through the log.
+    batch = RunRecord.load(layout.RUN).batch if layout.RUN.is_file() else []
+    asked = [*batch_log.asked(), *map(batch_log.Question.model_validate, batch)]
+    outcome = merge(resolve(entries, pool, asked), pool, on_conflict)
+    counts = {
+        "new": outcome.new,
+        "corrected" if on_conflict == "overwrite" else "kept as they were": outcome.different,
+        "there already": outcome.same,
+    }
+    summary = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
+    say(f"Answers from {origin}: {summary}. `acclimate status` says what is next.")

@@ -1,0 +1,151 @@
+"""Sending a batch to Label Studio, and fetching its answers."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count, islice
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from adapt.console import say
+from adapt.data.names import suggestion
+from adapt.labeling.entries import Entry
+from adapt.labeling.pictures import Picture, attributes, open_batch, pictures
+from adapt.labeling.pool import Pool
+from adapt.labeling.studio_exports import TASKS, Task, from_tasks
+from serve.errors import InputError
+from serve.gateway.clients import StudioAuth, base_url, options
+from serve.gateway.label_config import LabelConfig
+
+MODEL_VERSION = "acclimate"
+"""The same in every round, since Label Studio hides the predictions of all versions but one."""
+TASKS_AT_ONCE = 20
+PAGE_SIZE = 100
+LONGEST_TITLE = 50
+
+Project = dict[str, Any]
+
+
+class Studio:
+    def __init__(self, client: httpx.Client) -> None:
+        self._client, self.url = client, client.base_url
+
+    def call(self, method: str, path: str, **request: Any) -> Any:
+        try:
+            answer = self._client.request(method, f"api/{path}", **request)
+        except httpx.HTTPError as error:
+            raise InputError(f"Label Studio at {self.url} did not answer ({error}); check --url") from None
+        if answer.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
+            raise InputError(
+                f"Label Studio at {self.url} refused the token. Copy a personal access token from its "
+                "Account & Settings page; a legacy token works only where the organization allows those."
+            )
+        if "json" not in answer.headers.get("Content-Type", ""):
+            raise InputError(
+                f"{self.url} answered {answer.status_code}, and not as Label Studio does; "
+                "give --url its own address, with no page's path. Redirects are not followed."
+            )
+        if not answer.is_success:
+            raise InputError(
+                f"{self.url} answered {answer.status_code} to {method} {path}: {answer.text[:500]}"
+            )
+        return answer.json()
+
+    def projects(self) -> list[Project]:
+        return list(self._pages("projects/", "results", "count"))
+
+    def tasks(self, project: Project) -> Iterator[Task]:
+        query = {"project": project["id"], "fields": "all", "resolve_uri": "false"}
+        for task in self._pages("tasks/", "tasks", "total", **query):
+            yield from TASKS.validate_python([task])
+
+    def _pages(self, path: str, items: str, total: str, **query: Any) -> Iterator[dict[str, Any]]:
+        for number in count(1):
+            page = self.call("GET", path, params=query | {"page": number, "page_size": PAGE_SIZE})
+            if not isinstance(page, dict) or not {items, total} <= page.keys():
+                raise InputError(f"{self.url} does not answer as Label Studio does; check --url")
+            yield from page[items]
+            if number * PAGE_SIZE >= page[total]:
+                return
+
+
+@contextmanager
+def connect(address: str, token: str) -> Iterator[Studio]:
+    url = base_url(address, "Label Studio's address")
+    with httpx.Client(
+        auth=StudioAuth(url, token), timeout=httpx.Timeout(300, connect=10), **options(url)
+    ) as client:
+        yield Studio(client)
+
+
+def push(studio: Studio, name: str | None, pool: Pool) -> None:
+    """Tasks are made in the batch's order, in which Label Studio hands them out unless told otherwise."""
+    batch, name = open_batch(pool), name or default_title()
+    project = _find(studio.projects(), name)
+    if project is None and name.isdecimal():
+        raise InputError(f"{studio.url} has no project number {name}; give a title to make a new one")
+    is_blank = project is None or not project["label_config"].replace("<View></View>", "").strip()
+    config = LabelConfig() if project is None or is_blank else LabelConfig(project["label_config"])
+    has_changed = config.add(pool.answers)
+    if project is None:
+        project = studio.call("POST", "projects/", json={"title": name, "label_config": config.xml()})
+    elif has_changed:
+        studio.call("PATCH", f"projects/{project['id']}/", json={"label_config": config.xml()})
+
+    is_open = {task.data.get("sha256"): not task.annotations for task in studio.tasks(project)}
+    new, sent, guessed = pictures([one for one in batch if one.sha256 not in is_open], pool), 0, False
+    while tasks := [_task(picture, config) for picture in islice(new, TASKS_AT_ONCE)]:
+        studio.call("POST", f"projects/{project['id']}/import", json=tasks)
+        sent += len(tasks)
+        guessed |= any(task["predictions"] for task in tasks)
+    if guessed and project["model_version"] != MODEL_VERSION:
+        _show_predictions(studio, project)
+
+    current = {request.sha256 for request in batch}
+    say(f"Round {batch[0].round}: sent {sent}, and {len(current & is_open.keys())} were there already.")
+    if stale := sum(waiting for digest, waiting in is_open.items() if digest and digest not in current):
+        say(f"Open tasks of earlier batches come first: {stale}. Their answers count; or delete them there.")
+    say(f"Label at {studio.url}projects/{project['id']}/data, then run `acclimate labels pull`.")
+
+
+def pull(studio: Studio, name: str | None) -> tuple[list[Entry], str]:
+    """The project's answers, and what to call it."""
+    projects, name = studio.projects(), name or default_title()
+    if (project := _find(projects, name)) is None:
+        hint = f" {suggestion(name, [one['title'] for one in projects])}" if projects else ""
+        raise InputError(f"{studio.url} has no project {name!r}; push first, or give --project.{hint}")
+    origin = f"Label Studio's project {project['id']}"
+    return from_tasks(studio.tasks(project), origin), origin
+
+
+def default_title() -> str:
+    return f"Acclimate: {Path.cwd().name}"[:LONGEST_TITLE].strip()
+
+
+def _find(projects: list[Project], name: str) -> Project | None:
+    """By number, or else by title."""
+    found = [one for one in projects if str(one["id"]) == name] or [
+        one for one in projects if one["title"] == name.strip()
+    ]
+    if len(found) > 1:
+        numbers = " or ".join(str(one["id"]) for one in found)
+        raise InputError(f"several projects are called {name!r}; give --project {numbers}")
+    return found[0] if found else None
+
+
+def _task(picture: Picture, config: LabelConfig) -> dict[str, Any]:
+    """The task holds its own pixels, so it needs no storage, and works on another machine."""
+    request, values = picture.request, attributes(picture.request)
+    prediction = config.prediction(request.guess, request.confidence, MODEL_VERSION)
+    return {
+        "data": {config.image_key: picture.uri, **values},
+        "predictions": [prediction] if prediction and "guess" in values else [],
+    }
+
+
+def _show_predictions(studio: Studio, project: Project) -> None:
+    """Unless the project takes them from a live model."""
+    backends = studio.call("GET", "ml/", params={"project": project["id"]})
+    if project["model_version"] not in [backend["title"] for backend in backends]:
+        studio.call("PATCH", f"projects/{project['id']}/", json={"model_version": MODEL_VERSION})
