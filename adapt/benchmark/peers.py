@@ -24,7 +24,6 @@ INVERSE_PENALTY = 30
 ANSWER_WEIGHT = 10
 ENTROPY_CUT = 0.5
 COMPONENTS = 100
-TRANSPORT_ENTROPY = 0.05
 
 Array = NDArray[Any]
 
@@ -51,10 +50,13 @@ def peer_stages(run: Run, problem: Problem, budget: Budget) -> Iterator[Stage]:
     if run.method != "logistic":
         yield answers, functools.partial(predictions, _adapted(run, source, labels, pool))
         return
+    model = _logistic()
     while True:
         rows, said = [answer.row for answer in answers], np.array([answer.label for answer in answers], int)
         weights = np.repeat([1, ANSWER_WEIGHT], [len(source), len(rows)])
-        model = _logistic().fit(np.concatenate([source, pool[rows]]), np.concatenate([labels, said]), weights)
+        # The problem is convex, so starting from the last round's weights only saves time.
+        model.warm_start = hasattr(model, "classes_") and set(said) <= set(model.classes_)
+        model.fit(np.concatenate([source, pool[rows]]), np.concatenate([labels, said]), weights)
         yield answers, functools.partial(predictions, model.predict_proba)
         number, count = budget.next_round(spent(answer.kind for answer in answers))
         if not count:
@@ -110,11 +112,9 @@ def _adapted(run: Run, source: Array, labels: Array, pool: Array) -> Callable[[A
 
     if run.method == "skada-coral":
         pipeline = skada.CORAL(_logistic())
-    elif run.method == "skada-subspace":
+    else:
         components = min(COMPONENTS, *source.shape, len(pool))
         pipeline = skada.SubspaceAlignment(_logistic(), components, run.seed)
-    else:
-        pipeline = skada.EntropicOTMapping(_logistic(), reg_e=TRANSPORT_ENTROPY)
     # skada marks the target by a negative domain, and a missing label by −1.
     domains = np.repeat([1, -2], [len(source), len(pool)])
     masked = np.concatenate([labels, np.full(len(pool), -1)])

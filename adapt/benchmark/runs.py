@@ -13,7 +13,7 @@ from adapt.methods import METHODS
 from adapt.query import STRATEGIES
 from adapt.settings import Settings
 
-PEERS = ("logistic", "skada-coral", "skada-subspace", "skada-transport")
+PEERS = ("logistic", "skada-coral", "skada-subspace")
 PEER_STRATEGIES = ("margin", "random", "badge", "clue", "drop-query")
 
 

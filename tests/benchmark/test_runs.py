@@ -104,7 +104,7 @@ def test_a_peer_learns_unknown_from_its_answers(strategy):
     assert figures["hos"] > 60
 
 
-@pytest.mark.parametrize("method", ["skada-coral", "skada-subspace", "skada-transport"])
+@pytest.mark.parametrize("method", ["skada-coral", "skada-subspace"])
 def test_a_peer_adapts_with_no_labels(method):
     pytest.importorskip("skada")
     figures = result(method=method, protocol="held-out").figures

@@ -10,6 +10,7 @@ from adapt.benchmark.store import Result, load_result, save_result
 from adapt.benchmark.study import Row, Table, load_study, packaged_studies, plan, study_path
 from adapt.benchmark.suites import SUITES
 from adapt.benchmark.tables import page
+from adapt.query import STRATEGIES
 from serve.errors import InputError
 from tests.benchmark.small import planned, small_run
 
@@ -95,3 +96,8 @@ def test_a_page_sums_up_tasks_and_seeds():
     assert r"| a \| \<b> | 82.0 ± 2.8 | 90.0 ± 0.0 |" in lines
     assert "| auto | not run | not run | not run |  |" in lines
     assert any(re.match(r"\| +\| Accuracy, rest \| Worst gap, rest", line) for line in lines)
+
+
+def test_the_strategies_study_holds_every_strategy():
+    (table,) = load_study(study_path("strategies")).tables
+    assert [row.strategy for row in table.rows] == list(STRATEGIES)
