@@ -40,10 +40,8 @@ class Results(BaseModel, frozen=True, protected_namespaces=()):
         for key in shown:
             table.add_column(TITLES[key], justify="right")
         for name, part in parts.items():
-            for model, figures in (
-                ("source-only", part.source_only),
-                (f"{method}, {self.labels} labels", part.adapted),
-            ):
+            adapted = method if method == "source-only" else f"{method}, {self.labels} labels"
+            for model, figures in {"source-only": part.source_only, adapted: part.adapted}.items():
                 if figures:
                     cells = (f"{figures[key]:.1f}" if key in figures else "" for key in shown)
                     table.add_row(f"{name}, {part.examples:,} examples", model, *cells)

@@ -115,12 +115,13 @@ def domain_map(findings: Findings, groups: Sequence[Group]) -> str:
             _name_cluster(axes, places, labels == label, name, BLUE)
     for group in groups:
         _name_cluster(axes, places, np.isin(rows, group.rows), group.letter, ORANGE)
+    axes.margins(0.07)
     axes.set_axis_off()
     return _svg(axes, marker_scale=6 / size)
 
 
 def _name_cluster(axes: Axes, places: Points, members: NDArray[np.bool_], name: str, colour: str) -> None:
-    """On the member nearest to the median, since the median itself may fall between two islands."""
+    """Above the member nearest to the median, since the median itself may fall between two islands."""
     if members.sum() < 5:
         return
     points = places[members]
@@ -128,7 +129,8 @@ def _name_cluster(axes: Axes, places: Points, members: NDArray[np.bool_], name: 
     text = "".join(filter(str.isprintable, name))
     text = text if len(text) <= NAME_LENGTH else f"{text[: NAME_LENGTH - 1]}…"
     box = {"boxstyle": "round,pad=0.22", "facecolor": "white", "edgecolor": colour, "linewidth": 0.8}
-    axes.text(x, y, text, ha="center", va="center", size=7.5, bbox=box, in_layout=False)
+    style: dict[str, Any] = {"ha": "center", "size": 7.5, "bbox": box, "in_layout": False}
+    axes.annotate(text, (x, y), (0, 9), textcoords="offset points", **style)
 
 
 def _axes(height: float) -> Axes:

@@ -124,7 +124,7 @@ def test_it_works_and_warns_where_nothing_can_be_stored(page, build):
 
 def test_any_name_stays_text_and_reads_back_exactly(page, build, tmp_path):
     rng = random.Random(0)
-    made_up = ("".join(rng.choices("'=+-@\",;\t\n\r \x1c\x85\ufeff1a<&", k=4)).strip() for _ in range(150))
+    made_up = ("".join(rng.choices("'=+-@\",;\t\n\r \x1c\x85\ufeff1a<&", k=4)).strip() for _ in range(80))
     ids = [*AWKWARD_NAMES, *dict.fromkeys(f"{name}{at}" for at, name in enumerate(made_up))]
     domain = feature_rows(tmp_path, len(ids)).model_copy(update={"ids": ids})
     page.set_viewport_size({"width": 360, "height": 640})

@@ -1,0 +1,197 @@
+"""One afternoon with a real Label Studio. The tests share it, and run in this order."""
+
+import base64
+import contextlib
+import shutil
+from pathlib import Path
+
+import pytest
+
+from adapt import layout
+from adapt.data.labels import read_labels, write_labels
+from adapt.run_record import RunRecord
+from serve.errors import InputError
+from tests.label_studio.running import USER, label_studio
+from tests.labeling.desk import acclimate, gateway
+from tests.pipeline.workspaces import init
+from tests.report.browser import browser  # noqa: F401
+from tests.serving.running import serving
+from tests.synthetic import write_pictures
+
+CLASSES = ["$price <b> & 猫", "007", "NA"]
+TITLE = "Acclimate: work"
+
+
+@pytest.fixture(scope="module")
+def studio(tmp_path_factory):
+    with label_studio(tmp_path_factory.mktemp("studio")) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def personal_token(studio):
+    return studio.call("POST", "token/").json()["token"]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def workspace(tmp_path_factory):
+    root = tmp_path_factory.mktemp("loop")
+    write_pictures(root / "old", CLASSES, 8)
+    write_pictures(root / "new", [*CLASSES, "key"], 8, shifted=True)
+    options = ["--source", root / "old", "--target", root / "new", "--budget", 18, "--rounds", 2]
+    options += ["--backbone", "small-cnn", "--set", "backbone.image_size=16", "--set", "query.audit=1"]
+    made = init(root / "work", *options).build()
+    with contextlib.chdir(made.root):
+        yield made
+
+
+def labels(command, studio, *options, token=None):
+    acclimate("labels", command, "--url", studio.url, "--token", token or studio.legacy_token, *options)
+
+
+def truth(name):
+    folder = name.partition("/")[0]
+    return folder if folder in CLASSES else "unknown"
+
+
+def as_choice(name):
+    return name.replace("$", "＄")
+
+
+def choices(task):
+    return [one["result"][0]["value"]["choices"][0] for one in task["predictions"]]
+
+
+def test_push_sends_the_batch_in_order_and_once(studio, personal_token, monkeypatch):
+    batch = RunRecord.load(layout.RUN).batch
+    labels("push", studio)
+    monkeypatch.setenv("LABEL_STUDIO_URL", studio.url)
+    monkeypatch.setenv("LABEL_STUDIO_API_KEY", personal_token)
+    acclimate("labels", "push")
+    project = studio.project(TITLE)
+    tasks = studio.tasks(project)
+    assert [task["data"]["acclimate_id"] for task in tasks] == [request.id for request in batch]
+    assert len(tasks) == 9 and batch[0].kind == "audit"
+    assert list(map(choices, tasks)) == [[], *([as_choice(request.guess)] for request in batch[1:])]
+    # A score shows only if its version is the project's.
+    assert [task["predictions_score"] for task in tasks[1:]] == pytest.approx(
+        [one.confidence for one in batch[1:]]
+    )
+
+
+def test_a_wrong_token_is_named_and_not_repeated(studio):
+    for token in ("f" * 40, "not.a.token"):
+        with pytest.raises(InputError, match="refused the token") as refusal:
+            labels("pull", studio, token=token)
+        assert token not in str(refusal.value)
+
+
+def test_a_person_sees_the_first_picture_and_every_class(studio, browser, tmp_path):  # noqa: F811
+    project = studio.project(TITLE)
+    first = studio.tasks(project)[0]
+    with browser.new_context() as context:
+        context.set_default_timeout(180_000)
+        context.route(lambda url: not url.startswith(f"{studio.url}/"), lambda route: route.abort())
+        page = context.new_page()
+        page.goto(f"{studio.url}/user/login/")
+        page.fill("#email", USER)
+        page.fill("#password", studio.password)
+        with page.expect_navigation():
+            page.press("#password", "Enter")
+        page.goto(f"{studio.url}/projects/{project['id']}/data?labeling=1")
+        for name in (*CLASSES, "unknown", "skip"):
+            page.locator(f'input[name="{as_choice(name)}"]').wait_for(state="attached")
+        page.wait_for_function("() => [...document.images].some(image => image.naturalWidth === 256)")
+        page.locator(f'input[name="{as_choice(truth(first["data"]["acclimate_id"]))}"]').check()
+        page.screenshot(path=tmp_path / "labeling.png")
+        with page.expect_response(lambda answer: f"/tasks/{first['id']}/annotations" in answer.url):
+            page.get_by_role("button", name="Submit").first.click()
+
+
+def test_pull_brings_back_a_half_answered_batch_and_then_the_rest(studio, personal_token):
+    batch, tasks = RunRecord.load(layout.RUN).batch, studio.tasks(studio.project(TITLE))
+    labels("pull", studio, token=personal_token)
+    assert [(one.id, one.label, one.kind) for one in read_labels(layout.LABELS)] == [
+        (batch[0].id, truth(batch[0].id), "audit")
+    ]
+    for task in tasks[1:-1]:
+        studio.annotate(task, as_choice(truth(task["data"]["acclimate_id"])))
+    studio.annotate(tasks[-1], None)
+    labels("pull", studio)
+    said = [*(truth(request.id) for request in batch[:-1]), "skip"]
+    assert set(CLASSES) <= set(said)
+    assert [(one.id, one.label, one.round, one.sha256) for one in read_labels(layout.LABELS)] == [
+        (request.id, label, 1, request.sha256) for request, label in zip(batch, said, strict=True)
+    ]
+
+
+@pytest.mark.parametrize(("format", "suffix"), [("JSON", "json"), ("JSON_MIN", "json"), ("CSV", "csv")])
+def test_its_exports_import_as_pull_does(studio, workspace, tmp_path, format, suffix):
+    pulled = read_labels(layout.LABELS)
+    path = f"projects/{studio.project(TITLE)['id']}/export"
+    file = tmp_path / f"export.{suffix}"
+    file.write_bytes(studio.call("GET", path, params={"exportType": format}).content)
+    with contextlib.chdir(shutil.copytree(workspace.root, tmp_path / "copy")):
+        write_labels(layout.LABELS, [])
+        acclimate("labels", "import", file)
+        # The flat formats drop a task that was skipped with the button.
+        assert set(read_labels(layout.LABELS)) == set(pulled if format == "JSON" else pulled[:-1])
+
+
+def test_retraining_fits_the_answers_and_the_next_push_adds_a_class(studio, workspace):
+    before = workspace.version
+    assert "adapt" in workspace.set("data.new_classes", ["key"]).repro()
+    record = RunRecord.load(layout.RUN)
+    assert set(record.answers) == set(read_labels(layout.LABELS)) and workspace.version != before
+    labels("push", studio)
+    project = studio.project(TITLE)
+    tasks = studio.tasks(project)
+    assert [task["data"]["round"] for task in tasks] == [1] * 9 + [2] * 9
+    assert len({task["data"]["sha256"] for task in tasks}) == 18
+    assert all(task["predictions_score"] for task in tasks[9:])
+    assert '<Choice value="key"' in project["label_config"]
+
+
+def test_the_ml_backend_predicts_with_the_served_model(studio, workspace, personal_token):
+    config = studio.project(TITLE)["label_config"]
+    project = studio.call("POST", "projects/", json={"title": "Uploads", "label_config": config}).json()
+    target = workspace.root.parent / "new"
+    files = [next((target / name).iterdir()) for name in CLASSES]
+    imports = f"projects/{project['id']}/import"
+    for name, content in (
+        ("one.png", files[0].read_bytes()),
+        ("cut.png", b"PNG"),
+        ("two.png", files[1].read_bytes()),
+    ):
+        studio.call("POST", imports, files={"file": (name, content)})
+    studio.call(
+        "POST", imports, json=[{"image": f"data:;base64,{base64.b64encode(files[2].read_bytes()).decode()}"}]
+    )
+
+    variables = {"LABEL_STUDIO_URL": studio.url, "LABEL_STUDIO_API_KEY": personal_token}
+    with serving(workspace.root) as server, gateway(workspace.root, server.port, **variables) as front:
+        assert server.key
+        backend = {
+            "project": project["id"],
+            "url": front.url,
+            "title": "Acclimate",
+            "auth_method": "BASIC_AUTH",
+        }
+        studio.call("POST", "ml/", json=backend | {"basic_auth_user": "any", "basic_auth_pass": front.key})
+        action = {"id": "retrieve_tasks_predictions", "project": project["id"]}
+        studio.call(
+            "POST", "dm/actions/", params=action, json={"selectedItems": {"all": True, "excluded": []}}
+        )
+        served = [server.post("classify", content=file.read_bytes()).json() for file in files]
+    tasks = studio.tasks(project)
+    assert choices(tasks.pop(1)) == []
+    assert list(map(choices, tasks)) == [[as_choice(one["label"] or "unknown")] for one in served]
+    scores = [task["predictions"][0]["score"] for task in tasks]
+    assert scores == pytest.approx([one["top"][0]["probability"] for one in served], abs=1e-4)
+    assert {task["predictions"][0]["model_version"] for task in tasks} == {workspace.version}
+
+
+def test_no_token_is_left_in_the_workspace(studio, personal_token):
+    for file in filter(Path.is_file, Path().rglob("*")):
+        content = file.read_bytes()
+        assert studio.legacy_token.encode() not in content and personal_token.encode() not in content, file
