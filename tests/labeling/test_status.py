@@ -1,0 +1,98 @@
+"""`acclimate status` at each point of the loop."""
+
+import pytest
+
+from adapt import layout
+from adapt.data.labels import Label
+from adapt.evaluation.results import Comparison
+from adapt.labeling.status import DVC_LOCK
+from serve.errors import InputError
+from tests.data.files import write
+from tests.labeling.desk import IDS, acclimate, digest, fill_batch, import_text, repro, set_params
+
+
+@pytest.fixture
+def status(capsys):
+    def run():
+        capsys.readouterr()
+        acclimate("status")
+        return capsys.readouterr().out
+
+    return run
+
+
+def test_outside_a_workspace(tmp_path, monkeypatch, status):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="acclimate init"):
+        status()
+
+
+def test_before_the_first_run(fresh, status):
+    assert status() == "No model has been adapted here yet.\nNext: run `dvc repro`.\n"
+
+
+def test_it_leads_through_two_rounds(waiting, status):
+    said = status()
+    assert said.startswith("Round 1 of 2: 0 of 6 labels spent.\n") and "Next: label the batch of 4," in said
+    assert "calls 25.0% of the target unknown" in said and "set `query.audit`" in said
+
+    fill_batch("mug", "skip")
+    assert "Next: run `acclimate labels import reports/to_label.csv`" in status()
+    acclimate("labels", "import", layout.TO_LABEL)
+    said = status()
+    assert "2 of 6 labels spent." in said and "2 of 4 are answered" in said
+
+    fill_batch("mug", "skip", "NA", "unknown")
+    acclimate("labels", "import", layout.TO_LABEL)
+    assert "Next: run `dvc repro`. Changes in labels.csv that are not fitted yet: 4." in status()
+
+    repro(IDS[4:6], round=2)
+    assert status().startswith("Round 2 of 2: 4 of 6 labels spent.\n")
+    import_text("id,label\nd.png,007\nx/e.png,007\ny/e.png,mug\n")
+    repro(estimate={"audited": 20, "accuracy": 85, "low": 67.8, "high": 93.8})
+    said = status()
+    assert said.startswith("The rounds are over: 6 of 6 labels spent, and 1 given unasked.\n")
+    assert "audit of 20: 85% (90% interval: 68 to 94)" in said
+    assert "Next: `acclimate serve`" in said and "raise `query.budget`" in said
+
+
+@pytest.mark.parametrize("edited", ["id,label,kind\nd.png,NA,given\n", "id,label\n"])
+def test_a_corrected_or_removed_answer_is_not_fitted_yet(waiting, status, edited):
+    import_text("id,label\nd.png,mug\n")
+    repro()
+    write(layout.LABELS, edited)
+    assert "not fitted yet: 1." in status()
+
+
+def test_a_correction_in_either_file_is_the_newer_one(waiting, status):
+    fill_batch("mug")
+    acclimate("labels", "import", layout.TO_LABEL)
+    fill_batch("NA")
+    assert "Answers there that are not in labels.csv yet: 1." in status()
+    import_text("id,label\na.png,007\n", "--overwrite")
+    assert "not in labels.csv" not in status()
+
+
+def test_a_typo_in_labels_csv(waiting, status):
+    write(layout.LABELS, "id,label\nd.png,[red]mug\n")
+    assert "'[red]mug' of 'd.png' is not a class" in status()
+
+
+def test_a_changed_parameter(waiting, status):
+    write(DVC_LOCK, "stages:\n  adapt:\n    params:\n      params.yaml:\n        query.budget: 0.05\n")
+    assert "has changed" not in status()
+    set_params(query__budget=9)
+    assert "params.yaml has changed: 'query.budget'" in status()
+
+
+def test_a_run_that_stopped_midway(waiting, status):
+    layout.METRICS.unlink()
+    assert "The last run has not finished." in status()
+
+
+def test_a_simulated_run_is_shown_beside_source_only(waiting, status):
+    scored = Comparison(examples=6, adapted={"hos": 91.24}, source_only={"hos": 55})
+    repro(simulated=[Label("a.png", "mug", 1, sha256=digest("a.png"))], target=scored)
+    said = " ".join(status().split())
+    assert said.startswith("A simulated run, answered from the truth: 1 of 6 labels spent.")
+    assert "source-only 55.0" in said and "91.2" in said and "`acclimate serve`" in said
