@@ -114,8 +114,9 @@ def _protocol(plan: Plan, rows: Rows) -> str:
     cells = rows[0][1]
     runs = [run for _, own in rows for cell in own for run in cell.every_run()]
     lines = [
-        (f"**{text(cell.column.title)}:** " if cell.column.title else "") + column_protocol(cell)
-        for cell in cells
+        (f"**{text(cell.column.title)}:** " if cell.column.title else "")
+        + column_protocol([own[at] for _, own in rows])
+        for at, cell in enumerate(cells)
     ]
     lines += [PROTOCOLS[cell.protocol] for cell in cells]
     lines += [FIGURES[figure].meaning for cell in cells for figure in cell.column.figures]

@@ -31,9 +31,9 @@ def arrow(task: str) -> str:
     return task.replace(ARROW, " → ")
 
 
-def column_protocol(cell: Cell) -> str:
-    """What holds for every row of the cell's column, unless the row says otherwise."""
-    column, run = cell.column, cell.every_run()[0]
+def column_protocol(cells: Sequence[Cell]) -> str:
+    """What holds for all `cells` of one column, unless a cell's row says otherwise."""
+    column, run = cells[0].column, cells[0].every_run()[0]
     suite = SUITES[column.suite]
     known = column.known if "known" in column.model_fields_set else suite.known
     shots = column.shots if "shots" in column.model_fields_set else suite.shots
@@ -43,7 +43,7 @@ def column_protocol(cell: Cell) -> str:
         parts.append(f"{'fine-tuned' if column.finetune else 'frozen'} {suite.backbone or column.backbone}")
     if shots:
         parts.append(f"{shots} labels a class, {'as published' if run.published_shots else 'drawn by seed'}")
-    elif column.budget:
+    elif column.budget and any(cell.every_run()[0].takes_labels() for cell in cells):
         amount = f"{100 * column.budget:g}% of the pool" if column.budget < 1 else f"{column.budget:g} images"
         parts.append(f"{amount} labelled in {column.rounds} round{'s' * (column.rounds > 1)}")
     else:

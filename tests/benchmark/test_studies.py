@@ -98,6 +98,12 @@ def test_a_page_sums_up_tasks_and_seeds():
     assert any(re.match(r"\| +\| Accuracy, rest \| Worst gap, rest", line) for line in lines)
 
 
+@pytest.mark.parametrize(("method", "words"), [("spl-osda", "; no labels."), ("sdm", "; 5% of the pool")])
+def test_the_protocol_names_a_budget_only_if_a_row_takes_labels(method, words):
+    study, plans = planned({"suite": "generated", "rows": [{"method": method}]})
+    assert words in page(study, plans, "acclimate benchmark", {})
+
+
 def test_the_strategies_study_holds_every_strategy():
     (table,) = load_study(study_path("strategies")).tables
     assert [row.strategy for row in table.rows] == list(STRATEGIES)
