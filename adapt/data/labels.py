@@ -133,7 +133,7 @@ def parse_label(row: Row, place: str) -> Label:
     number = re.fullmatch(r"([0-9]{1,9})([.,]0+)?", row["round"] or "0")
     if number is None:
         raise InputError(f"{place}: the round {row['round']!r} must be a whole number from 0, or empty")
-    kind = row["kind"].lower() or "query"
+    kind = fold(row["kind"] or "query")
     if kind not in get_args(Kind):
         raise InputError(f"{place}: {row['kind']!r} is not a kind. {suggestion(kind, get_args(Kind))}")
     sha256 = row["sha256"].lower()

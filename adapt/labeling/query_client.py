@@ -39,7 +39,10 @@ class QueryClient:
                 return [FailedItem(id=None, error="the file is larger than the server accepts")]
             return self.score(images[:half]) + self.score(images[half:])
         if answer.status_code in (401, 403) or (answer.is_error and "InvalidKeyException" in answer.text):
-            raise InputError(f"{self._client.base_url} refused the key; set ACCLIMATE_KEY or give --key")
+            raise InputError(
+                f"{self._client.base_url} refused the key; give its own as --key or ACCLIMATE_KEY. "
+                "For this workspace's `acclimate serve`, give neither."
+            )
         try:
             scored = _Answer.model_validate_json(answer.content)
         except ValidationError:

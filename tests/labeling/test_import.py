@@ -44,6 +44,7 @@ TABLES = {
     "folder in front": "id;label\nnew/a.png;007\nnew/shelf/b.png;NA\nnew/shelf/café, 1.png;猫\n",
     "file names alone": "id;label\na.png;007\nb.png;NA\ncafé, 1.png;猫\n",
     "other columns": "note;label;id\nblurred;007;a.png\n;NA;shelf/b.png\n;猫;shelf/café, 1.png\n",
+    "full width": "id;label;kind\na.png;００７;ａｕｄｉｔ\nshelf/b.png;ＮＡ;\nshelf/café, 1.png;猫;Query\n",
     "a repeat": "id;label\na.png;007\nshelf/b.png;NA\na.png;007\nshelf/café, 1.png;猫\nd.png;\n",
 }
 
