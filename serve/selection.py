@@ -26,11 +26,14 @@ def select_batch(
     if labelled is not None and len(labelled):
         covered = np.exp(((points @ _unit(labelled).T).max(axis=1) - 1) / BANDWIDTH)
     picks: list[int] = []
-    for _ in range(min(count, len(points))):
-        gain = np.maximum(kernel - covered, 0) @ uncertainty
-        gain[picks] = -1
-        picks.append(int(gain.argmax()))
-        covered = np.maximum(covered, kernel[picks[-1]])
+    gain = np.maximum(kernel - covered, 0) @ uncertainty
+    while len(picks) < min(count, len(points)):
+        # Gains only shrink, so a stale one is an upper bound, and only the leader needs a fresh one.
+        leader = int(gain.argmax())
+        gain[leader] = np.maximum(kernel[leader] - covered, 0) @ uncertainty
+        if gain.argmax() == leader:
+            picks.append(leader)
+            covered, gain[leader] = np.maximum(covered, kernel[leader]), -1
     return candidates[picks].tolist()
 
 
