@@ -8,9 +8,11 @@ LABELS = Path("labels.csv")
 RELEASES = Path("model_store/releases")
 
 # What the stages hand to each other.
+ARTIFACTS = Path("artifacts")
 FINGERPRINTS = Path("artifacts/fingerprints")
 DATA = Path("artifacts/data")
 CLASSES = DATA / "classes.json"
+KIND = DATA / "kind.txt"
 TRUTH = DATA / "truth.json"
 BACKBONE = Path("artifacts/backbone")
 FEATURES = Path("artifacts/features")

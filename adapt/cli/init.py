@@ -2,13 +2,14 @@
 
 import contextlib
 import shlex
+import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
 
-from adapt.console import say
+from adapt.console import say, warn
 from serve.errors import InputError
 
 if TYPE_CHECKING:
@@ -87,6 +88,8 @@ def init(
     changes |= {key: _from_workspace(changes[key], folder) for key in PATH_KEYS if _is_path(key, changes)}
     workspace.create_workspace(folder, workspace.render_params(changes)[0])
     say(f"Made the workspace. Next:\n\n  cd {shlex.quote(str(folder))}\n  dvc repro")
+    if shutil.which("acclimate") is None:
+        warn("the pipeline calls `acclimate`, which is not on PATH; activate its virtual environment first")
 
 
 def _parse_setting(text: str) -> tuple[str, Any]:

@@ -10,24 +10,35 @@ import torch
 
 from adapt.models.backbones import Backbone
 from adapt.models.network import Head, Outputs
+from serve.errors import InputError
 
 OPSET = 20
 
 
 def trace_backbone(backbone: Backbone) -> onnx.ModelProto:
     """From `images` to `features`."""
+    name, size = backbone.spec.name, sum(weight.nbytes for weight in backbone.parameters())
+    if size >= onnx.checker.MAXIMUM_PROTOBUF:
+        raise InputError(
+            f"'{name}' has {size / 1e9:.1f} GB of weights, more than one ONNX file holds; "
+            "choose a smaller backbone"
+        )
     backbone = copy.deepcopy(backbone).cpu().eval()
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
-        program = torch.onnx.export(
-            backbone,
-            (backbone.blank_images(2),),
-            input_names=["images"],
-            output_names=["features"],
-            dynamic_shapes=({0: torch.export.Dim("batch")},),
-            opset_version=OPSET,
-            verbose=False,
-        )
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(
+                backbone,
+                (backbone.blank_images(2),),
+                input_names=["images"],
+                output_names=["features"],
+                dynamic_shapes=({0: torch.export.Dim("batch")},),
+                opset_version=OPSET,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise InputError(f"'{name}' cannot be exported to ONNX ({cause}); choose another backbone") from None
     assert program is not None
     model = program.model_proto
     # The exporter's notes hold stack traces with local paths, which would also change the graph's hash.

@@ -26,7 +26,13 @@ from adapt.task import Answer
 
 
 def run(params: Params) -> None:
-    check_method(params)
+    data = check_method(params)
+    if data.source_size != data.target_size:
+        warn(
+            f"the source has {data.source_size} features and the target {data.target_size}, so a class is "
+            "recognised only once a target example has its label. If that is not meant, compute both "
+            "with one network."
+        )
     learner, setup, truth = (
         Learner.of(params.method, params.query.strategy),
         Setup.load(params),

@@ -12,7 +12,7 @@ from adapt.stages import handoff
 from serve.errors import InputError
 
 
-def check_method(params: Params) -> None:
+def check_method(params: Params) -> Situation:
     classes, source, target = handoff.classes(), handoff.embedded("source"), handoff.target()
     on_features, model = target.domain.kind == "features", str(params.data.source_model)
     if params.backbone.finetune and on_features:
@@ -35,3 +35,4 @@ def check_method(params: Params) -> None:
         known_loss=params.open_set.known_loss is not None,
     )
     check_needs(params.method.name, Learner.of(params.method).method, situation)
+    return situation

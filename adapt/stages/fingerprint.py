@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 import adapt
@@ -13,19 +14,31 @@ from adapt.config import SMALL_CNN, Params
 from adapt.data.folders import LIST_SUFFIXES, find_images, read_image_list
 from adapt.files import file_digest
 from adapt.inputs import locate
+from serve.errors import InputError
 
 
 def run(params: Params) -> None:
     refuse_to_lose_answers(layout.TO_LABEL, layout.LABELS)
     data, backbone = params.data, params.backbone
-    paths = [locate(data, name) for name in (data.source, data.target, data.truth, data.test) if name]
-    model = list(_stamps(Path(data.source_model).expanduser().glob("*"))) if data.source_model else []
-    weights = model or list(_stamps(Path(backbone.name).expanduser().glob("*")))
-    if backbone.name == SMALL_CNN:
-        weights.append(f"{params.seed} {backbone.flip}")
+    paths = {name: locate(data, name) for name in (data.source, data.target, data.truth, data.test) if name}
+    network = Path(data.source_model or backbone.name).expanduser()
+    _refuse_outputs([network, *paths.values()])
+    stamps = {name: list(_stamps(_files(path))) for name, path in paths.items()}
+    weights = list(_stamps(network.glob("*")))
+    if data.source and backbone.name == SMALL_CNN:  # It is trained on the source.
+        weights = [f"{params.seed} {backbone.flip} {data.known}", *stamps[data.source]]
     _write("code.txt", _code())
-    _write("data.txt", [*model, *(stamp for path in paths for stamp in _stamps(_files(path)))])
+    _write("data.txt", chain(weights if data.source_model else [], *stamps.values()))
     _write("weights.txt", weights)
+
+
+def _refuse_outputs(paths: Iterable[Path]) -> None:
+    for path in paths:
+        if path.resolve().is_relative_to(layout.ARTIFACTS.resolve()):
+            raise InputError(
+                f"{layout.PARAMS} names {path}, but the pipeline deletes and rewrites what is under "
+                f"{layout.ARTIFACTS}/; copy it to another folder, and name the copy"
+            )
 
 
 def _code() -> Iterator[str]:

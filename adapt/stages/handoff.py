@@ -22,6 +22,8 @@ def write_inputs(inputs: Inputs) -> None:
     layout.DATA.mkdir(parents=True, exist_ok=True)
     layout.TRUTH.write_text(json.dumps(inputs.truth))
     layout.CLASSES.write_text(json.dumps(inputs.classes))
+    # All that a pretrained backbone depends on, so that a new source image does not export it again.
+    layout.KIND.write_text(inputs.target.kind + "\n")
     for role in ROLES:
         (layout.DATA / f"{role}.json").write_bytes(_MANIFEST.dump_json(getattr(inputs, role)))
 

@@ -18,6 +18,7 @@ stages:
       - artifacts/fingerprints/data.txt
     outs:
       - artifacts/data/classes.json
+      - artifacts/data/kind.txt
       - artifacts/data/source.json
       - artifacts/data/target.json
       - artifacts/data/test.json
@@ -30,7 +31,7 @@ stages:
     deps:
       - artifacts/fingerprints/code.txt
       - artifacts/fingerprints/weights.txt
-      - artifacts/data/source.json
+      - artifacts/data/kind.txt
     outs:
       - artifacts/backbone
 

@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 import timm
 import torch
+from ruamel.yaml import YAML
 from safetensors.torch import save_file
 
 from adapt import layout
-from adapt.models.backbones import load_backbone, pretrained_backbone
+from adapt.export.tracing import trace_backbone
+from adapt.models.backbones import Backbone, load_backbone, pretrained_backbone, small_cnn
 from adapt.training import seeded
 from serve.errors import InputError
 from serve.images import decode
@@ -92,6 +94,37 @@ def test_a_transformers_backbone_comes_from_a_folder_and_is_rebuilt_without_it(t
 def test_a_folder_that_is_no_backbone_is_refused(tmp_path):
     with pytest.raises(InputError, match="cannot find the backbone"):
         pretrained_backbone(str(tmp_path))
+
+
+class Branching(torch.nn.Module):
+    def forward(self, pixels):
+        return pixels.flatten(1) if pixels.sum() > 0 else -pixels.flatten(1)
+
+
+@pytest.mark.parametrize(
+    ("network", "message"),
+    [(Branching(), "cannot be exported to ONNX"), (torch.nn.Linear(30_000, 20_000, device="meta"), "2.4 GB")],
+)
+def test_a_backbone_that_onnx_cannot_hold_is_refused(network, message):
+    with pytest.raises(InputError, match=message):
+        trace_backbone(Backbone(small_cnn(8).spec, network))
+
+
+@pytest.mark.parametrize(("backbone", "is_stale"), [("small-cnn", True), ("facebook/dinov2-small", False)])
+def test_only_a_backbone_that_learns_from_the_source_depends_on_it(tmp_path, folders, backbone, is_stale):
+    old, new = folders
+    workspace = init(tmp_path / "work", "--source", old, "--target", new, "--backbone", backbone)
+    dependencies = YAML().load(workspace.root / "dvc.yaml")["stages"]["backbone"]["deps"]
+
+    def state():
+        workspace.build(stop="pull")
+        return [(workspace.root / name).read_bytes() for name in dependencies if "code" not in name]
+
+    first = state()
+    shutil.copy(new / "cup/0.png", old / "cup/more.png")
+    second = state()
+    workspace.set("data.known", 2)
+    assert (first != second) == (second != state()) == is_stale
 
 
 def test_fine_tuning_exports_and_scores_the_trained_backbone(tmp_path, folders):

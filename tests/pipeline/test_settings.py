@@ -24,7 +24,7 @@ def test_a_budget_of_zero_asks_nothing(tmp_path, files):
     assert workspace.rows(layout.QUERIES) == workspace.rows(layout.TO_LABEL) == []
 
 
-def test_shots_are_listed_as_asked_and_bridge_unequal_feature_sizes(tmp_path):
+def test_shots_are_listed_as_asked_and_bridge_unequal_feature_sizes(tmp_path, capsys):
     files = feature_files(tmp_path / "data", unknown=0, target_size=10)
     workspace = init(tmp_path / "work", *files.options(), "--shots", 3, "--closed-set").build()
     assert sorted(row["label"] for row in workspace.rows(layout.QUERIES)) == sorted(
@@ -32,6 +32,7 @@ def test_shots_are_listed_as_asked_and_bridge_unequal_feature_sizes(tmp_path):
     )
     assert workspace.metrics["target"]["adapted"]["accuracy"] > 90
     assert "source_only" not in workspace.metrics["target"]
+    assert "the source has 24 features and the target 10" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("method", ["auto", "lcal"])
@@ -50,6 +51,13 @@ def test_a_source_model_stands_in_for_the_source_data(tmp_path, files, method):
             "--method",
             "sdm",
         )
+
+
+def test_an_input_that_the_pipeline_would_delete_is_refused(tmp_path, files):
+    workspace = init(tmp_path / "work", *files.options())
+    workspace.set("data.source", None).set("data.source_model", str(layout.SOURCE_MODEL))
+    with pytest.raises(InputError, match="copy it to another folder"):
+        workspace.build(stop="fingerprint")
 
 
 def test_a_source_class_named_unknown_supplies_examples_to_reject(tmp_path, files):
