@@ -129,9 +129,7 @@ def _same_content(row: Row, other: Row) -> bool:
 
 
 def parse_label(row: Row, place: str) -> Label:
-    # A data frame saves a column of whole numbers with gaps as 1.0, 2.0.
-    number = re.fullmatch(r"([0-9]{1,9})([.,]0+)?", row["round"] or "0")
-    if number is None:
+    if (number := _whole_number(row["round"] or "0")) is None:
         raise InputError(f"{place}: the round {row['round']!r} must be a whole number from 0, or empty")
     kind = fold(row["kind"] or "query")
     if kind not in get_args(Kind):
@@ -139,7 +137,16 @@ def parse_label(row: Row, place: str) -> Label:
     sha256 = row["sha256"].lower()
     if not re.fullmatch("([0-9a-f]{64})?", sha256):
         raise InputError(f"{place}: the sha256 {row['sha256']!r} is not 64 hex digits; restore or empty it")
-    return Label(row["id"], row["label"], int(number[1]), cast(Kind, kind), sha256)
+    return Label(row["id"], row["label"], number, cast(Kind, kind), sha256)
+
+
+def _whole_number(text: str) -> int | None:
+    """A data frame saves a column of whole numbers with gaps as 1.0, and a spreadsheet may save 1,00E+00."""
+    try:
+        number = float(text.replace(",", "."))
+    except ValueError:
+        return None
+    return int(number) if number.is_integer() and 0 <= number < 1e9 else None
 
 
 def _truth_labels(path: Path, target: Domain) -> list[Label]:

@@ -1,5 +1,6 @@
 """Where a workspace stands, and what to do next."""
 
+import os
 from collections.abc import Iterator
 from functools import reduce
 from pathlib import Path
@@ -11,6 +12,8 @@ from adapt import layout
 from adapt.batch_file import unimported
 from adapt.budget import spent
 from adapt.config import Params, load_params, read_yaml
+from adapt.data.domains import Domain
+from adapt.data.folders import find_images
 from adapt.data.labels import Label, read_labels
 from adapt.data.names import some, suggestion
 from adapt.evaluation.results import Results
@@ -59,6 +62,8 @@ def describe() -> Iterator[RenderableType]:
         yield f"Next: run `dvc repro`. Changes in {layout.LABELS} that are not fitted yet: {unfitted}."
     elif changed := _changed_parameters():
         yield f"Next: run `dvc repro`, since {layout.PARAMS} has changed: {some(changed)}."
+    elif changed := _changed_images(params, pool.target):
+        yield f"Next: run `dvc repro`, since images were added, moved or removed: {some(changed)}."
     elif not (results and layout.MODEL.is_file()):
         yield "Next: run `dvc repro`. The last run has not finished."
     elif record.batch:
@@ -102,6 +107,16 @@ def _changed_parameters() -> list[str]:
         for item in stage.get("params", {}).get(str(layout.PARAMS), {}).items()
     ]
     return sorted({key for key, value in used if _value(values, key) != value})
+
+
+def _changed_images(params: Params, target: Domain) -> list[str]:
+    """By name, and only where the target is a folder of the user's own."""
+    if target.kind != "images" or Path(params.data.target or "").expanduser() != target.path:
+        return []
+    files = (file for file in find_images(target.path) if os.access(file, os.R_OK))
+    changed = {file.relative_to(target.path).as_posix() for file in files}.symmetric_difference(target.ids)
+    # `pull` leaves out a name that is not UTF-8, so that one would be new for ever.
+    return sorted(filter(str.isprintable, changed))
 
 
 def _value(values: Any, key: str) -> Any:

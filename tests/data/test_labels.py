@@ -33,12 +33,21 @@ def test_a_half_answered_batch_with_a_repeat(tmp_path):
     assert read_labels(write(tmp_path / "l.csv", text)) == [Label("a", "mug", 2, "audit"), Label("c", "skip")]
 
 
+@pytest.mark.parametrize("typed", ["2", "02", "2.0", "2,00", "2E+00", "２"])
+def test_a_round_as_people_save_it(tmp_path, typed):
+    assert read_labels(write(tmp_path / "l.csv", f"id;label;round\na;mug;{typed}\n")) == [
+        Label("a", "mug", 2)
+    ]
+
+
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
         ("x/a,mug\nb,pen\nx\\a,pen", "'mug' in row 2 and 'pen' in row 4"),
         (",mug", "row 2: the label 'mug' has no id"),
         ("a,mug,-1", "row 2: the round '-1'"),
+        ("a,mug,1.5", "row 2: the round '1.5'"),
+        ("a,mug,NaN", "row 2: the round 'NaN'"),
         ("a,mug,1,querry", "Did you mean 'query'"),
         ("a,mug,1,query,1.2E+63", "not 64 hex digits"),
     ],

@@ -1,5 +1,8 @@
 """`acclimate status` at each point of the loop."""
 
+import os
+from pathlib import Path
+
 import pytest
 
 from adapt import layout
@@ -83,6 +86,16 @@ def test_a_changed_parameter(waiting, status):
     assert "has changed" not in status()
     set_params(query__budget=9)
     assert "params.yaml has changed: 'query.budget'" in status()
+
+
+def test_images_that_were_added_or_moved(waiting, status):
+    Path("new/d.png").rename("new/moved.png")
+    for name in ("late.png", ".DS_Store", os.fsdecode(b"caf\xe9.png")):
+        write(Path("new", name), Path("new/a.png").read_bytes())
+    Path("new/broken link.png").symlink_to("gone.png")
+    assert "added, moved or removed: 'd.png', 'late.png', 'moved.png'." in status()
+    repro(IDS[:4])
+    assert "Next: label the batch of 4," in status()
 
 
 def test_a_run_that_stopped_midway(waiting, status):

@@ -40,6 +40,28 @@ def test_degenerate_features_are_grouped_and_mapped(features):
     assert np.isfinite(places).all()
 
 
+def shown(folder):
+    """The folder's only image, as the pages and the labeling tools get it."""
+    domain = read_domain(folder, labelled=False)
+    uri = picture(domain, domain.ids[0], domain.digests[0], 300).uri
+    return Image.open(io.BytesIO(base64.b64decode(uri.removeprefix("data:image/jpeg;base64,"))))
+
+
+@pytest.mark.parametrize(
+    ("mode", "colour", "format", "expected"),
+    [
+        ("L", 128, "JPEG", (128, 128, 128)),
+        ("P", (200, 100, 50), "PNG", (200, 100, 50)),
+        ("RGBA", (200, 100, 50, 0), "WEBP", (255, 255, 255)),
+        ("CMYK", (55, 155, 205, 0), "JPEG", (200, 100, 50)),
+        ("I;16", 128 * 257, "TIFF", (128, 128, 128)),
+    ],
+)
+def test_a_picture_keeps_its_colour_whatever_its_mode_and_extension(tmp_path, mode, colour, format, expected):
+    Image.new(mode, (700, 700), colour).save(tmp_path / "photo.GIF", format)
+    assert shown(tmp_path).getpixel((0, 0)) == pytest.approx(expected, abs=3)
+
+
 @pytest.mark.parametrize(
     ("name", "size", "orientation", "expected"),
     [
@@ -53,8 +75,6 @@ def test_a_picture_is_an_upright_jpeg_of_its_own_shape(tmp_path, name, size, ori
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = orientation
     Image.new("RGB", size, (200, 30, 30)).save(tmp_path / name, exif=exif.tobytes())
-    domain = read_domain(tmp_path, labelled=False)
-    uri = picture(domain, name, domain.digests[0], 300).uri
-    image = Image.open(io.BytesIO(base64.b64decode(uri.removeprefix("data:image/jpeg;base64,"))))
+    image = shown(tmp_path)
     assert (image.format, image.size, dict(image.getexif())) == ("JPEG", expected, {})
     assert image.getpixel((0, 0)) == pytest.approx((200, 30, 30), abs=6)
