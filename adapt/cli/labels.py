@@ -30,19 +30,21 @@ labels = Typer(
 
 
 @labels.command("import")
-def import_file(
-    file: Annotated[
-        Path, Argument(metavar="FILE", help="An id,label table, or a Label Studio or CVAT export.")
+def import_files(
+    files: Annotated[
+        list[Path], Argument(metavar="FILE...", help="An id,label table, or a Label Studio or CVAT export.")
     ],
     overwrite: Overwrite = False,
     keep: Keep = False,
 ) -> None:
-    """Add a file's answers to labels.csv."""
+    """Add the answers in one or more files to labels.csv."""
     from adapt.labeling.importing import add_answers, read_entries
     from adapt.labeling.pool import Pool
 
     on_conflict, pool = _on_conflict(overwrite, keep), Pool.load()
-    add_answers(read_entries(file), str(file), pool, on_conflict)
+    entries = [entry for file in files for entry in read_entries(file)]
+    origin = str(files[0]) if len(files) == 1 else f"{len(files)} files"
+    add_answers(entries, origin, pool, on_conflict)
 
 
 @labels.command()

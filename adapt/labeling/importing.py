@@ -29,7 +29,7 @@ def read_entries(path: Path) -> list[Entry]:
 
 def add_answers(entries: Sequence[Entry], origin: str, pool: Pool, on_conflict: OnConflict) -> None:
     if not entries:
-        warn(f"{origin} holds no answers yet, so {layout.LABELS} stays as it is")
+        warn(f"there are no answers yet in {origin}, so {layout.LABELS} stays as it is")
         return
     # `dvc checkout` brings a batch back without passing it through the log.
     batch = RunRecord.load(layout.RUN).batch if layout.RUN.is_file() else []

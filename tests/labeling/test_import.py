@@ -75,6 +75,15 @@ def test_a_batch_is_answered_in_two_sittings(capsys):
     assert "2 new, 2 there already" in capsys.readouterr().err
 
 
+def test_several_files_import_as_one(capsys):
+    monday = write(Path("monday.csv"), "id,label\na.png,mug\n")
+    import_text("id;label\na.png;mug\nd.png;NA\n", monday)
+    assert answers() == [("a.png", "mug", 1, "audit"), ("d.png", "NA", 0, "given")]
+    assert "2 files: 2 new" in capsys.readouterr().err
+    message = refused("id,label\na.png,NA\n", monday, "--overwrite")
+    assert "'NA' in answers.csv, row 2" in message and "'mug' in monday.csv, row 2" in message
+
+
 def test_a_guess_is_no_answer_and_an_audit_shows_none(capsys):
     assert [row["guess"] for row in rows(layout.TO_LABEL)] == ["", "mug", "mug", "mug"]
     acclimate("labels", "import", layout.TO_LABEL)
