@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from adapt.data.tables import read_lines
 from adapt.methods import METHODS
@@ -18,7 +19,13 @@ SMALL_CNN = "small-cnn"
 
 
 def _as_list(value: Any) -> Any:
+    if isinstance(value, str) and "," in value:
+        raise ValueError(f'write [{value}] for several names, or ["{value}"] for one')
     return [] if value is None else value if isinstance(value, list) else [value]
+
+
+def _lower_case(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
 
 
 Names = Annotated[list[str], BeforeValidator(_as_list)]
@@ -96,7 +103,7 @@ class OpenSet(Settings, frozen=True):
 class Params(Settings, frozen=True):
     version: int = FORMAT_VERSION
     seed: int = Field(0, ge=0, lt=2**32)
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    device: Annotated[Literal["auto", "cpu", "cuda"], BeforeValidator(_lower_case)] = "auto"
     data: Data
     backbone: BackboneSettings = BackboneSettings()
     source_training: SourceTraining = SourceTraining()
@@ -126,6 +133,9 @@ def read_yaml(text: str, origin: str) -> Any:
     """YAML 1.2, as DVC reads it: `1e-3` is a number and `no` is text."""
     try:
         return YAML(typ="safe", pure=True).load(text)
+    except MarkedYAMLError as error:
+        place = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{origin}{place} is not valid YAML: {error.problem}") from None
     except (YAMLError, ValueError) as error:
         raise InputError(f"{origin} is not valid YAML: {error}") from None
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from adapt.config import Data
+from adapt.console import warn
 from adapt.data.catalogue import fetch_domain
 from adapt.data.domains import Domain, read_domain, report_duplicates, source_classes
 from adapt.data.labels import read_truth
@@ -58,6 +59,21 @@ def locate(data: Data, name: str) -> Path:
     if data.dataset is None or path.is_file() or path.is_absolute():
         return path
     return fetch_domain(data.dataset, name, Path(data.copy_path).expanduser() if data.copy_path else None)
+
+
+def warn_of_unequal_sizes(source: int, target: int) -> None:
+    if source != target:
+        warn(
+            f"the source has {source} features and the target {target}, so a class is recognised only once a "
+            "target example has its label. If that is not meant, compute both with one network."
+        )
+
+
+def check_test_size(test: int, target: int) -> None:
+    if test != target:
+        raise InputError(
+            f"the test set has {test} features and the target {target}; compute both in the same way"
+        )
 
 
 def _keep_known(source: Domain, known: int | list[str] | None) -> Domain:

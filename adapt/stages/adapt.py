@@ -14,6 +14,7 @@ from adapt.console import say, warn
 from adapt.data.labels import read_labels
 from adapt.data.names import some
 from adapt.data.tables import write_table
+from adapt.inputs import warn_of_unequal_sizes
 from adapt.learner import Learner
 from adapt.methods.base import Need
 from adapt.methods.source_only import SourceOnly
@@ -27,12 +28,7 @@ from adapt.task import Answer
 
 def run(params: Params) -> None:
     data = check_method(params)
-    if data.source_size != data.target_size:
-        warn(
-            f"the source has {data.source_size} features and the target {data.target_size}, so a class is "
-            "recognised only once a target example has its label. If that is not meant, compute both "
-            "with one network."
-        )
+    warn_of_unequal_sizes(data.source_size, data.target_size)
     learner, setup, truth = (
         Learner.of(params.method, params.query.strategy),
         Setup.load(params),
@@ -40,6 +36,8 @@ def run(params: Params) -> None:
     )
     task, ledger = setup.task, setup.ledger
     budget = Budget.of(params.query, len(task.pool))
+    if 0 < budget.total == budget.audit:
+        warn(f"query.audit takes all {budget.total} labels, so none trains the model; raise query.budget")
     answers = ledger.answers(read_labels(layout.LABELS))
     if params.query.shots:
         answers = _with_shots(answers, setup, params.query.shots, truth)

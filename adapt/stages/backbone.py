@@ -1,6 +1,6 @@
 """Fetches the backbone, or trains the small one, and exports it. Feature files need none."""
 
-from pathlib import Path
+import os
 
 import numpy as np
 import onnx
@@ -37,7 +37,8 @@ def _backbone(params: Params) -> Backbone | None:
     if source.kind == "features":
         return None
     if settings.name != SMALL_CNN:
-        return pretrained_backbone(str(Path(settings.name).expanduser()), settings.image_size)
+        # Path would turn ./net, a folder, into net, which could be a Hugging Face name.
+        return pretrained_backbone(os.path.expanduser(settings.name), settings.image_size)  # noqa: PTH111
     size = small_cnn(settings.image_size).spec.image_size
     source = source.take([row for row in range(len(source)) if _is_readable(source, row, size)])
     classes = source_classes(source)

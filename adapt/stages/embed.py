@@ -4,8 +4,8 @@ from adapt import layout
 from adapt.config import Params
 from adapt.data.embedded import Embedded
 from adapt.data.embedding import embed
+from adapt.inputs import check_test_size
 from adapt.stages import handoff
-from serve.errors import InputError
 
 
 def run(params: Params) -> None:
@@ -20,8 +20,4 @@ def run(params: Params) -> None:
             examples = Embedded(*embed(domain, layout.BACKBONE / layout.BACKBONE_GRAPH, params.device))
         examples.save(layout.FEATURES / role)
         sizes[role] = examples.features.shape[1]
-    if sizes.get("test", sizes["target"]) != sizes["target"]:
-        raise InputError(
-            f"the test set has {sizes['test']} features and the target {sizes['target']}; "
-            "compute both in the same way"
-        )
+    check_test_size(sizes.get("test", sizes["target"]), sizes["target"])

@@ -132,6 +132,8 @@ def _curve(outputs: dict[str, Arrays], role: str, truth: NDArray[np.int64]) -> I
 def _summarise(results: Results, record: RunRecord) -> None:
     if table := results.table(record.method):
         console.print(table)
+    elif record.simulated:
+        say("Nothing is left to score: every example with a truth was asked about. Lower query.budget.")
     say(f"Model {results.model_version} calls {results.called_unknown:.1f}% of the target unknown.")
     if results.estimate:
         say(

@@ -35,5 +35,7 @@ def run(params: Params) -> None:
     sampler = Sampler(device, trained.spec.image_size if trained else None, params.backbone.flip)
     examples = sampler.source(source, classes, params.seed)
     network = train_source_model(examples, len(classes), params.source_training, params.seed, trained)
+    if not all(weights.isfinite().all() for weights in network.state_dict().values()):
+        raise InputError("training on the source diverged; lower source_training.learning_rate")
     backbone = cast(Backbone, network.backbone) if trained else backbone
     Bundle(classes, cast(SourceClassifier, network.classifier), backbone).save(layout.SOURCE_MODEL)

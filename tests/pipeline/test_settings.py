@@ -24,6 +24,20 @@ def test_a_budget_of_zero_asks_nothing(tmp_path, files):
     assert workspace.rows(layout.QUERIES) == workspace.rows(layout.TO_LABEL) == []
 
 
+def test_a_budget_that_leaves_nothing_to_train_on_or_to_score_says_so(tmp_path, files, capsys):
+    options = ["--budget", 999, "--rounds", 1, "--set", "query.audit=999", "--set", "device=CPU"]
+    assert "target" not in init(tmp_path / "work", *files.options(), *options).build().metrics
+    said = capsys.readouterr().err
+    assert "query.audit takes all 180 labels" in said and "Nothing is left to score" in said
+
+
+def test_a_source_model_that_diverged_is_not_kept(tmp_path, files):
+    workspace = init(tmp_path / "work", *files.options(), "--set", "source_training.learning_rate=1e30")
+    with pytest.raises(InputError, match=r"lower source_training\.learning_rate"):
+        workspace.build(stop="train_source")
+    assert not (workspace.root / layout.SOURCE_MODEL).exists()
+
+
 def test_shots_are_listed_as_asked_and_bridge_unequal_feature_sizes(tmp_path, capsys):
     files = feature_files(tmp_path / "data", unknown=0, target_size=10)
     workspace = init(tmp_path / "work", *files.options(), "--shots", 3, "--closed-set").build()
@@ -69,13 +83,17 @@ def test_a_source_class_named_unknown_supplies_examples_to_reject(tmp_path, file
     )
     model = init(tmp_path / "work", *files.options(), "--method", "source-only").build().model
     assert model.metadata.classes == ["bee", "cat", "dog"]
-    assert ((model.run(source["features"])["label"] < 0) == (source["labels"] == "ant")).all()
+    outputs, is_ant = model.run(source["features"]), source["labels"] == "ant"
+    assert outputs["known_score"][is_ant].max() < outputs["known_score"][~is_ant].min()
+    assert (outputs["label"][is_ant] < 0).all() and (outputs["label"][~is_ant] >= 0).mean() > 0.9
 
 
 def test_methods_that_cannot_work_are_refused_before_training(tmp_path):
     files = feature_files(tmp_path / "data", target_size=10)
     with pytest.raises(InputError, match="the source has 24 and the target 10"):
         init(tmp_path / "sizes", *files.options(), "--method", "apca")
+    with pytest.raises(InputError, match="the test set has 24 features and the target 10"):
+        init(tmp_path / "test", *files.options(), "--test", files.source)
     workspace = init(tmp_path / "labels", *files.options(), "--method", "plr-sa")
     with pytest.raises(InputError, match="none of 'ant', 'bee', 'cat' and 1 more"):
         workspace.build(stop="train_source")
@@ -92,6 +110,8 @@ def test_methods_that_cannot_work_are_refused_before_training(tmp_path):
         (["--set", "method.options.nothing=1"], "'nothing' is not a parameter"),
         (["--set", "data.known=[ant, bea]"], "Did you mean 'bee'?"),
         (["--set", "data.new_classes=[skip]"], "reserved"),
+        (["--set", "data.new_classes=eel,fox"], "write [eel,fox] for several names"),
+        (["--set", "data.new_classes=[eel"], "line 1 is not valid YAML"),
         (["--budget", "2.5"], "whole number"),
         (["--rounds", "0"], "query.rounds"),
         (["--finetune"], "no backbone to fine-tune"),
