@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
-STUDIO_VENV ?= .venv-label-studio
+# Inside the main environment's folder, which every tool ignores, with or without git.
+STUDIO_VENV ?= $(VENV)/label-studio
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 export DVC_NO_ANALYTICS := 1
 export ORT_DISABLE_TELEMETRY := 1

@@ -36,13 +36,16 @@ def describe() -> Iterator[RenderableType]:
     results = Results.model_validate_json(layout.METRICS.read_bytes()) if layout.METRICS.is_file() else None
     if results and results.labels != len(record.answers):
         results = None  # They are an earlier run's.
-    labels = _usable_labels(pool)
+    unreadable = _unreadable(pool.target)
+    labels = _usable_labels(pool, unreadable)
     # A simulated run adds its oracle's answers to labels.csv's.
     answers = {answer.sha256: answer for answer in record.answers if record.simulated} | labels
     unfitted = _differences(record, answers, pool)
     answered = sum(request.sha256 in labels for request in record.batch)
 
     yield _progress(record, list(answers.values()))
+    if unreadable:
+        yield f"Left out of the target, since they cannot be read: {some(unreadable.ids)}."
     if results:
         yield from _figures(results, record, params)
     if waiting:
@@ -77,12 +80,16 @@ def describe() -> Iterator[RenderableType]:
             yield f"To label more, raise `query.budget` in {layout.PARAMS} and run `dvc repro`."
 
 
-def _usable_labels(pool: Pool) -> dict[str, Label]:
+def _unreadable(target: Domain) -> Domain:
+    """What `embed` has skipped. Its warnings scroll by, and only in the run that meets the files."""
+    readable = set((embedded.domain if (embedded := handoff.embedded("target")) else target).digests)
+    return target.take([row for row, digest in enumerate(target.digests) if digest not in readable])
+
+
+def _usable_labels(pool: Pool, unreadable: Domain) -> dict[str, Label]:
     """labels.csv by picture, less the examples that no model is fitted on: unreadable or in the test set."""
-    test, readable = handoff.manifest("test"), handoff.embedded("target")
-    unusable = set(test.digests if test else ())
-    if readable:
-        unusable |= set(pool.target.digests) - set(readable.domain.digests)
+    test = handoff.manifest("test")
+    unusable = {*unreadable.digests, *(test.digests if test else ())}
     labels: dict[str, Label] = {}
     for label in read_labels(layout.LABELS):
         if (example := pool.find(label.id, label.sha256)) and example.sha256 not in unusable:

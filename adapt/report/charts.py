@@ -102,7 +102,7 @@ def domain_map(findings: Findings, groups: Sequence[Group]) -> str:
     places, source_places = np.split(flatten(np.concatenate(features)), [len(rows)])
     labels = findings.scores["target"].label[rows]
 
-    axes, size = _axes(height=3.5), 3 if len(rows) > 100 else 6
+    axes, size = _axes(height=3.5), float(np.clip(60 / np.sqrt(len(rows)), 3, 6))
     for title, colour, points in (
         ("source", GREY, source_places),
         ("target, known", BLUE, places[labels != UNKNOWN]),

@@ -3,12 +3,15 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from adapt import layout
+from adapt.data.embedded import Embedded
 from adapt.data.labels import Label
 from adapt.evaluation.results import Comparison
 from adapt.labeling.status import DVC_LOCK
+from adapt.stages import handoff
 from serve.errors import InputError
 from tests.data.files import write
 from tests.labeling.desk import IDS, acclimate, digest, fill_batch, import_text, repro, set_params
@@ -96,6 +99,14 @@ def test_images_that_were_added_or_moved(waiting, status):
     assert "added, moved or removed: 'd.png', 'late.png', 'moved.png'." in status()
     repro(IDS[:4])
     assert "Next: label the batch of 4," in status()
+
+
+def test_an_unreadable_image_is_named_and_its_label_is_not_waited_for(waiting, status):
+    target = handoff.manifest("target")
+    Embedded(target, np.zeros((len(target), 2))).distinct({digest("d.png")}).save(layout.FEATURES / "target")
+    import_text("id,label\nd.png,mug\n")
+    said = status()
+    assert "cannot be read: 'd.png'." in said and "Next: label the batch of 4," in said
 
 
 def test_a_run_that_stopped_midway(waiting, status):
