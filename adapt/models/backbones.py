@@ -15,7 +15,11 @@ from serve.errors import InputError
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 # Plain attention exports without the fused kernel's NaN checks, which slow onnxruntime down.
-TRANSFORMERS_OPTIONS = {"attn_implementation": "eager", "dtype": torch.float32, "trust_remote_code": False}
+TRANSFORMERS_OPTIONS: dict[str, Any] = {
+    "attn_implementation": "eager",
+    "dtype": torch.float32,
+    "trust_remote_code": False,
+}
 
 
 class BackboneSpec(BaseModel, frozen=True):

@@ -76,7 +76,8 @@ def _import_timm(folder: Path, classes: int) -> tuple[SourceClassifier, Backbone
     if isinstance(layer, nn.Linear | nn.Conv2d) and layer.weight.numel() == classifier.head.direction.numel():
         classifier.head.direction.copy_(layer.weight.flatten(1))
         classifier.head.length.copy_(layer.weight.flatten(1).norm(dim=1))
-        classifier.head.bias.copy_(0 if layer.bias is None else layer.bias)
+        if layer.bias is not None:
+            classifier.head.bias.copy_(layer.bias)
     if not torch.allclose(classifier.head(features), logits, rtol=1e-3, atol=1e-3):
         raise InputError(
             f"{folder} does not end in one linear layer on its pooled features, so it cannot be adapted"

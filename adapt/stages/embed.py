@@ -20,4 +20,5 @@ def run(params: Params) -> None:
             examples = Embedded(*embed(domain, layout.BACKBONE / layout.BACKBONE_GRAPH, params.device))
         examples.save(layout.FEATURES / role)
         sizes[role] = examples.features.shape[1]
-    check_test_size(sizes.get("test", sizes["target"]), sizes["target"])
+    if "test" in sizes:
+        check_test_size(sizes["test"], sizes["target"])

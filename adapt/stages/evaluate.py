@@ -70,15 +70,16 @@ def _outputs(head: onnx.ModelProto, folder: Path, examples: Embedded, params: Pa
 def _truth(role: str, examples: Embedded, record: RunRecord) -> NDArray[np.int64]:
     """UNSCORED where there is no truth, and for every copy of an example that was asked about."""
     domain, known = examples.domain, handoff.truth() if role == "target" else {}
-    names = domain.labels or [known.get(name) for name in domain.ids]
+    labels = domain.labels or [known.get(name, SKIP_NAME) for name in domain.ids]
     asked = {answer.sha256 for answer in record.answers}
-    names = [None if digest in asked else name for name, digest in zip(names, domain.digests, strict=True)]
+    pairs = zip(labels, domain.digests, strict=True)
+    names = [SKIP_NAME if digest in asked else label for label, digest in pairs]
     return _indices(names, record.classes)
 
 
-def _indices(names: Sequence[str | None], classes: list[str]) -> NDArray[np.int64]:
+def _indices(names: Sequence[str], classes: list[str]) -> NDArray[np.int64]:
     spellings = Lookup(classes)
-    found = {name: spellings.find(name) for name in set(names) if name not in (None, SKIP_NAME)}
+    found = {name: spellings.find(name) for name in set(names) - {SKIP_NAME}}
     indices = {name: -1 if index is None else index for name, index in found.items()}
     return np.array([indices.get(name, UNSCORED) for name in names], np.int64)
 
