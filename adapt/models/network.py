@@ -102,5 +102,5 @@ class Head(nn.Module):
 @torch.no_grad()
 def evidence_of(classifier: nn.Module, features: Tensor) -> Evidence:
     """`classifier`'s evidence, in chunks, so that a large pool takes little more memory than the result."""
-    chunks = [classifier(chunk) for chunk in features.split(4096)]
+    chunks = [classifier(chunk) for chunk in features.split(1024)]
     return Evidence(*(torch.cat(parts) for parts in zip(*chunks, strict=True)))

@@ -1,69 +1,35 @@
-"""The source model's opinion, corrected by kernel regression on the answers."""
+"""The parts of `auto`, put together."""
 
-from typing import ClassVar
+from typing import ClassVar, Literal, cast
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize, one_hot
 
+from adapt.methods.auto.beliefs import REFINEMENTS, infer
+from adapt.methods.auto.classifier import Classifier, Novelty
+from adapt.methods.auto.graph import BLOCK, Graph
+from adapt.methods.auto.opinion import source_opinion
+from adapt.methods.auto.space import Space
 from adapt.methods.base import Method, Need
-from adapt.models.network import Cut, Evidence, Network, margin
+from adapt.models.network import UNKNOWN, Cut, Evidence, Network
+from adapt.models.source import SourceClassifier
 from adapt.openset.criteria import multi_criteria_score
 from adapt.query.base import Query
 from adapt.query.herding import herding
-from adapt.task import Task
+from adapt.task import Answers, Task
 
-BANDWIDTHS = (0.3, 0.5, 1.0)
-MAX_ANSWERS = 2048
-SHARPNESS = 10.0
-RIDGE = 0.05
+MAX_UNANSWERED = 4096
+MAX_ANSWERS = 4096
+MAX_REJECTS = 256
+THRESHOLD = 0.45
 
-
-class Classifier(nn.Module):
-    def __init__(self, task: Task) -> None:
-        super().__init__()
-        pool, self.classes = task.pool.features(task.backbone), task.classes
-        source = task.source_model.classifier
-        self.source = source if source.feature_size == pool.shape[1] else None
-        rows, labels = task.answers.rows[:MAX_ANSWERS], task.answers.labels[:MAX_ANSWERS]
-        targets = one_hot(labels % (task.classes + 1), task.classes + 1).float()
-        self.centre = nn.Buffer(normalize(pool, dim=1).mean(dim=0))
-        prior = self.prior(pool[rows])
-        self.trust = (float((prior.argmax(1) == targets.argmax(1)).sum()) + 1) / (len(rows) + 1)
-        # A blank anchor keeps the graph free of empty tensors.
-        self.anchors = nn.Buffer(torch.cat([self.embed(pool[rows]), 0 * pool[:1]]))
-        residual = torch.cat([targets - self.trust * prior, targets.new_zeros(1, task.classes + 1)])
-        ridge = RIDGE * torch.eye(len(residual), device=task.device)
-        kernels = self.kernels(self.anchors)
-        self.weights = nn.Buffer(torch.stack([torch.linalg.solve(k + ridge, residual) for k in kernels]))
-
-    def embed(self, features: Tensor) -> Tensor:
-        return normalize(normalize(features, dim=1) - self.centre, dim=1)
-
-    def kernels(self, embedding: Tensor) -> list[Tensor]:
-        return [((embedding @ self.anchors.T - 1) / width).exp() for width in BANDWIDTHS]
-
-    def prior(self, features: Tensor) -> Tensor:
-        if self.source is None:
-            return 0 * features[:, :1] + features.new_zeros(1, self.classes + 1)
-        evidence = self.source(features)
-        known = multi_criteria_score(evidence.heads).unsqueeze(1).square()
-        return torch.cat([known * evidence.probabilities, 0.5 * (1 - known)], dim=1)
-
-    def forward(self, features: Tensor) -> Evidence:
-        embedding, prior = self.embed(features), self.trust * self.prior(features)
-        scores = [prior + k @ w for k, w in zip(self.kernels(embedding), self.weights, strict=True)]
-        logits = SHARPNESS * torch.stack(scores, dim=1)
-        heads, mean = logits[:, :, :-1].softmax(dim=2), logits.mean(dim=1)
-        unknown = mean.softmax(dim=1)[:, -1]
-        return Evidence(heads.mean(dim=1), heads, unknown, 1 - margin((mean / 2).softmax(dim=1)), embedding)
-
-
-def known_score(evidence: Evidence) -> Tensor:
-    return (1 - evidence.unknown) * multi_criteria_score(evidence.heads)
+Part = Literal["whitening", "graph", "self-training", "likeness", "novelty"]
 
 
 class Auto(Method, frozen=True):
+    without: tuple[Part, ...] = ()
+    """Parts to leave out, for ablations."""
+
     honours_known_loss: ClassVar[bool] = True
 
     def needs(self) -> set[Need]:
@@ -71,14 +37,61 @@ class Auto(Method, frozen=True):
 
     @torch.no_grad()
     def fit(self, task: Task) -> Network:
-        backbone = task.source_model.backbone
-        return Network(backbone, Classifier(task.frozen(backbone)))
+        backbone, source = task.source_model.backbone, cast(SourceClassifier, task.source_model.classifier)
+        features, answers = members(task.frozen(backbone))
+        space = Space(features, 0.0) if "whitening" in self.without else Space(features)
+        centred = space.centred(features)
+        points = space(centred)
+        graph = Graph(points, 0.0) if "graph" in self.without else Graph(points)
+        opinion = source_opinion(source, space, features)
+        beliefs = infer(
+            points,
+            graph,
+            opinion,
+            answers,
+            refinements=0 if "self-training" in self.without else REFINEMENTS,
+            use_likeness=task.open_set.enabled and "likeness" not in self.without,
+        )
+        known, novelty = beliefs.unknown[:, 0] < 0.5, None
+        if task.open_set.enabled and "novelty" not in self.without and Novelty.can_fit(int(known.sum())):
+            novelty = Novelty(centred[known], beliefs.shares()[known])
+        return Network(backbone, Classifier(space, points, beliefs, opinion.directions, novelty))
 
     def select(self, query: Query, count: int) -> list[int]:
         return herding(query, count)
 
+    @torch.no_grad()
     def cut(self, task: Task, classifier: nn.Module, pool: Evidence) -> Cut:
-        known = known_score(pool)[pool.unknown < 0.5]
-        if task.open_set.known_loss and len(known):
-            return Cut(known_score, float(known.quantile(task.open_set.known_loss)))
-        return Cut(known_score, 0.45)
+        if task.open_set.known_loss is None:
+            return Cut(known_score, THRESHOLD)
+        blocks = task.pool.features(task.source_model.backbone).split(BLOCK)
+        scores = torch.cat([known_score(classifier(block, as_new=True)) for block in blocks])
+        return Cut(known_score, weighted_quantile(scores, 1 - pool.unknown, task.open_set.known_loss))
+
+
+def known_score(evidence: Evidence) -> Tensor:
+    """(1 − p(unknown))·ω, with SPL-OSDA's multi-criteria score ω."""
+    return (1 - evidence.unknown) * multi_criteria_score(evidence.heads)
+
+
+def weighted_quantile(values: Tensor, weights: Tensor, share: float) -> float:
+    """The largest of the `values` that has at most that share of the weight below it."""
+    values, order = values.sort()
+    below = weights[order].cumsum(dim=0) - weights[order]
+    return float(values[below <= share * weights.sum()][-1])
+
+
+def members(task: Task) -> tuple[Tensor, Answers]:
+    """The features to learn from, and the answers for their first rows.
+
+    The pool is shuffled, so its first rows are a random sample. Source examples to reject count as answers.
+    """
+    pool, answers = task.pool.features(task.backbone), task.answers
+    rejects = pool[:0]
+    if task.source and task.source.rejects and task.feature_size(task.source.rejects) == pool.shape[1]:
+        rejects = task.source.rejects.features(task.backbone)[:MAX_REJECTS]
+    rows = answers.rows[:MAX_ANSWERS]
+    free = torch.ones(len(pool), dtype=torch.bool, device=pool.device).index_fill(0, rows, False)
+    labels = torch.cat([answers.labels[:MAX_ANSWERS], rows.new_full((len(rejects),), UNKNOWN)])
+    features = torch.cat([pool[rows], rejects, pool[free.nonzero()[:MAX_UNANSWERED, 0]]])
+    return features, Answers(torch.arange(len(labels), device=pool.device), labels, torch.zeros_like(labels))

@@ -1,0 +1,73 @@
+"""What `auto` makes of the pool: the source's opinion, spread, corrected by the answers and refined."""
+
+from typing import NamedTuple
+
+from torch import Tensor
+from torch.nn.functional import one_hot
+
+from adapt.methods.auto.formulas import Regression, prototype_cosines
+from adapt.methods.auto.graph import Graph
+from adapt.methods.auto.likeness import Likeness
+from adapt.methods.auto.opinion import Opinion
+from adapt.models.network import UNKNOWN
+from adapt.task import Answers
+
+CLASS_BANDWIDTH, CLASS_NOISE = 0.6, 0.3
+UNKNOWN_BANDWIDTH, UNKNOWN_NOISE = 0.4, 0.1
+REFINEMENTS = 4
+PROTOTYPE_TEMPERATURE = 0.07
+SOURCE_SHARE = 0.4
+SHARPNESS = 8.0
+"""Turns regression estimates into logits."""
+SHARE_SHARPNESS = 6.0
+"""The same for self-training, which does better with softer guesses."""
+
+
+class Beliefs(NamedTuple):
+    """For each point, regression estimates of its one-hot class less 1/K, and of "unknown" as 0 or 1."""
+
+    classes: Tensor
+    unknown: Tensor
+
+    def shares(self) -> Tensor:
+        """N×K: how much of each point belongs to each known class."""
+        return (SHARE_SHARPNESS * self.classes).softmax(dim=1) * (1 - chance(self.unknown))
+
+
+def chance(estimate: Tensor) -> Tensor:
+    """The probability that goes with a regression estimate of 0 or 1."""
+    return (SHARPNESS * (estimate - 0.5)).sigmoid()
+
+
+def infer(
+    points: Tensor, graph: Graph, opinion: Opinion, answers: Answers, refinements: int, use_likeness: bool
+) -> Beliefs:
+    classes, known, rejected = len(opinion.directions), answers.known(), answers.labels == UNKNOWN
+    named = one_hot(known.labels, classes) - 1 / classes
+    naming = Regression(points, known.rows, named, CLASS_BANDWIDTH, CLASS_NOISE)
+    rejecting = Regression(points, answers.rows, rejected.float()[:, None], UNKNOWN_BANDWIDTH, UNKNOWN_NOISE)
+
+    def name(probabilities: Tensor) -> Tensor:
+        prior = graph.spread(probabilities) - 1 / classes
+        return naming.corrected(naming.trust(prior) * prior)
+
+    def suspect(beliefs: Beliefs) -> Tensor:
+        if not use_likeness:
+            return 0 * beliefs.unknown
+        likeness = Likeness.of(points, graph, opinion.directions, beliefs.shares())
+        return likeness.answered(answers.rows, rejected).suspicion().unsqueeze(1)
+
+    if (source := opinion.probabilities) is None:
+        source, source_share = points.new_full((len(points), classes), 1 / classes), 0.0
+    else:
+        source_share = SOURCE_SHARE * naming.trust(graph.spread(source) - 1 / classes)
+
+    beliefs = Beliefs(name(source), points.new_zeros(len(points), 1))
+    beliefs = beliefs._replace(unknown=rejecting.corrected(suspect(beliefs)))
+    for _ in range(refinements):
+        guesses = (prototype_cosines(points, beliefs.shares()) / PROTOTYPE_TEMPERATURE).softmax(dim=1)
+        beliefs = beliefs._replace(classes=name(guesses.lerp(source, source_share)))
+        # Unknown classes are many and mostly unasked, so one answer has to reach its whole cluster.
+        neighbours = graph.spread(chance(beliefs.unknown))
+        beliefs = beliefs._replace(unknown=rejecting.corrected((suspect(beliefs) + neighbours) / 2))
+    return beliefs
