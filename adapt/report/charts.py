@@ -54,9 +54,11 @@ NAME_LENGTH = 16
 
 def learning_curve(curve: dict[str, list[float]], comparison: Comparison) -> str:
     axes = _axes(height=2.9)
-    for key, colour in (("hos", MUTED), ("accuracy", BLUE)):
+    # The two often coincide, so the one below is broader.
+    for key, colour, width in (("hos", GREY, 4), ("accuracy", BLUE, 1.5)):
         if key in curve:
-            axes.plot(curve["labels"], curve[key], "o-", color=colour, ms=4, label=TITLES[key], clip_on=False)
+            style: dict[str, Any] = {"color": colour, "lw": width, "ms": width + 2.5, "clip_on": False}
+            axes.plot(curve["labels"], curve[key], "o-", label=TITLES[key], **style)
     if comparison.source_only:
         level = comparison.source_only["accuracy"]
         axes.axhline(level, color=BLUE, linestyle=":", linewidth=1.2, label="source-only accuracy")
