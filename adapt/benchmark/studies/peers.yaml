@@ -1,50 +1,69 @@
-title: Other libraries on the same features
-notes: >
-  Logistic regression with scikit-activeml's query strategies, and skada's adapters, which use no labels.
-  [The manual](README.md#peers) gives their settings; none was tuned.
+title: "`auto` beside the papers and other libraries"
+notes: >-
+  Every method gets the same frozen features, and keeps its defaults. `logistic` asks by scikit-activeml's strategies;
+  [the manual](README.md#peers) gives the peers' settings.
 
 tables:
-  - title: Office-31, closed set, 5% labelled
-    suite: office31
-    protocols: [rest, held-out]
-    columns: &groups
-      - {title: All tasks}
-      - {title: Tuning tasks, tasks: tuning}
-      - {title: Other tasks, tasks: others}
-    rows: &active
-      - {title: Logistic + random, method: logistic, strategy: random}
-      - {title: Logistic + margin, method: logistic, strategy: margin}
-      - {title: Logistic + CLUE, method: logistic, strategy: clue}
-      - {title: Logistic + DropQuery, method: logistic, strategy: drop-query}
-      - {title: Logistic + BADGE, method: logistic, strategy: badge}
-
-  - title: Office-31, open set, 5% labelled
-    suite: office31-open
-    protocols: [rest, held-out]
-    columns: *groups
-    rows: *active
-
-  - title: No labels
-    budget: 0
+  - title: The same settings for all
+    protocols: held-out
     columns:
-      - {title: Office-31, suite: office31}
-      - {title: Office-31 open, suite: office31-open}
-      - {title: Digits, suite: digits}
-      - {title: Digits open, suite: digits-open}
+      - {title: Closed 5%, suite: office31}
+      - {title: Closed 5% ResNet-50, suite: office31, backbone: &resnet timm/resnet50.a1_in1k}
+      - {title: Closed 2%, suite: office31, budget: 0.02}
+      - {title: Closed 0%, suite: office31, budget: 0}
+      - {title: Open 5%, suite: office31-open}
+      - {title: Open 0%, suite: office31-open, budget: 0}
+      - {title: Digits 5%, suite: digits}
+      - {title: Digits open 5%, suite: digits-open}
     rows:
-      - {title: Logistic, method: logistic}
-      - {title: skada CORAL, method: skada-coral}
-      - {title: skada subspace alignment, method: skada-subspace}
+      - {title: "`auto`", method: auto}
+      - {title: "`auto`, seed 0", method: auto, seeds: 1}
+      - {title: SDM, method: sdm, seeds: 1}
+      - {title: LCAL, method: lcal, rounds: 1, seeds: 1}
+      - {title: SPL-OSDA, method: spl-osda, seeds: 1}
+      - {title: APCA, method: apca, rounds: 1, strategy: k-means, seeds: 1}
+      - {title: PLR-SA, method: plr-sa, rounds: 1, strategy: k-means, seeds: 1}
+      - {title: Logistic + margin, method: logistic, strategy: margin, seeds: 1}
+      - {title: Logistic + BADGE, method: logistic, strategy: badge, seeds: 1}
+      - {title: skada CORAL, method: skada-coral, seeds: 1}
 
-  - title: Digits, 5% labelled
-    columns:
-      - {title: Closed, suite: digits}
-      - {title: Open, suite: digits-open}
-    rows: *active
-
-  - title: Office-31, closed set, 2% labelled
-    suite: office31
-    budget: 0.02
+  - title: SDM's setting
+    backbone: *resnet
     protocols: [rest, held-out]
-    columns: *groups
-    rows: *active
+    rows:
+      - {title: "`auto`", method: auto}
+      - {title: SDM, method: sdm}
+
+  - title: LCAL's setting, with no source data
+    suite: office31-open-11
+    backbone: *resnet
+    source_free: true
+    rounds: 1
+    protocols: [rest, held-out]
+    rows:
+      - {title: "`auto`", method: auto}
+      - {title: LCAL, method: lcal}
+
+  - title: SPL-OSDA's setting, with no labels
+    suite: office31-open
+    backbone: *resnet
+    budget: 0
+    rows:
+      - {title: "`auto`", method: auto}
+      - {title: SPL-OSDA, method: spl-osda}
+
+  - title: APCA's setting, with 3 shots
+    suite: office31-few-shot
+    backbone: *resnet
+    rows:
+      - {title: "`auto`", method: auto}
+      - {title: APCA, method: apca}
+
+  - title: PLR-SA's setting, with features of unequal sizes
+    source_only: false
+    columns:
+      - {title: SURF → DeCAF6, suite: surf-to-decaf}
+      - {title: SHFA split, suite: shfa}
+    rows:
+      - {title: "`auto`", method: auto}
+      - {title: PLR-SA, method: plr-sa}

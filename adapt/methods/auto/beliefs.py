@@ -68,6 +68,6 @@ def infer(
         guesses = (prototype_cosines(points, beliefs.shares()) / PROTOTYPE_TEMPERATURE).softmax(dim=1)
         beliefs = beliefs._replace(classes=name(guesses.lerp(source, source_share)))
         # Unknown classes are many and mostly unasked, so one answer has to reach its whole cluster.
-        neighbours = graph.spread(chance(beliefs.unknown))
+        neighbours = graph.spread(beliefs.unknown.clamp(0, 1))
         beliefs = beliefs._replace(unknown=rejecting.corrected((suspect(beliefs) + neighbours) / 2))
     return beliefs

@@ -16,7 +16,7 @@ MIXTURE_STEPS = 10
 WRONG_ANSWERS = 0.05
 # These are in spans.
 LOWEST_CUT, HIGHEST_CUT = 0.2, 0.5
-SOFTNESS = 0.15
+SOFTNESS = 0.2
 CUT_DEVIATION = 0.25
 
 
@@ -45,8 +45,11 @@ class Likeness(NamedTuple):
         return ((self.cut - self.scores) / (SOFTNESS * self.span)).sigmoid()
 
     def answered(self, rows: Tensor, unknown: Tensor) -> Self:
-        """With the likeliest cut, given which `rows` are `unknown` and a normal prior around this one."""
-        shifts = torch.linspace(-1, 1, 101, device=rows.device)
+        """With the likeliest cut, given which `rows` are `unknown` and a normal prior around this one.
+
+        It can only fall: a pool full of unknowns would otherwise raise it above the few known images.
+        """
+        shifts = torch.linspace(-1, 0, 51, device=rows.device)
         tried = self._replace(scores=self.scores[rows], cut=self.cut + self.span * shifts.unsqueeze(1))
         said_unknown = WRONG_ANSWERS + (1 - 2 * WRONG_ANSWERS) * tried.suspicion()
         likelihood = torch.where(unknown, said_unknown, 1 - said_unknown).log().sum(dim=1)
@@ -67,7 +70,8 @@ def mixture_cut(scores: Tensor, decoys: Tensor, start: Tensor) -> Tensor:
         between = scores.clamp(low.mean, high.mean)
         known = (high.log_prob(between) - low.log_prob(between) + odds).sigmoid()
     grid = low.mean.lerp(high.mean, torch.linspace(0, 1, 100, device=scores.device))
-    below = (high.log_prob(grid) + odds < low.log_prob(grid)).sum()
+    # That unknowns are the majority does not count against an image.
+    below = (high.log_prob(grid) + odds.clamp_min(0) < low.log_prob(grid)).sum()
     return grid[below.clamp_max(len(grid) - 1)]
 
 

@@ -1,0 +1,53 @@
+title: The default method where papers do not look
+notes: >-
+  [`auto`](../methods/auto.md) beside source-only on the same images. A positive worst gap means that it led on every
+  task.
+method: auto
+source_only: false
+figures: [headline, gap]
+
+tables:
+  - title: Office-31
+    columns: &budgets
+      - {title: No labels, budget: 0}
+      - {title: 5%}
+    rows:
+      - {title: Closed set}
+      - {title: 20:1 imbalance, imbalance: 20}
+      - {title: Half of the classes missing, missing_classes: 0.5}
+      - {title: One answer in ten wrong, wrong_answers: 0.1}
+      - {title: A pool of 50, pool_size: 50}
+      - {title: Open set, suite: office31-open}
+      - {title: "Open, 0% unknown", suite: office31-open, unknown_share: 0}
+      - {title: "Open, 10% unknown", suite: office31-open, unknown_share: 0.1}
+      - {title: "Open, 50% unknown", suite: office31-open, unknown_share: 0.5}
+      - {title: "Open, 90% unknown", suite: office31-open, unknown_share: 0.9}
+      - {title: "Open, a pool of 50", suite: office31-open, pool_size: 50}
+
+  - title: Digits
+    suite: digits
+    columns: *budgets
+    rows:
+      - {title: Closed set}
+      - {title: 20:1 imbalance, imbalance: 20}
+      - {title: Half of the classes missing, missing_classes: 0.5}
+      - {title: One answer in ten wrong, wrong_answers: 0.1}
+      - {title: A pool of 50, pool_size: 50}
+      - {title: Open set, suite: digits-open}
+      - {title: "Open, 0% unknown", suite: digits-open, unknown_share: 0}
+      - {title: "Open, 10% unknown", suite: digits-open, unknown_share: 0.1}
+      - {title: "Open, 90% unknown", suite: digits-open, unknown_share: 0.9}
+
+  - title: Generated data
+    suite: generated
+    columns: *budgets
+    rows:
+      - {title: Closed set}
+      - {title: 20:1 imbalance, imbalance: 20}
+      - {title: Half of the classes missing, missing_classes: 0.5}
+      - {title: One answer in ten wrong, wrong_answers: 0.1}
+      - {title: A pool of 50, pool_size: 50}
+      - {title: Open set, suite: generated-open}
+      - {title: "Open, 0% unknown", suite: generated-open, unknown_share: 0}
+      - {title: "Open, 10% unknown", suite: generated-open, unknown_share: 0.1}
+      - {title: "Open, 90% unknown", suite: generated-open, unknown_share: 0.9}
