@@ -1,0 +1,128 @@
+"""The default method on seeded clusters: it adapts, does not collapse, and rejects only what it should."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from adapt.config import OpenSet
+from adapt.data.samples import Features
+from adapt.learner import Learner
+from adapt.methods.auto import Auto, method
+from adapt.models.network import UNKNOWN, Network
+from adapt.models.source import SourceClassifier
+from adapt.task import Answer
+from tests.synthetic import Problem, feature_problem
+
+
+def fit(task, **options):
+    return Learner(Auto(**options)).fit(task)
+
+
+def only(problem, rows):
+    pool = Features(problem.task.pool.vectors[rows])
+    return Problem(replace(problem.task, pool=pool), problem.truth[rows])
+
+
+def accuracy(model, problem):
+    return (model.predict(problem.task.pool.vectors).numpy() == problem.truth).mean()
+
+
+def rejected(model, problem):
+    return (model.predict(problem.task.pool.vectors) == UNKNOWN).float().mean().item()
+
+
+@pytest.fixture(scope="module")
+def deployed():
+    """A pool of known classes only, then new known examples, then unknown ones."""
+    problem = feature_problem(unknown=3, per_class=300, shift=0.5)
+    known = np.flatnonzero(problem.truth != UNKNOWN)
+    return only(problem, known[:600]), only(problem, known[600:]), only(problem, problem.truth == UNKNOWN)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_large_shift_does_not_collapse_the_classes(seed):
+    problem = feature_problem(known=8, shift=1.3, noise=1.0, seed=seed)
+    step = problem.run("auto")
+    sizes = step.model.predict(step.model.features).bincount(minlength=8)
+    assert sizes.max() <= 2.5 * 40 and (sizes > 0).sum() >= 6
+    assert problem.figures(step)["accuracy"] >= problem.figures(problem.run("source-only"))["accuracy"]
+
+
+def test_a_few_answers_overrule_a_source_that_is_wrong_everywhere():
+    problem = feature_problem(shift=0.3)
+    swapped = Problem(problem.task, (problem.truth + 1) % 4)
+    assert swapped.figures(swapped.run("auto", labels=8))["accuracy"] > 95
+
+
+def test_a_pool_with_no_unknowns_is_not_split(deployed):
+    pool, new_known, _ = deployed
+    model = fit(pool.task)
+    assert rejected(model, pool) <= 0.01 and rejected(model, new_known) <= 0.03
+
+
+def test_unknowns_that_come_after_deployment_are_rejected_as_novel(deployed):
+    pool, _, late = deployed
+    assert rejected(fit(pool.task), late) > 0.9
+    assert rejected(fit(pool.task, without=["novelty"]), late) < 0.1
+
+
+@pytest.mark.parametrize("loss", [0.05, 0.2])
+def test_known_loss_is_the_share_of_new_known_examples_rejected(deployed, loss):
+    pool, new_known, _ = deployed
+    model = fit(replace(pool.task, open_set=OpenSet(known_loss=loss)))
+    assert rejected(model, new_known) == pytest.approx(loss, rel=0.5)
+
+
+def test_unknowns_in_the_pool_are_found_with_no_labels():
+    problem = feature_problem(unknown=3, shift=0.5)
+    assert problem.figures(problem.run("auto"))["hos"] > 90
+    assert problem.figures(problem.run("auto", without=["likeness"]))["unk"] < 10
+
+
+def test_answers_of_unknown_reject_a_cluster_that_looks_known():
+    problem = feature_problem(shift=0.3)
+    rows = np.flatnonzero(problem.truth == 0)
+    task = replace(problem.task, open_set=OpenSet()).with_answers(Answer(row, UNKNOWN) for row in rows[:3])
+    model = fit(task)
+    assert rejected(model, only(problem, rows)) > 0.95
+    assert rejected(model, only(problem, problem.truth != 0)) < 0.05
+
+
+def test_a_class_that_the_pool_lacks_is_still_named_in_a_closed_set():
+    problem = feature_problem(shift=0.3)
+    assert accuracy(fit(only(problem, problem.truth != 0).task), only(problem, problem.truth == 0)) > 0.9
+
+
+def test_a_pool_with_two_examples_a_class_keeps_its_classes_apart():
+    problem = feature_problem(known=12, per_class=20, shift=0.3)
+    small = only(problem, [answer.row for answer in problem.shots(2)])
+    assert accuracy(fit(small.task), problem) > 0.95
+
+
+def test_a_users_own_linear_head_is_enough_to_find_unknowns():
+    problem = feature_problem(unknown=3, shift=0.5)
+    head = SourceClassifier(24, 4, imported=True)
+    head.head.direction.data = problem.task.source_model.classifier.class_means.clone()
+    own = Problem(
+        replace(problem.task, source=None, source_model=Network(nn.Identity(), head)), problem.truth
+    )
+    assert own.figures(own.run("auto"))["hos"] > 90
+
+
+def test_a_large_pool_is_learnt_from_a_sample_and_every_answer(monkeypatch):
+    monkeypatch.setattr(method, "MAX_UNANSWERED", 60)
+    problem = feature_problem(shift=0.5)
+    task = problem.task.with_answers([Answer(159, problem.oracle(159))])
+    features, answers = method.members(task)
+    assert torch.equal(features, task.pool.vectors[[159, *range(60)]])
+    assert (answers.rows.tolist(), answers.labels.tolist()) == ([0], [problem.oracle(159)])
+    assert accuracy(fit(task), problem) > 0.95
+
+
+@pytest.mark.parametrize("pool", [torch.zeros(70, 24), torch.ones(70, 24), torch.ones(1, 24)])
+def test_a_pool_with_no_variety_still_gives_a_model(deployed, pool):
+    model = fit(replace(deployed[0].task, pool=Features(pool)))
+    assert model.head(deployed[1].task.pool.vectors).known_score.isfinite().all()
