@@ -16,6 +16,7 @@ tables:
         reference: {figure: "88.69", protocol: "paper, nine tasks"}
       - title: PLR-SA
         reference: {figure: "94.98", protocol: "paper, nine tasks; perhaps the best iteration"}
+      - {title: "PLR-SA, STN's schedule", options: {steps: 300, batch_size: null}}
     notes: >-
       These are five of the paper's nine tasks: the other four need DeCAF6 features of amazon and caltech10.
       The paper's text does not say whether its mean is for DeCAF6 or ResNet-50 targets.
@@ -30,22 +31,15 @@ tables:
         reference: {figure: "57.3", protocol: "SHFA (Li et al., TPAMI 2014), the same split"}
     notes: The split is fixed, so a seed changes only the initial weights and the batches.
 
-  - title: A source of noise
+  - title: A source of noise, and ablations
     source_only: false
+    options: {steps: 150}
     columns:
       - &office {title: "Office-Caltech, W→D", tasks: webcam->dslr}
-      - &shfa {title: SHFA split, suite: shfa}
+      - {title: SHFA split, suite: shfa}
     rows:
       - {title: PLR-SA}
-      - {title: "PLR-SA, source replaced by noise", noise_source: true}
-    notes: The control keeps the source's labels and replaces its features by Gaussian noise.
-
-  - title: Ablations, at 300 steps
-    source_only: false
-    options: {steps: 300}
-    columns: [*office, *shfa]
-    rows:
-      - {title: PLR-SA}
+      - {title: Source replaced by noise, noise_source: true}
       - {title: No vote, options: {vote: false}}
       - {title: No conditional alignment (β = 0), options: {conditional_weight: 0}}
       - {title: No implicit semantic term (a = 0), options: {soft_weight: 0}}
@@ -53,6 +47,9 @@ tables:
       - {title: No iteration weight (w = 1), options: {iteration_weight: none}}
       - {title: "Other reading: w multiplies the loss", options: {iteration_weight: loss}}
       - {title: No accuracy switch, options: {accuracy_switch: false}}
+    notes: >-
+      A short schedule, 150 steps in place of 1,000. The control keeps the source's labels and replaces its features
+      by Gaussian noise.
 
   - title: The paper's schedule
     source_only: false

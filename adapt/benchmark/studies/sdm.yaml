@@ -15,6 +15,7 @@ tables:
   - title: Against random selection
     protocols: held-out
     per_task: true
+    plot: true
     rows:
       - title: SDM
       - {title: "SDM's loss, random selection", strategy: random}
