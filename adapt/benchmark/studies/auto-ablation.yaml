@@ -1,11 +1,11 @@
 title: The parts of the default method
 notes: "[`auto`](../methods/auto.md) with one part left out at a time. Office-31 is A→W and W→A, with DINOv2-S."
 method: auto
-source_only: false
 tasks: [amazon->webcam, webcam->amazon]
 
 tables:
-  - columns:
+  - source_only: false
+    columns:
       - {title: Closed 0%, budget: 0}
       - {title: Open 0%, suite: office31-open, budget: 0}
       - {title: Open 5%, suite: office31-open, protocols: held-out}

@@ -3,11 +3,11 @@ notes: >-
   [`auto`](../methods/auto.md) beside source-only on the same images. A positive worst gap means that it led on every
   task.
 method: auto
-source_only: false
 figures: [headline, gap]
 
 tables:
   - title: Office-31
+    source_only: false
     columns: &budgets
       - {title: No labels, budget: 0}
       - {title: 5%}
@@ -25,6 +25,7 @@ tables:
       - {title: "Open, a pool of 50", suite: office31-open, pool_size: 50}
 
   - title: Digits
+    source_only: false
     suite: digits
     columns: *budgets
     rows:
@@ -39,6 +40,7 @@ tables:
       - {title: "Open, 90% unknown", suite: digits-open, unknown_share: 0.9}
 
   - title: Generated data
+    source_only: false
     suite: generated
     columns: *budgets
     rows:

@@ -4,10 +4,10 @@ notes: >-
   digits and generated data. Office-31 uses frozen DINOv2-S features unless a row says otherwise.
   [Peers](peers.md) puts it beside the papers and other libraries.
 method: auto
-source_only: false
 
 tables:
   - title: Office-31
+    source_only: false
     protocols: [rest, held-out]
     columns: &groups
       - {title: All tasks}
@@ -26,6 +26,7 @@ tables:
     notes: Closed rows give accuracy. Open rows give HOS, with 10 known and 21 unknown classes.
 
   - title: Digits and generated data
+    source_only: false
     columns:
       - {title: Digits, suite: digits}
       - {title: Digits open, suite: digits-open}
@@ -37,6 +38,7 @@ tables:
       - {title: 5%}
 
   - title: Calibration and time, with 5% labelled
+    source_only: false
     figures: [ece, seconds]
     rows:
       - {title: Office-31}
@@ -47,6 +49,7 @@ tables:
     notes: The times are for one core of an AMD EPYC.
 
   - title: Unknowns that first appear after deployment
+    source_only: false
     suite: office31-open
     late_unknowns: true
     protocols: held-out
@@ -61,6 +64,7 @@ tables:
     notes: The pool holds only the 10 known classes, and rejection is on.
 
   - title: The audit's 90% interval, with 20 of the labels
+    source_only: false
     audit: 20
     budget: 50
     rounds: 2
