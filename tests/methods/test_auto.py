@@ -91,9 +91,66 @@ def test_answers_of_unknown_reject_a_cluster_that_looks_known():
     assert rejected(model, only(problem, problem.truth != 0)) < 0.05
 
 
-def test_a_class_that_the_pool_lacks_is_still_named_in_a_closed_set():
-    problem = feature_problem(shift=0.3)
-    assert accuracy(fit(only(problem, problem.truth != 0).task), only(problem, problem.truth == 0)) > 0.9
+@pytest.mark.parametrize("rejection", [False, True])
+def test_a_class_that_the_pool_lacks_is_still_named(rejection):
+    problem = feature_problem(known=8, size=64, shift=0.3)
+    task = replace(only(problem, problem.truth != 0).task, open_set=OpenSet(enabled=rejection))
+    assert accuracy(fit(task), only(problem, problem.truth == 0)) > 0.8
+
+
+def test_classes_that_the_pool_lacks_do_not_claim_its_unknowns():
+    problem = feature_problem(known=10, unknown=4, size=64, shift=0.3)
+    narrow = only(problem, problem.truth < 3)
+    assert narrow.figures(narrow.run("auto"))["hos"] > 90
+
+
+@pytest.mark.parametrize("label", range(3))
+def test_a_pool_of_one_class_keeps_its_class(label):
+    problem = feature_problem(known=8, size=64, shift=0.3)
+    narrow = only(problem, problem.truth == label)
+    assert accuracy(fit(replace(narrow.task, open_set=OpenSet())), narrow) > 0.9
+
+
+@pytest.mark.parametrize("size", [1, 3, 10])
+def test_a_tiny_pool_leaves_the_sources_classes_intact(size):
+    problem = feature_problem(known=8, size=300, shift=0.3)
+    assert accuracy(fit(replace(only(problem, slice(size)).task, open_set=OpenSet())), problem) > 0.9
+
+
+def test_a_small_pool_still_rejects_later_unknowns(deployed):
+    pool, new_known, late = deployed
+    model = fit(only(pool, slice(50)).task)
+    assert rejected(model, late) > 0.5 and rejected(model, new_known) < 0.05
+
+
+def test_near_copies_in_the_pool_do_not_make_new_examples_look_novel(deployed):
+    pool, new_known, _ = deployed
+    originals = pool.task.pool.vectors[:200]
+    copies = originals + 0.05 * torch.randn(originals.shape, generator=torch.Generator().manual_seed(0))
+    model = fit(replace(pool.task, pool=Features(torch.cat([originals, copies]))))
+    assert rejected(model, new_known) <= 0.05
+
+
+def test_a_new_class_is_predicted_only_once_an_answer_names_it():
+    problem = feature_problem(unknown=1, shift=0.3)
+    wider = Network(nn.Identity(), problem.task.source_model.classifier.widened(range(4), 5))
+    task, newcomers = replace(problem.task, classes=5, source_model=wider), problem.truth == UNKNOWN
+    assert rejected(fit(task), only(problem, newcomers)) > 0.9
+    model = fit(task.with_answers(Answer(row, 4) for row in np.flatnonzero(newcomers)[:3]))
+    assert (model.predict(task.pool.vectors[newcomers]) == 4).float().mean() > 0.9
+
+
+def test_known_loss_holds_on_the_pool_itself():
+    problem = feature_problem(known=2, shift=0.3)
+    task = replace(problem.task, open_set=OpenSet(known_loss=0.05))
+    answered = task.with_answers(Answer(row, label) for row, label in enumerate(problem.truth))
+    assert rejected(fit(task), problem) <= 0.07 and rejected(fit(answered), problem) <= 0.07
+
+
+def test_known_loss_does_not_undo_answers_of_unknown(deployed):
+    late = only(deployed[2], slice(60))
+    task = replace(late.task, open_set=OpenSet(known_loss=0.05))
+    assert rejected(fit(task.with_answers(Answer(row, UNKNOWN) for row in range(30))), late) > 0.95
 
 
 def test_a_pool_with_two_examples_a_class_keeps_its_classes_apart():

@@ -8,7 +8,7 @@ from adapt.methods.auto import formulas, graph
 from adapt.methods.auto.formulas import Regression, prototype_cosines
 from adapt.methods.auto.graph import Graph, nearest
 from adapt.methods.auto.likeness import Likeness, mixture_cut
-from adapt.methods.auto.method import weighted_quantile
+from adapt.methods.auto.novelty import low_cut
 from adapt.methods.auto.space import whitener
 
 
@@ -68,7 +68,7 @@ def test_answers_lower_the_cut_and_never_raise_it():
     assert likeness.answered(torch.arange(20, 40), torch.ones(20, dtype=bool)).cut == 0.5
 
 
-def test_a_weighted_quantile_ignores_what_has_no_weight():
-    values, weights = torch.tensor([0.9, 0.1, 0.6, 0.2, 0.7, 0.8]), torch.tensor([1.0, 0, 1, 0, 1, 1])
-    assert weighted_quantile(values, weights, 0.1) == pytest.approx(0.6)
-    assert weighted_quantile(values, weights, 0.5) == pytest.approx(0.8)
+@pytest.mark.parametrize(("count", "lowest", "highest"), [(200, 0.012, 0.018), (20, 0, 0.015)])
+def test_a_new_draw_falls_below_the_low_cut_as_often_as_asked_or_less_with_few_draws(count, lowest, highest):
+    cuts = torch.tensor([low_cut(values, 0.015) for values in normal(500, count)])
+    assert lowest < torch.special.ndtr(cuts).mean() < highest

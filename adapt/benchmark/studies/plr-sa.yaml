@@ -16,7 +16,7 @@ tables:
         reference: {figure: "88.69", protocol: "paper, nine tasks"}
       - title: PLR-SA
         reference: {figure: "94.98", protocol: "paper, nine tasks; perhaps the best iteration"}
-      - {title: "PLR-SA, STN's schedule", options: {steps: 300, batch_size: null}}
+      - &sgd {title: "PLR-SA, SSAN's optimiser", options: {optimiser: sgd}}
     notes: >-
       These are five of the paper's nine tasks: the other four need DeCAF6 features of amazon and caltech10.
       The paper's text does not say whether its mean is for DeCAF6 or ResNet-50 targets.
@@ -29,6 +29,7 @@ tables:
       - {title: Target-only network, options: {variant: target-network}}
       - title: PLR-SA
         reference: {figure: "57.3", protocol: "SHFA (Li et al., TPAMI 2014), the same split"}
+      - *sgd
     notes: The split is fixed, so a seed changes only the initial weights and the batches.
 
   - title: A source of noise, and ablations
@@ -54,6 +55,7 @@ tables:
   - title: The paper's schedule
     source_only: false
     columns: [*office]
+    seeds: 1
     rows:
       - {title: PLR-SA}
       - title: "`plr-sa-paper`"

@@ -8,7 +8,6 @@ from torch.nn.functional import one_hot
 from adapt.methods.auto.formulas import Regression, prototype_cosines
 from adapt.methods.auto.graph import Graph
 from adapt.methods.auto.likeness import Likeness
-from adapt.methods.auto.opinion import Opinion
 from adapt.models.network import UNKNOWN
 from adapt.task import Answers
 
@@ -40,24 +39,33 @@ def chance(estimate: Tensor) -> Tensor:
 
 
 def infer(
-    points: Tensor, graph: Graph, opinion: Opinion, answers: Answers, refinements: int, use_likeness: bool
+    points: Tensor,
+    graph: Graph,
+    source: Tensor | None,
+    directions: Tensor,
+    answers: Answers,
+    refinements: int,
+    use_likeness: bool,
 ) -> Beliefs:
-    classes, known, rejected = len(opinion.directions), answers.known(), answers.labels == UNKNOWN
+    """`source` is the source's probabilities for the points, and `directions` its classes among them."""
+    classes, known, rejected = len(directions), answers.known(), answers.labels == UNKNOWN
     named = one_hot(known.labels, classes) - 1 / classes
     naming = Regression(points, known.rows, named, CLASS_BANDWIDTH, CLASS_NOISE)
     rejecting = Regression(points, answers.rows, rejected.float()[:, None], UNKNOWN_BANDWIDTH, UNKNOWN_NOISE)
+    # Self-training would hand a cluster to a class that has no example in the source or in the answers.
+    unplaced = ~directions.any(dim=1).index_fill(0, known.labels, True)
 
     def name(probabilities: Tensor) -> Tensor:
         prior = graph.spread(probabilities) - 1 / classes
-        return naming.corrected(naming.trust(prior) * prior)
+        return naming.corrected(naming.trust(prior) * prior).masked_fill(unplaced, -1)
 
     def suspect(beliefs: Beliefs) -> Tensor:
         if not use_likeness:
             return 0 * beliefs.unknown
-        likeness = Likeness.of(points, graph, opinion.directions, beliefs.shares())
+        likeness = Likeness.of(points, graph, directions, beliefs.shares())
         return likeness.answered(answers.rows, rejected).suspicion().unsqueeze(1)
 
-    if (source := opinion.probabilities) is None:
+    if source is None:
         source, source_share = points.new_full((len(points), classes), 1 / classes), 0.0
     else:
         source_share = SOURCE_SHARE * naming.trust(graph.spread(source) - 1 / classes)
@@ -65,7 +73,8 @@ def infer(
     beliefs = Beliefs(name(source), points.new_zeros(len(points), 1))
     beliefs = beliefs._replace(unknown=rejecting.corrected(suspect(beliefs)))
     for _ in range(refinements):
-        guesses = (prototype_cosines(points, beliefs.shares()) / PROTOTYPE_TEMPERATURE).softmax(dim=1)
+        cosines = prototype_cosines(points, beliefs.shares()).masked_fill(unplaced, -1)
+        guesses = (cosines / PROTOTYPE_TEMPERATURE).softmax(dim=1)
         beliefs = beliefs._replace(classes=name(guesses.lerp(source, source_share)))
         # Unknown classes are many and mostly unasked, so one answer has to reach its whole cluster.
         neighbours = graph.spread(beliefs.unknown.clamp(0, 1))

@@ -9,6 +9,11 @@ from adapt.methods.auto.space import whitener
 CLASS_WHITENING = 0.3
 
 
+def ramp(values: Tensor, start: float, end: float) -> Tensor:
+    """0 up to `start`, 1 from `end`, and linear between them."""
+    return ((values - start) / (end - start)).clamp(0, 1)
+
+
 class Regression:
     """Gaussian-process regression on the answers Y for the rows L, around a prior belief F.
 

@@ -7,6 +7,14 @@ NEIGHBOURS = 10
 REACH = 0.6
 STEPS = 8
 BLOCK = 512
+SAME_IMAGE = 0.95
+"""Below 1, so that it takes in a re-saved copy, or the next frame of a burst."""
+
+
+def cosines_to(points: Tensor, anchors: Tensor, as_new: bool) -> Tensor:
+    """With `as_new`, a point of the pool finds neither itself nor a copy, as if it were a new image."""
+    cosines = points @ anchors.T
+    return cosines.masked_fill(cosines > SAME_IMAGE, -1) if as_new else cosines
 
 
 def nearest(points: Tensor, count: int) -> tuple[Tensor, Tensor]:

@@ -7,10 +7,13 @@ from torch import Tensor
 from torch.distributions import Normal
 from torch.nn.functional import normalize
 
+from adapt.methods.auto.formulas import ramp
 from adapt.methods.auto.graph import Graph
 
 CORE_TEMPERATURE = 0.04
 CORE_SHARE = 0.7
+ABSENT, PRESENT = 0.4, 0.55
+"""A core's cosine to its class's direction, as a share of the best class's."""
 DECOY_WEIGHT = 0.2
 MIXTURE_STEPS = 10
 WRONG_ANSWERS = 0.05
@@ -30,13 +33,21 @@ class Likeness(NamedTuple):
 
     @classmethod
     def of(cls, points: Tensor, graph: Graph, directions: Tensor, shares: Tensor) -> Self:
-        """Each class's direction moves towards its core: the points most like it, by their `shares` in it."""
+        """Each class's direction moves towards its core: the points most like it, by their `shares` in it.
+
+        A class that the pool lacks has a core too, of unknown points. It matches badly, and is not followed.
+        """
         core = (graph.spread(points @ directions.T) / CORE_TEMPERATURE + (shares + 1e-9).log()).softmax(dim=0)
-        moved = directions.lerp(normalize(core.T @ points, dim=1), CORE_SHARE)
+        centres = normalize(core.T @ points, dim=1)
+        match = (centres * directions).sum(dim=1)
+        present = ramp(match / match.max().clamp_min(1e-3), ABSENT, PRESENT)
+        # A class with no direction is there if answers have given it members.
+        present = present.where(directions.any(dim=1), shares.sum(dim=0) > 0.5)
+        moved = directions.lerp(centres, CORE_SHARE * present.unsqueeze(1))
         cosines = points @ normalize(moved, dim=1).T
         scores, decoys = graph.spread(cosines).topk(2, dim=1).values.T
         base = decoys.median()
-        span = ((core * cosines).sum(dim=0).mean() - base).clamp_min(1e-3)
+        span = ((core * cosines).sum(dim=0) @ normalize(present, p=1, dim=0) - base).clamp_min(1e-3)
         lowest, highest = base + LOWEST_CUT * span, base + HIGHEST_CUT * span
         return cls(scores, mixture_cut(scores, decoys, highest).clamp(lowest, highest), span)
 

@@ -6,10 +6,11 @@ import torch
 from torch import Tensor, nn
 
 from adapt.methods.auto.beliefs import REFINEMENTS, infer
-from adapt.methods.auto.classifier import Classifier, Novelty
+from adapt.methods.auto.classifier import Classifier
 from adapt.methods.auto.graph import BLOCK, Graph
-from adapt.methods.auto.opinion import source_opinion
-from adapt.methods.auto.space import Space
+from adapt.methods.auto.novelty import Novelty
+from adapt.methods.auto.opinion import space_and_opinion
+from adapt.methods.auto.space import WHITENING
 from adapt.methods.base import Method, Need
 from adapt.models.network import UNKNOWN, Cut, Evidence, Network
 from adapt.models.source import SourceClassifier
@@ -39,46 +40,42 @@ class Auto(Method, frozen=True):
     def fit(self, task: Task) -> Network:
         backbone, source = task.source_model.backbone, cast(SourceClassifier, task.source_model.classifier)
         features, answers = members(task.frozen(backbone))
-        space = Space(features, 0.0) if "whitening" in self.without else Space(features)
+        space, opinion = space_and_opinion(source, features, 0 if "whitening" in self.without else WHITENING)
         centred = space.centred(features)
         points = space(centred)
         graph = Graph(points, 0.0) if "graph" in self.without else Graph(points)
-        opinion = source_opinion(source, space, features)
         beliefs = infer(
             points,
             graph,
-            opinion,
+            opinion.probabilities,
+            space(opinion.directions),
             answers,
             refinements=0 if "self-training" in self.without else REFINEMENTS,
             use_likeness=task.open_set.enabled and "likeness" not in self.without,
         )
         known, novelty = beliefs.unknown[:, 0] < 0.5, None
         if task.open_set.enabled and "novelty" not in self.without and Novelty.can_fit(int(known.sum())):
-            novelty = Novelty(centred[known], beliefs.shares()[known])
-        return Network(backbone, Classifier(space, points, beliefs, opinion.directions, novelty))
+            novelty = Novelty(centred[known], beliefs.shares()[known], opinion.directions)
+        return Network(backbone, Classifier(space, points, beliefs, space(opinion.directions), novelty))
 
     def select(self, query: Query, count: int) -> list[int]:
         return herding(query, count)
 
     @torch.no_grad()
     def cut(self, task: Task, classifier: nn.Module, pool: Evidence) -> Cut:
-        if task.open_set.known_loss is None:
+        loss, known = task.open_set.known_loss, pool.unknown < 0.5
+        if loss is None or not known.any():
             return Cut(known_score, THRESHOLD)
         blocks = task.pool.features(task.source_model.backbone).split(BLOCK)
-        scores = torch.cat([known_score(classifier(block, as_new=True)) for block in blocks])
-        return Cut(known_score, weighted_quantile(scores, 1 - pool.unknown, task.open_set.known_loss))
+        as_new = torch.cat([known_score(classifier(block, as_new=True)) for block in blocks])
+        # The limit holds for new images and for the pool's own, which find themselves among the anchors.
+        cuts = [scores[known].quantile(loss, interpolation="lower") for scores in (as_new, known_score(pool))]
+        return Cut(known_score, float(min(cuts)))
 
 
 def known_score(evidence: Evidence) -> Tensor:
     """(1 − p(unknown))·ω, with SPL-OSDA's multi-criteria score ω."""
     return (1 - evidence.unknown) * multi_criteria_score(evidence.heads)
-
-
-def weighted_quantile(values: Tensor, weights: Tensor, share: float) -> float:
-    """The largest of the `values` that has at most that share of the weight below it."""
-    values, order = values.sort()
-    below = weights[order].cumsum(dim=0) - weights[order]
-    return float(values[below <= share * weights.sum()][-1])
 
 
 def members(task: Task) -> tuple[Tensor, Answers]:

@@ -26,20 +26,22 @@ def compressed(features: Tensor) -> Tensor:
 
 
 class Space(nn.Module):
-    """Centres on the pool, and shrinks the directions in which close neighbours differ.
+    """Moves `centre` to the origin, and shrinks the directions in which close neighbours differ.
 
     Neighbours mostly share a class, so those directions are the ones that do not tell classes apart.
+    The axes span the classes' `directions` too, which a small or narrow pool does not.
     """
 
     centre: Tensor
     projection: Tensor
 
-    def __init__(self, pool: Tensor, whitening: float = WHITENING) -> None:
+    def __init__(self, pool: Tensor, centre: Tensor, directions: Tensor, whitening: float) -> None:
         super().__init__()
-        self.centre = nn.Buffer(compressed(pool).mean(dim=0))
+        self.centre = nn.Buffer(centre)
         centred = self.centred(pool)
         if pool.shape[1] > WIDTH:
-            axes = torch.svd_lowrank(centred, min(WIDTH, len(pool)))[2]
+            spanned = torch.cat([centred, directions])
+            axes = torch.svd_lowrank(spanned, min(WIDTH, len(spanned)))[2]
         else:
             axes = torch.eye(pool.shape[1], device=pool.device)
         points = normalize(centred @ axes, dim=1)
