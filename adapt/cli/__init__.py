@@ -1,6 +1,8 @@
 """The `acclimate` command. Each command imports its heavy parts when it runs, so `--help` is quick."""
 
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -31,6 +33,21 @@ app.command()(gateway)
 app.command()(score)
 app.command()(stage)
 app.command()(benchmark)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"acclimate {version('acclimate')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -37,7 +37,9 @@ def init(
     source_model: Annotated[
         Text, Option(metavar="PATH", help="A source model, in place of --source.")
     ] = None,
-    truth: Annotated[Text, Option(metavar="CSV", help="The target's labels, to simulate the rounds.")] = None,
+    truth: Annotated[
+        Text, Option(metavar="PATH", help="The target's labels, to simulate the rounds.")
+    ] = None,
     test: Annotated[Text, Option(metavar="PATH", help="A labelled target set that is only scored.")] = None,
     method: Annotated[Text, Option(metavar="NAME", help="A training method.", show_default="auto")] = None,
     backbone: Annotated[

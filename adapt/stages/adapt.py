@@ -39,6 +39,10 @@ def run(params: Params) -> None:
     if 0 < budget.total == budget.audit:
         warn(f"query.audit takes all {budget.total} labels, so none trains the model; raise query.budget")
     answers = ledger.answers(read_labels(layout.LABELS))
+    if not truth and (empty := [name for name in data.new_classes if name in data.unlabelled_classes]):
+        warn(
+            f"{layout.LABELS} has no example of {some(empty)}; the model cannot learn a new class without one"
+        )
     if params.query.shots:
         answers = _with_shots(answers, setup, params.query.shots, truth)
 

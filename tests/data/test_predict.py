@@ -6,6 +6,7 @@ import math
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 
 import numpy as np
 import pytest
@@ -119,3 +120,10 @@ def test_torch_is_not_imported(arguments):
     )
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported and "torch" not in imported
+
+
+def test_the_version_is_the_installed_one(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["acclimate", "--version"])
+    with pytest.raises(SystemExit) as stop:
+        main()
+    assert (stop.value.code, capsys.readouterr().out) == (0, f"acclimate {version('acclimate')}\n")

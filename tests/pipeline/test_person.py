@@ -72,6 +72,13 @@ def test_a_new_name_is_a_typo_until_it_is_listed_as_a_class(tmp_path, files):
     assert (model.run(others)["label"] == 4).mean() > 0.8
 
 
+def test_a_new_class_with_no_answer_is_reported_and_never_predicted(tmp_path, files, capsys):
+    workspace = init(tmp_path / "work", *files.options(truth=False), "--set", "data.new_classes=[eel]")
+    model = workspace.build().model
+    assert "has no example of 'eel'" in capsys.readouterr().err
+    assert 4 not in model.run(files.features)["label"]
+
+
 def test_answers_follow_their_examples_when_the_pool_is_renamed_and_grows(tmp_path, files):
     workspace = init(tmp_path / "work", *files.options(truth=False), "--budget", 20).build()
     answered = answer_batch(workspace, files)

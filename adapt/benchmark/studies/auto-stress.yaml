@@ -23,6 +23,8 @@ tables:
       - {title: "Open, 50% unknown", suite: office31-open, unknown_share: 0.5}
       - {title: "Open, 90% unknown", suite: office31-open, unknown_share: 0.9}
       - {title: "Open, a pool of 50", suite: office31-open, pool_size: 50}
+      - {title: "Open, half of the classes missing", suite: office31-open, missing_classes: 0.5}
+      - {title: "One class, rejection on", suite: office31-open, missing_classes: 0.9, unknown_share: 0}
 
   - title: Digits
     source_only: false
@@ -38,6 +40,7 @@ tables:
       - {title: "Open, 0% unknown", suite: digits-open, unknown_share: 0}
       - {title: "Open, 10% unknown", suite: digits-open, unknown_share: 0.1}
       - {title: "Open, 90% unknown", suite: digits-open, unknown_share: 0.9}
+      - {title: "One class, rejection on", suite: digits-open, missing_classes: 0.9, unknown_share: 0}
 
   - title: Generated data
     source_only: false
@@ -53,3 +56,4 @@ tables:
       - {title: "Open, 0% unknown", suite: generated-open, unknown_share: 0}
       - {title: "Open, 10% unknown", suite: generated-open, unknown_share: 0.1}
       - {title: "Open, 90% unknown", suite: generated-open, unknown_share: 0.9}
+      - {title: "One class, rejection on", suite: generated-open, missing_classes: 0.9, unknown_share: 0}

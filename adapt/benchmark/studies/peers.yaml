@@ -29,7 +29,7 @@ tables:
 
   - title: SDM's setting
     backbone: *resnet
-    protocols: [rest, held-out]
+    protocols: held-out
     rows:
       - {title: "`auto`", method: auto}
       - {title: SDM, method: sdm}

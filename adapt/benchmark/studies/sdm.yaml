@@ -21,7 +21,7 @@ tables:
       - {title: "SDM's loss, random selection", strategy: random}
 
   - title: Variants
-    tasks: &cheap [webcam->amazon, dslr->amazon]
+    tasks: [webcam->amazon, dslr->amazon]
     protocols: held-out
     rows:
       - title: Released (the default)
@@ -30,19 +30,6 @@ tables:
       - {title: SDM-G, options: {variant: sdm-g}}
       - {title: SDM-AG, options: {variant: sdm-ag}}
       - {title: "SDM-AG with eq. 7 as printed", options: {variant: sdm-ag, loss: printed}}
-
-  - title: Selection strategies, with cross-entropy alone
-    tasks: *cheap
-    protocols: held-out
-    options: {loss: cross-entropy}
-    rows:
-      - {title: Random, strategy: random}
-      - {title: Least confidence, strategy: least-confidence}
-      - {title: Entropy, strategy: entropy}
-      - {title: Margin, strategy: margin}
-      - {title: BADGE, strategy: badge}
-      - {title: CLUE, strategy: clue}
-      - title: SDM's
 
   - title: Fine-tuning the small CNN on the digits
     suite: digits
