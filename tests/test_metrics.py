@@ -25,5 +25,5 @@ def test_calibration_error_leaves_unknown_examples_out():
     assert calibration_error(probabilities, np.array([0, 1, 1, -1])) == pytest.approx((0.8 + 0.3) / 3)
 
 
-def test_the_audits_interval_is_wilsons():
-    assert audit_estimate(18, 20) == pytest.approx((90, 73.83, 96.63), abs=0.01)
+def test_the_audits_interval_is_clopper_and_pearsons():
+    assert audit_estimate(18, 20) == pytest.approx((90, 71.74, 98.19), abs=0.01)

@@ -16,6 +16,9 @@ class Estimate(NamedTuple):
 
 
 def audit_estimate(right: int, audited: int) -> Estimate:
-    """The share of right answers, with Wilson's score interval."""
-    interval = binomtest(right, audited).proportion_ci(CONFIDENCE, method="wilson")
+    """The share of right answers, with Clopper and Pearson's interval.
+
+    Wilson's is narrower, and misses too often where a small audit meets an accuracy near 100%.
+    """
+    interval = binomtest(right, audited).proportion_ci(CONFIDENCE, method="exact")
     return Estimate(100 * right / audited, 100 * float(interval.low), 100 * float(interval.high))
