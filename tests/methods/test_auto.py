@@ -159,6 +159,13 @@ def test_a_pool_with_two_examples_a_class_keeps_its_classes_apart():
     assert accuracy(fit(small.task), problem) > 0.95
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_pool_with_fewer_examples_than_classes_is_no_worse_than_the_source(seed):
+    problem = feature_problem(known=24, per_class=10, shift=0.4, noise=0.8, seed=seed)
+    small = only(problem, slice(20))
+    assert accuracy(fit(small.task), small) >= accuracy(small.run("source-only").model, small)
+
+
 def test_a_users_own_linear_head_is_enough_to_find_unknowns():
     problem = feature_problem(unknown=3, shift=0.5)
     head = SourceClassifier(24, 4, imported=True)

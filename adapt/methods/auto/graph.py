@@ -5,10 +5,17 @@ from torch import Tensor
 
 NEIGHBOURS = 10
 REACH = 0.6
+NO_REACH, FULL_REACH = 50, 250
+"""Pool sizes."""
 STEPS = 8
 BLOCK = 512
 SAME_IMAGE = 0.95
 """Below 1, so that it takes in a re-saved copy, or the next frame of a burst."""
+
+
+def reach_for(count: int) -> float:
+    """α: none in a small pool, where most of a point's neighbours are of other classes."""
+    return REACH * min(max((count - NO_REACH) / (FULL_REACH - NO_REACH), 0), 1)
 
 
 def cosines_to(points: Tensor, anchors: Tensor, as_new: bool) -> Tensor:

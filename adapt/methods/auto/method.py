@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from adapt.methods.auto.beliefs import REFINEMENTS, infer
 from adapt.methods.auto.classifier import Classifier
-from adapt.methods.auto.graph import BLOCK, Graph
+from adapt.methods.auto.graph import BLOCK, Graph, reach_for
 from adapt.methods.auto.novelty import Novelty
 from adapt.methods.auto.opinion import space_and_opinion
 from adapt.methods.auto.space import WHITENING
@@ -23,6 +23,8 @@ MAX_UNANSWERED = 4096
 MAX_ANSWERS = 4096
 MAX_REJECTS = 256
 THRESHOLD = 0.45
+FEWEST_A_CLASS = 6
+"""With fewer images a class, prototypes from the pool are worse than the source's."""
 
 Part = Literal["whitening", "graph", "self-training", "likeness", "novelty"]
 
@@ -43,14 +45,15 @@ class Auto(Method, frozen=True):
         space, opinion = space_and_opinion(source, features, 0 if "whitening" in self.without else WHITENING)
         centred = space.centred(features)
         points = space(centred)
-        graph = Graph(points, 0.0) if "graph" in self.without else Graph(points)
+        graph = Graph(points, 0 if "graph" in self.without else reach_for(len(points)))
+        self_training = "self-training" not in self.without and len(points) >= FEWEST_A_CLASS * task.classes
         beliefs = infer(
             points,
             graph,
             opinion.probabilities,
             space(opinion.directions),
             answers,
-            refinements=0 if "self-training" in self.without else REFINEMENTS,
+            refinements=REFINEMENTS if self_training else 0,
             use_likeness=task.open_set.enabled and "likeness" not in self.without,
         )
         known, novelty = beliefs.unknown[:, 0] < 0.5, None
