@@ -13,7 +13,7 @@ run: install  ## Build the digits model, and print its figures beside source-onl
 	@$(VENV)/bin/acclimate status
 
 test: install
-	$(VENV)/bin/pytest -q -n 2 --dist loadfile
+	$(VENV)/bin/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 test-label-studio: install $(STUDIO_VENV)/.installed  ## Drive a real Label Studio through the loop.
 	ACCLIMATE_TEST_LABEL_STUDIO=$(abspath $(STUDIO_VENV))/bin/label-studio $(VENV)/bin/pytest -q tests/label_studio

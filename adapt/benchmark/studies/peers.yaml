@@ -50,7 +50,7 @@ tables:
     budget: 0
     rows:
       - {title: "`auto`", method: auto}
-      - {title: SPL-OSDA, method: spl-osda}
+    notes: "[SPL-OSDA's first table](spl-osda.md) has the same protocol."
 
   - title: APCA's setting, with 3 shots
     suite: office31-few-shot
