@@ -72,3 +72,8 @@ def test_answers_lower_the_cut_and_never_raise_it():
 def test_a_new_draw_falls_below_the_low_cut_as_often_as_asked_or_less_with_few_draws(count, lowest, highest):
     cuts = torch.tensor([low_cut(values, 0.015) for values in normal(500, count)])
     assert lowest < torch.special.ndtr(cuts).mean() < highest
+
+
+def test_known_answers_well_above_the_cut_leave_it_alone():
+    likeness = Likeness(torch.full((30,), 0.72), torch.tensor(0.5), torch.tensor(1.0))
+    assert likeness.answered(torch.arange(30), torch.zeros(30, dtype=bool)).cut == 0.5

@@ -59,12 +59,15 @@ class Likeness(NamedTuple):
         """With the likeliest cut, given which `rows` are `unknown` and a normal prior around this one.
 
         It can only fall: a pool full of unknowns would otherwise raise it above the few known images.
+        It stops just below the lowest known answer, since answers say nothing of scores that none has.
         """
         shifts = torch.linspace(-1, 0, 51, device=rows.device)
         tried = self._replace(scores=self.scores[rows], cut=self.cut + self.span * shifts.unsqueeze(1))
         said_unknown = WRONG_ANSWERS + (1 - 2 * WRONG_ANSWERS) * tried.suspicion()
         likelihood = torch.where(unknown, said_unknown, 1 - said_unknown).log().sum(dim=1)
-        return self._replace(cut=tried.cut[(likelihood - (shifts / CUT_DEVIATION) ** 2 / 2).argmax(), 0])
+        likeliest = tried.cut[(likelihood - (shifts / CUT_DEVIATION) ** 2 / 2).argmax(), 0]
+        floor = torch.cat([tried.scores[~unknown] - SOFTNESS * self.span, self.cut.unsqueeze(0)]).min()
+        return self._replace(cut=likeliest.maximum(floor))
 
 
 def mixture_cut(scores: Tensor, decoys: Tensor, start: Tensor) -> Tensor:
