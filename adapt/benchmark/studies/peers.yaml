@@ -1,6 +1,6 @@
 title: "`auto` beside the papers and other libraries"
 notes: >-
-  Every method gets the same frozen features, and keeps its defaults. `logistic` asks by scikit-activeml's strategies;
+  Every method gets the same frozen features, and keeps its defaults. `logistic` asks by scikit-activeml's margin sampling;
   [the manual](README.md#peers) gives the peers' settings.
 
 tables:
@@ -21,11 +21,11 @@ tables:
       - {title: SDM, method: sdm, seeds: 1}
       - {title: LCAL, method: lcal, rounds: 1, seeds: 1}
       - {title: SPL-OSDA, method: spl-osda, seeds: 1}
-      - {title: APCA, method: apca, rounds: 1, strategy: k-means, seeds: 1}
-      - {title: PLR-SA, method: plr-sa, rounds: 1, strategy: k-means, seeds: 1}
       - {title: Logistic + margin, method: logistic, strategy: margin, seeds: 1}
-      - {title: Logistic + BADGE, method: logistic, strategy: badge, seeds: 1}
       - {title: skada CORAL, method: skada-coral, seeds: 1}
+    notes: >-
+      The rows with no ± are seed 0 alone, so compare them with `auto`'s seed 0. APCA and PLR-SA are made for a few
+      labels in every class, and stand below in their own settings.
 
   - title: SDM's setting
     backbone: *resnet

@@ -17,6 +17,7 @@ tables:
       - title: PLR-SA
         reference: {figure: "94.98", protocol: "paper, nine tasks; perhaps the best iteration"}
       - &sgd {title: "PLR-SA, SSAN's optimiser", options: {optimiser: sgd}}
+      - &reading {title: "PLR-SA, w multiplies the loss", options: {iteration_weight: loss}}
     notes: >-
       These are five of the paper's nine tasks: the other four need DeCAF6 features of amazon and caltech10.
       The paper's text does not say whether its mean is for DeCAF6 or ResNet-50 targets.
@@ -30,13 +31,14 @@ tables:
       - title: PLR-SA
         reference: {figure: "57.3", protocol: "SHFA (Li et al., TPAMI 2014), the same split"}
       - *sgd
+      - *reading
     notes: The split is fixed, so a seed changes only the initial weights and the batches.
 
   - title: A source of noise, and ablations
     source_only: false
     options: {steps: 150}
     columns:
-      - &office {title: "Office-Caltech, W→D", tasks: webcam->dslr}
+      - {title: "Office-Caltech, W→D", tasks: webcam->dslr}
       - {title: SHFA split, suite: shfa}
     rows:
       - {title: PLR-SA}
@@ -51,15 +53,6 @@ tables:
     notes: >-
       A short schedule, 150 steps in place of 1,000. The control keeps the source's labels and replaces its features
       by Gaussian noise.
-
-  - title: The paper's schedule
-    source_only: false
-    columns: [*office]
-    seeds: 1
-    rows:
-      - {title: PLR-SA}
-      - title: "`plr-sa-paper`"
-        options: {optimiser: sgd, steps: 3000, batch_size: null, hidden_size: null, detach_teacher: false}
 
   - title: Open set, 6 known and 4 unknown classes
     source_only: false

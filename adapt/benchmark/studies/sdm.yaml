@@ -20,7 +20,8 @@ tables:
       - title: SDM
       - {title: "SDM's loss, random selection", strategy: random}
 
-  - title: Variants
+  - title: Variants, on DINOv2-S
+    backbone: facebook/dinov2-small
     tasks: [webcam->amazon, dslr->amazon]
     protocols: held-out
     rows:
