@@ -44,14 +44,14 @@ class Auto(Method, frozen=True):
         features, answers = members(task.frozen(backbone))
         space, opinion = space_and_opinion(source, features, 0 if "whitening" in self.without else WHITENING)
         centred = space.centred(features)
-        points = space(centred)
+        points, directions = space(centred), space(opinion.directions)
         graph = Graph(points, 0 if "graph" in self.without else reach_for(len(points)))
         self_training = "self-training" not in self.without and len(points) >= FEWEST_A_CLASS * task.classes
         beliefs = infer(
             points,
             graph,
             opinion.probabilities,
-            space(opinion.directions),
+            directions,
             answers,
             refinements=REFINEMENTS if self_training else 0,
             use_likeness=task.open_set.enabled and "likeness" not in self.without,
@@ -59,7 +59,7 @@ class Auto(Method, frozen=True):
         known, novelty = beliefs.unknown[:, 0] < 0.5, None
         if task.open_set.enabled and "novelty" not in self.without and Novelty.can_fit(int(known.sum())):
             novelty = Novelty(centred[known], beliefs.shares()[known], opinion.directions)
-        return Network(backbone, Classifier(space, points, beliefs, space(opinion.directions), novelty))
+        return Network(backbone, Classifier(space, points, beliefs, directions, novelty))
 
     def select(self, query: Query, count: int) -> list[int]:
         return herding(query, count)
