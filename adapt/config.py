@@ -57,6 +57,7 @@ class Data(Settings, frozen=True):
 class BackboneSettings(Settings, frozen=True):
     name: str = "facebook/dinov2-small"
     image_size: int | None = Field(None, ge=8, le=1024)
+    precision: Annotated[Literal["auto", "fp32", "int8"], BeforeValidator(_lower_case)] = "auto"
     finetune: bool = False
     flip: bool = True
 
@@ -104,6 +105,8 @@ class Params(Settings, frozen=True):
     version: int = FORMAT_VERSION
     seed: int = Field(0, ge=0, lt=2**32)
     device: Annotated[Literal["auto", "cpu", "cuda"], BeforeValidator(_lower_case)] = "auto"
+    cluster: str | None = None
+    """A Ray address, for embedding."""
     data: Data
     backbone: BackboneSettings = BackboneSettings()
     source_training: SourceTraining = SourceTraining()

@@ -6,7 +6,12 @@ from hypothesis import settings
 # Test processes run side by side, and small tensors gain nothing from threads.
 for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
-os.environ |= {"ORT_DISABLE_TELEMETRY": "1", "DVC_NO_ANALYTICS": "1"}
+os.environ |= {
+    "ORT_DISABLE_TELEMETRY": "1",
+    "DVC_NO_ANALYTICS": "1",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "AWS_EC2_METADATA_DISABLED": "true",
+}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

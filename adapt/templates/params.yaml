@@ -1,6 +1,7 @@
 version: 1
 seed: 0
 device: auto            # auto, cpu or cuda
+cluster:                # a Ray cluster's address, to embed there; empty is this machine
 
 data:
   source:               # an image folder with a subfolder for each class, or a feature file
@@ -17,6 +18,7 @@ backbone:
   # A Hugging Face name, a local folder, or small-cnn.
   name: facebook/dinov2-small
   image_size:           # empty is the backbone's own
+  precision: auto       # auto takes int8 where it agrees with fp32; or int8, or fp32
   finetune: false       # train the backbone too; it wants a GPU
   flip: true            # whether a mirrored image keeps its class
 

@@ -1,0 +1,30 @@
+"""Paths that may be on this machine or in S3-compatible storage."""
+
+import os
+from importlib.util import find_spec
+from pathlib import Path
+from typing import cast
+
+from serve.errors import InputError
+
+SCHEME = "s3://"
+
+
+def is_remote(path: str | Path) -> bool:
+    return str(path).lower().startswith(SCHEME)
+
+
+def as_path(text: str) -> Path:
+    """A remote path reads, writes and joins as a `Path` does, and `str` gives its URL. It has no `os` calls.
+
+    Credentials and the endpoint come from the usual AWS variables and files.
+    """
+    if not is_remote(text):
+        return Path(text).expanduser()
+    if find_spec("s3fs") is None:
+        raise InputError(f"{text} needs the extra `s3`; install Acclimate again with it")
+    from upath import UPath
+
+    # With no credentials, botocore would ask the cloud's metadata address for some.
+    os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
+    return cast(Path, UPath(SCHEME + text[len(SCHEME) :]))
