@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, Protocol, Self
 
 import numpy as np
 import torch
@@ -22,6 +22,9 @@ FEATURE_DROPOUT = 0.3
 class Samples(Protocol):
     def __len__(self) -> int: ...
 
+    def take(self, rows: Tensor) -> Self:
+        """These rows only, numbered anew in the order given."""
+
     def view(self, rows: Tensor, view: View = "plain") -> Tensor:
         """A float batch for a backbone: `plain` as it is served, `weak` and `strong` randomly augmented."""
 
@@ -37,6 +40,9 @@ class Features:
 
     def __len__(self) -> int:
         return len(self.vectors)
+
+    def take(self, rows: Tensor) -> Self:
+        return type(self)(self.vectors[rows])
 
     def view(self, rows: Tensor, view: View = "plain") -> Tensor:
         batch = self.vectors[rows]
@@ -54,6 +60,7 @@ class Pixels:
 
         self._files = files
         self._size = size
+        self._flip = flip
         self._device = device
         weak = [v2.RandomCrop(size), *([v2.RandomHorizontalFlip()] if flip else [])]
         self._augment = {"weak": v2.Compose(weak), "strong": v2.Compose([*weak, v2.RandAugment()])}
@@ -61,6 +68,9 @@ class Pixels:
 
     def __len__(self) -> int:
         return len(self._files)
+
+    def take(self, rows: Tensor) -> Self:
+        return type(self)([self._files[row] for row in rows.tolist()], self._size, self._flip, self._device)
 
     def view(self, rows: Tensor, view: View = "plain") -> Tensor:
         if view == "plain":
