@@ -17,18 +17,12 @@ from serve.handlers import DEVICE_VARIABLE, ROUTES
 from serve.preflight import HOST
 from serve.releases import Release
 from serve.runtime import Device
-from serve.schemas import MAX_REQUEST_BYTES
+from serve.tuning import frontend_properties, worker_settings
 
 KEY_FILE = "key_file.json"
 LOG_FILE = "torchserve.log"
 CONSOLE_FILE = "console.log"
 
-# These stay out of the archives, so that old archives gain from later tuning. Delays are in milliseconds,
-# where 0 would mean 100, and timeouts in seconds.
-WORKERS = {
-    "classify": {"batchSize": 8, "maxBatchDelay": 1, "responseTimeout": 120},
-    "query": {"batchSize": 1, "responseTimeout": 1800},
-}
 KEY_LIFE_MINUTES = 100 * 365 * 24 * 60
 STOP_SECONDS = 10
 LONGEST_TEMP_PATH = 60
@@ -111,8 +105,8 @@ def _prepare(release: Release, settings: Settings, scratch: Path) -> list[str]:
 
 def _properties(release: Release, settings: Settings) -> dict[str, object]:
     version = release.metadata.model_version
-    models = {route: {version: {"minWorkers": 1, "maxWorkers": 1, **WORKERS[route]}} for route in ROUTES}
-    return {
+    models = {route: {version: worker_settings(route, settings.device)} for route in ROUTES}
+    return frontend_properties() | {
         "inference_address": f"http://{HOST}:{settings.port}",
         "management_address": f"http://{HOST}:{settings.port + 1}",
         "metrics_address": f"http://{HOST}:{settings.port + 2}",
@@ -123,11 +117,8 @@ def _properties(release: Release, settings: Settings) -> dict[str, object]:
         "grpc_management_port": 0,
         "models": json.dumps(models),
         "default_workers_per_model": 1,
-        "max_request_size": MAX_REQUEST_BYTES,
-        "decode_input_request": "false",
         "token_expiration_min": KEY_LIFE_MINUTES,
         "allowed_urls": "(?!)",  # Matches nothing: models come from the store alone.
-        "metrics_mode": "prometheus",
         # The handlers choose their device. TorchServe's GPU probes need a package that it does not declare.
         "number_of_gpu": 0,
         "disable_system_metrics": "true",
