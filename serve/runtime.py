@@ -1,6 +1,8 @@
 """onnxruntime sessions on the device that was asked for."""
 
 import ctypes.util
+import os
+import sys
 from pathlib import Path
 from typing import Literal
 
@@ -14,8 +16,13 @@ CUDA = "CUDAExecutionProvider"
 CPU = "CPUExecutionProvider"
 
 
-def open_session(graph: Path | bytes, device: Device = "auto") -> onnxruntime.InferenceSession:
-    """A session on CUDA where it loads and is allowed, else on the CPU. `get_providers()[0]` says which."""
+def open_session(
+    graph: Path | bytes, device: Device = "auto", threads: int | None = None
+) -> onnxruntime.InferenceSession:
+    """A session on CUDA where it loads and is allowed, else on the CPU. `get_providers()[0]` says which.
+
+    `threads` work on one run; by default, as many as this process has cores.
+    """
     providers: list[str | tuple[str, dict[str, int]]] = [CPU]
     # The GPU build lists CUDA even on a machine with no driver.
     if device != "cpu" and CUDA in onnxruntime.get_available_providers() and _has_driver():
@@ -24,6 +31,10 @@ def open_session(graph: Path | bytes, device: Device = "auto") -> onnxruntime.In
         providers.insert(0, (CUDA, {"use_tf32": 0}))
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
+    # Left to itself, onnxruntime counts the machine's cores and pins a thread to each.
+    options.intra_op_num_threads = threads or usable_cores()
+    # An idle thread that spins takes its core from the decoders and the other workers.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     session = onnxruntime.InferenceSession(graph, options, providers=providers)
     if device == "cuda" and session.get_providers()[0] != CUDA:
         raise InputError(
@@ -31,6 +42,11 @@ def open_session(graph: Path | bytes, device: Device = "auto") -> onnxruntime.In
             "Check the NVIDIA driver and onnxruntime-gpu, or set the device to auto or cpu."
         )
     return session
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def _has_driver() -> bool:
