@@ -32,7 +32,7 @@ app.command()(serve)
 app.command()(gateway)
 app.command()(score)
 app.command()(stage)
-app.command()(benchmark)
+app.add_typer(benchmark, name="benchmark")
 
 
 def _print_version(wanted: bool) -> None:

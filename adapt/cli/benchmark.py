@@ -2,16 +2,30 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
+from typer.core import TyperGroup
 
 from serve.errors import InputError
 
 AD_HOC = "Without a study"
 
 
-def benchmark(
+class _StudiesByDefault(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        named = args and args[0] in (*self.commands, *ctx.help_option_names)
+        return super().parse_args(ctx, args if named else ["studies", *args])
+
+
+benchmark = typer.Typer(
+    cls=_StudiesByDefault,
+    help="Measure accuracy or speed. `benchmark STUDY...` is short for `benchmark studies STUDY...`.",
+)
+
+
+@benchmark.command("studies")
+def compare_methods(
     studies: Annotated[
         list[str] | None,
         typer.Argument(metavar="[STUDY]...", help="Packaged studies by name, or .yaml files."),
