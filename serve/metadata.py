@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
+from serve.drift import Reference
 from serve.errors import InputError
 
 FORMAT_VERSION = 1
@@ -34,6 +35,8 @@ class Metadata(BaseModel, frozen=True, protected_namespaces=()):
     """The side of the square image, or the length of the feature vector."""
     resize: str | None = None
     provenance: dict[str, Any] = {}
+    pool: Reference | None = None
+    """What drift is measured against."""
 
     def to_properties(self) -> dict[str, str]:
         return {key: json.dumps(value, ensure_ascii=False) for key, value in self.model_dump().items()}

@@ -33,11 +33,12 @@ class Prediction:
 
 
 class Model:
-    def __init__(self, path: Path, device: Device = "auto") -> None:
+    def __init__(self, path: Path, device: Device = "auto", threads: int | None = None) -> None:
+        """`threads` work on one run of the graph; by default, one for each core."""
         if not path.is_file():
             raise InputError(f"there is no model file at {path}; `dvc repro` builds one")
         try:
-            self._session = open_session(path, device)
+            self._session = open_session(path, device, threads)
         except InputError:
             raise
         except Exception as error:  # onnxruntime's errors share no base class.
