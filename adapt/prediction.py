@@ -1,53 +1,64 @@
-"""A model's answers for files on disk, as a table. `acclimate predict` calls this."""
+"""A model's answers for files, as a table. `acclimate predict` calls this."""
 
+import errno
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from adapt.cluster import run_on_cluster
 from adapt.console import progress, say, warn
 from adapt.data.feature_files import is_feature_file, read_feature_file
 from adapt.data.folders import LIST_SUFFIXES, find_images, read_image_list
 from adapt.data.names import some
-from adapt.data.tables import write_table
+from adapt.data.storage import as_path, is_remote
+from adapt.prediction_files import Answer, write_rows
+from adapt.streams import look_ahead
 from serve.errors import InputError
-from serve.model import Model, Prediction
+from serve.model import Model
+from serve.runtime import Device
 
-COLUMNS = ("id", "label", "unknown", "known_score", "query_score", "error")
-
-Example = Path | NDArray[np.float32]
-"""An image file that is not read yet, or a feature vector."""
+Example = str | NDArray[np.float32]
+"""An image's absolute path or URL, or a feature vector."""
 
 
-def write_predictions(model: Model, paths: Sequence[Path], output: Path | None) -> None:
+def write_predictions(
+    graph: Path, paths: Sequence[Path], output: Path | None, device: Device, cluster: str | None
+) -> None:
     """One row for each example under `paths`. An example that fails gets its `error` cell and no more."""
+    model = Model(graph, "cpu" if cluster else device)
     examples: dict[str, Example] = {}
     for path in paths:
         if not path.exists():
             raise InputError(f"{path} does not exist; check the path")
         read = _images if model.metadata.input == "images" else _features
         examples |= read(model, path, qualified=len(paths) > 1)
+    if cluster:
+        answers = run_on_cluster(cluster, _answers, Model, graph, device, examples.values(), in_order=True)
+    else:
+        answers = _answers(model, examples.values())
+    # Rows that scroll by on a terminal are their own progress bar.
+    if output or not sys.stdout.isatty():
+        answers = progress(answers, "Predicting", len(examples))
     failed: list[str] = []
 
-    def rows() -> Iterator[Sequence[object]]:
-        outcomes = model.predict_each(_input(model, example) for example in examples.values())
-        # Rows that scroll by on a terminal are their own progress bar.
-        if output or not sys.stdout.isatty():
-            outcomes = progress(outcomes, "Predicting", len(examples))
-        for name, outcome in zip(examples, outcomes, strict=True):
-            if isinstance(outcome, InputError):
+    def rows() -> Iterator[tuple[str, Answer]]:
+        for name, answer in zip(examples, answers, strict=True):
+            if answer.error:
                 failed.append(name)
-            yield _row(name, outcome)
+            # A file's name may hold bytes that are not UTF-8.
+            yield os.fsencode(name).decode(errors="backslashreplace"), answer
 
-    write_table(output, COLUMNS, rows())
+    write_rows(output, rows())
     if failed:
         warn(f"{len(failed)} of {len(examples)} got no answer; see the error column of {some(failed)}")
     if output:
-        say(f"Wrote {output}: {len(examples)} in all, on {model.provider}")
+        say(f"Wrote {output}: {len(examples)} in all, on {cluster or model.provider}")
 
 
 def _images(model: Model, path: Path, *, qualified: bool) -> dict[str, Example]:
@@ -58,11 +69,13 @@ def _images(model: Model, path: Path, *, qualified: bool) -> dict[str, Example]:
     elif path.suffix.lower() in LIST_SUFFIXES:
         root, files = path.parent, [path.parent / name for name in read_image_list(path)]
     else:
-        return {path.as_posix(): path}
+        return {path.as_posix(): str(path.absolute())}
     if not files:
         raise InputError(f"{path} holds no images; check the path")
     return {
-        (file if qualified or not file.is_relative_to(root) else file.relative_to(root)).as_posix(): file
+        (file if qualified or not file.is_relative_to(root) else file.relative_to(root)).as_posix(): str(
+            file.absolute()
+        )
         for file in files
     }
 
@@ -84,22 +97,46 @@ def _features(model: Model, path: Path, *, qualified: bool) -> dict[str, Example
     return {prefix + name: row for name, row in zip(file.ids, file.features, strict=True)}
 
 
+def _answers(model: Model, examples: Iterable[Example]) -> Iterator[Answer]:
+    """Runs here, or in a cluster's worker."""
+    prepare = partial(_input, model)
+    # Feature rows need no reading, and threads would only slow them.
+    inputs = look_ahead(prepare, examples) if model.metadata.input == "images" else map(prepare, examples)
+    for outcome in model.predict_each(inputs):
+        if isinstance(outcome, InputError):
+            yield Answer(error=str(outcome))
+        else:
+            yield Answer(outcome.label, outcome.unknown, outcome.known_score, outcome.query_score)
+
+
 def _input(model: Model, example: Example) -> NDArray[Any] | InputError:
+    data = _read(as_path(example)) if isinstance(example, str) else example
+    if isinstance(data, InputError):
+        return data
     try:
-        if isinstance(example, Path):
-            return model.image_input(example.read_bytes())
-        return model.feature_input(example)
-    except OSError as error:
-        return InputError(f"the file cannot be opened ({error.strerror})")
+        return model.image_input(data) if isinstance(data, bytes) else model.feature_input(data)
     except InputError as error:
         return error
 
 
-def _row(name: str, outcome: Prediction | InputError) -> Sequence[object]:
-    # A file's name may hold bytes that are not UTF-8.
-    name = os.fsencode(name).decode(errors="backslashreplace")
-    if isinstance(outcome, InputError):
-        return name, "", "", "", "", str(outcome)
-    # As float32, a score is written with the digits that it has and no more.
-    scores = np.float32(outcome.known_score), np.float32(outcome.query_score)
-    return name, outcome.label or "", str(outcome.unknown).lower(), *scores, ""
+def _read(file: Path) -> bytes | InputError:
+    """A file that is at fault fails alone. Failing storage stops the run, or good images would fail too."""
+    try:
+        return file.read_bytes()
+    except Exception as error:  # S3's clients raise many types, after retries of their own.
+        if isinstance(error, OSError) and _is_at_fault(file, error):
+            return InputError(f"the file cannot be opened ({error.strerror or 'it is gone'})")
+        raise InputError(f"cannot read {file} ({error}); check its storage, and run again") from None
+
+
+def _is_at_fault(file: Path, error: OSError) -> bool:
+    # A wrong bucket, or a disk that is not mounted, also says that the file does not exist.
+    if is_remote(file):
+        return isinstance(error, FileNotFoundError) and file.parent.exists()
+    if error.errno not in (errno.ENOENT, errno.EACCES, errno.ELOOP, errno.EISDIR):
+        return False
+    try:
+        with os.scandir(file.parent) as neighbours:
+            return any(neighbours)
+    except OSError:
+        return False

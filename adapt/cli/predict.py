@@ -10,23 +10,33 @@ from serve.errors import InputError
 
 def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL.onnx", help="An exported model.")],
+    # Text, since Path would make `s3:/bucket` of a URL.
     paths: Annotated[
-        list[Path], typer.Argument(metavar="PATH", help="Images, folders, image lists or feature files.")
+        list[str],
+        typer.Argument(metavar="PATH", help="Images, folders, image lists or feature files; or s3://…"),
     ],
     output: Annotated[
-        Path | None, typer.Option(metavar="FILE.csv", help="Write here, and not to standard output.")
+        str | None,
+        typer.Option(
+            metavar="FILE", help="Write a .csv or .parquet file, here or at s3://…, and print no rows."
+        ),
     ] = None,
     device: Annotated[
         Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes CUDA where it is available.")
     ] = "auto",
+    cluster: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Run on the Ray cluster with this head.")
+    ] = None,
 ) -> None:
     """Name each image's class, or say that it is unknown. Needs no server."""
+    from adapt.data.storage import as_path
     from adapt.prediction import write_predictions
-    from serve.model import Model
 
-    if output and output.exists():
-        if not output.is_file():
+    inputs = [as_path(path) for path in paths]
+    table = as_path(output) if output else None
+    if table and table.exists():
+        if not table.is_file():
             raise InputError(f"--output {output} is not a file; name one, such as predictions.csv")
-        if output.resolve() in {path.resolve() for path in (model, *paths)}:
+        if table.resolve() in {path.resolve() for path in (model, *inputs)}:
             raise InputError(f"--output {output} would overwrite an input; name another file")
-    write_predictions(Model(model, device), paths, output)
+    write_predictions(model, inputs, table, device, cluster)

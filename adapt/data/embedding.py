@@ -1,55 +1,128 @@
 """Feature vectors for a domain, computed by the very graph that will serve them."""
 
-import math
-from collections.abc import Iterator, Sequence
+import hashlib
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from onnxruntime import InferenceSession
 
+from adapt.cluster import run_on_cluster
 from adapt.console import progress, warn
-from adapt.data.cache import open_cache
+from adapt.data.cache import FeatureCache, open_cache
 from adapt.data.domains import Domain
-from adapt.files import file_digest
+from adapt.data.storage import as_path
+from adapt.files import atomic, file_digest
+from adapt.streams import chunks, look_ahead
 from serve.errors import InputError
 from serve.images import UnreadableImage, decode
 from serve.runtime import Device, open_session
 
-PIXELS_PER_BATCH = 8 * 224 * 224
+PIXELS_PER_BATCH = 8 * 256 * 256
+IMAGES_PER_COMMIT = 256
+"""A whole number of batches, so that a resumed run forms the same ones and gives the same bits."""
+
+File = tuple[str, str]
+"""An image's digest, and its absolute path or URL."""
+Outcome = tuple[str, NDArray[np.float32] | UnreadableImage]
 
 
-def embed(domain: Domain, graph: Path, device: Device = "auto") -> tuple[Domain, NDArray[np.float32]]:
+def embed(
+    domain: Domain, graph: Path, device: Device = "auto", cluster: str | None = None
+) -> tuple[Domain, NDArray[np.float32]]:
     """The images that can be read, and their N×D features. Only images that the cache lacks are decoded."""
     with open_cache(file_digest(graph)) as cache:
-        vectors = {digest: cache.get(digest) for digest in domain.digests}
-        row_of = {digest: row for row, digest in enumerate(domain.digests)}
-        # In order of content, so that file names cannot reach even the last bit of a feature.
-        missing = [row_of[digest] for digest in sorted(vectors) if vectors[digest] is None]
-        for digests, batch in _compute(domain, missing, graph, device):
-            cache.put(digests, batch)
-            vectors.update(zip(digests, batch, strict=True))
-    found = {
-        row: vector for row, digest in enumerate(domain.digests) if (vector := vectors[digest]) is not None
-    }
-    if not found:
+        readable = _fill(cache, domain, graph, device, cluster)
+        return readable, np.concatenate(list(cache.read(readable.digests)))
+
+
+def embed_into(folder: Path, domain: Domain, graph: Path, device: Device, cluster: str | None) -> int:
+    """Write what `Embedded.load` reads, without ever holding all the features, and return D."""
+    with open_cache(file_digest(graph)) as cache:
+        readable = _fill(cache, domain, graph, device, cluster)
+        pieces = cache.read(readable.digests)
+        first = next(pieces)
+        header = np.lib.format.header_data_from_array_1_0(first) | {"shape": (len(readable), first.shape[1])}
+        # Not through a memory map, which answers a full disk with SIGBUS.
+        with atomic(folder / "features.npy") as temporary, temporary.open("wb") as file:
+            np.lib.format.write_array_header_1_0(file, header)
+            file.writelines(piece.tobytes() for piece in chain([first], pieces))
+    with atomic(folder / "domain.json") as temporary:
+        temporary.write_text(readable.model_dump_json(), encoding="utf-8")
+    return first.shape[1]
+
+
+def _fill(cache: FeatureCache, domain: Domain, graph: Path, device: Device, cluster: str | None) -> Domain:
+    """Embed what the cache lacks, and return the images that it then has."""
+    lacking = cache.lacking(domain.digests)
+    if not lacking:
+        return domain
+    rows = {digest: row for row, digest in enumerate(domain.digests) if digest in lacking}
+    # In order of content, so that file names cannot reach even the last bit of a feature.
+    files = ((digest, str(domain.file(rows[digest]).absolute())) for digest in sorted(rows))
+    if cluster:
+        outcomes = run_on_cluster(cluster, _embed_files, open_session, graph, device, files, in_order=False)
+    else:
+        outcomes = _embed_files(open_session(graph, device), files)
+    unreadable = set()
+
+    def vectors() -> Iterator[tuple[str, NDArray[np.float32]]]:
+        for digest, outcome in progress(outcomes, f"Embedding {domain.path}", len(rows)):
+            if isinstance(outcome, UnreadableImage):
+                warn(f"skipped {domain.file(rows[digest])}: {outcome}")
+                unreadable.add(digest)
+            else:
+                yield digest, outcome
+
+    for chunk in chunks(vectors(), IMAGES_PER_COMMIT):
+        cache.put(chunk)
+    readable = [row for row, digest in enumerate(domain.digests) if digest not in unreadable]
+    if not readable:
         raise InputError(f"no image in {domain.path} could be read; see the warnings above")
-    return domain.take(list(found)), np.stack(list(found.values()))
+    return domain.take(readable)
 
 
-def _compute(
-    domain: Domain, rows: Sequence[int], graph: Path, device: Device
-) -> Iterator[tuple[list[str], NDArray[np.float32]]]:
-    if not rows:
-        return
-    session = open_session(graph, device)
+def _embed_files(session: InferenceSession, files: Iterable[File]) -> Iterator[Outcome]:
+    """Runs here, or in a cluster's worker."""
     side = session.get_inputs()[0].shape[1]
-    batch_size = math.ceil(PIXELS_PER_BATCH / side**2)
+    batch_size = IMAGES_PER_COMMIT
+    while batch_size > 1 and batch_size * side**2 > PIXELS_PER_BATCH:
+        batch_size //= 2
     images: dict[str, NDArray[np.uint8]] = {}
-    for row in progress(rows, f"Embedding {domain.path}", len(rows)):
-        try:
-            images[domain.digests[row]] = decode(domain.file(row).read_bytes(), side)
-        except (UnreadableImage, OSError) as error:
-            warn(f"skipped {domain.file(row)}: {error}")
-        if images and (len(images) == batch_size or row == rows[-1]):
-            yield list(images), session.run(None, {"images": np.stack(list(images.values()))})[0]
-            images = {}
+
+    def run() -> Iterator[Outcome]:
+        yield from zip(images, session.run(None, {"images": np.stack(list(images.values()))})[0], strict=True)
+        images.clear()
+
+    for digest, pixels in look_ahead(partial(_load, side=side), files):
+        if isinstance(pixels, UnreadableImage):
+            yield digest, pixels
+            continue
+        images[digest] = pixels
+        if len(images) == batch_size:
+            yield from run()
+    if images:
+        yield from run()
+
+
+def _load(file: File, side: int) -> tuple[str, NDArray[np.uint8] | UnreadableImage]:
+    """Only the very bytes that were hashed can be a bad image. Any other failure stops the run."""
+    digest, location = file
+    path = as_path(location)
+    try:
+        data = path.read_bytes()
+    except Exception as error:  # S3's clients raise many types, after retries of their own.
+        raise InputError(
+            f"cannot read {location} ({error}); check its storage, and run `dvc repro` again, "
+            "which goes on from the cache"
+        ) from None
+    if hashlib.sha256(data).hexdigest() != digest:
+        raise InputError(f"{location} has changed since it was listed; run `dvc repro` again")
+    try:
+        return digest, decode(data, side)
+    except UnreadableImage as error:
+        # A new one, as the traceback would keep the file's bytes alive.
+        return digest, UnreadableImage(str(error))

@@ -3,7 +3,7 @@
 from adapt import layout
 from adapt.config import Params
 from adapt.data.embedded import Embedded
-from adapt.data.embedding import embed
+from adapt.data.embedding import embed_into
 from adapt.inputs import check_test_size
 from adapt.stages import handoff
 
@@ -11,14 +11,15 @@ from adapt.stages import handoff
 def run(params: Params) -> None:
     sizes = {}
     for role in handoff.ROLES:
+        folder = layout.FEATURES / role
         if (domain := handoff.manifest(role)) is None:
-            handoff.write_nothing(layout.FEATURES / role)
-            continue
-        if domain.kind == "features":
+            handoff.write_nothing(folder)
+        elif domain.kind == "features":
             examples = Embedded(domain, domain.features())
+            examples.save(folder)
+            sizes[role] = examples.features.shape[1]
         else:
-            examples = Embedded(*embed(domain, layout.BACKBONE / layout.BACKBONE_GRAPH, params.device))
-        examples.save(layout.FEATURES / role)
-        sizes[role] = examples.features.shape[1]
+            graph = layout.BACKBONE / layout.BACKBONE_GRAPH
+            sizes[role] = embed_into(folder, domain, graph, params.device, params.cluster)
     if "test" in sizes:
         check_test_size(sizes["test"], sizes["target"])

@@ -1,0 +1,83 @@
+"""The table of predictions, written as it comes: CSV or Parquet, here or in S3."""
+
+import shutil
+from collections.abc import Iterable, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from adapt.data.storage import is_remote
+from adapt.data.tables import write_table
+from adapt.files import atomic
+from adapt.streams import chunks
+from serve.errors import InputError
+
+ROWS_PER_GROUP = 65_536
+
+
+class Answer(NamedTuple):
+    label: str | None = None
+    unknown: bool | None = None
+    known_score: float | None = None
+    query_score: float | None = None
+    error: str | None = None
+
+
+COLUMNS = ("id", *Answer._fields)
+
+Row = tuple[str, Answer]
+
+
+def write_rows(output: Path | None, rows: Iterable[Row]) -> None:
+    """The file appears whole or not at all. None is standard output."""
+    if output and is_remote(output):
+        _upload(output, rows)
+    elif output and output.suffix.lower() == ".parquet":
+        _write_parquet(output, rows)
+    else:
+        write_table(output, COLUMNS, map(_cells, rows))
+
+
+def _cells(row: Row) -> Sequence[object]:
+    name, answer = row
+    if answer.error:
+        return name, "", "", "", "", answer.error
+    # As float32, a score is written with the digits that it has and no more.
+    scores = np.float32(answer.known_score), np.float32(answer.query_score)
+    return name, answer.label or "", str(answer.unknown).lower(), *scores, ""
+
+
+def _write_parquet(output: Path, rows: Iterable[Row]) -> None:
+    if find_spec("pyarrow") is None:
+        raise InputError(f"{output.name} needs the extra `parquet`; install Acclimate again with it")
+    import pyarrow.parquet
+
+    types = ("string", "string", "bool", "float32", "float32", "string")
+    schema = pyarrow.schema(zip(COLUMNS, types, strict=True))
+    with atomic(output) as temporary, pyarrow.parquet.ParquetWriter(temporary, schema) as writer:
+        for group in chunks(((name, *answer) for name, answer in rows), ROWS_PER_GROUP):
+            writer.write_table(pyarrow.table(list(zip(*group, strict=True)), schema=schema))
+
+
+def _upload(output: Path, rows: Iterable[Row]) -> None:
+    """Through a local file, since a stream that is closed on an error would publish half a table."""
+    remote = cast(Any, output)
+    advice = "check the bucket's name and the AWS variables"
+    try:
+        remote.fs.call_s3("head_bucket", Bucket=remote.drive)
+    except Exception as error:  # S3's clients raise many types.
+        raise InputError(f"cannot write {output} ({error}); {advice}") from None
+    local = Path(mkdtemp(prefix="acclimate-"), output.name)
+    try:
+        write_rows(local, rows)
+    except BaseException:
+        shutil.rmtree(local.parent)
+        raise
+    try:
+        remote.fs.put_file(str(local), remote.path)
+    except Exception as error:  # As above.
+        raise InputError(f"cannot write {output} ({error}); {advice}. The table is kept in {local}") from None
+    shutil.rmtree(local.parent)
