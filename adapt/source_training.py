@@ -8,12 +8,12 @@ from torch import nn
 from torch.nn.functional import cross_entropy, normalize, one_hot
 
 from adapt.config import SourceTraining
-from adapt.console import progress
+from adapt.loop import training_steps
 from adapt.models.backbones import Backbone, small_cnn
 from adapt.models.network import Network
 from adapt.models.source import SourceClassifier
 from adapt.task import Source
-from adapt.training import Sgd, batches, seeded
+from adapt.training import Batches, Sgd, in_mixed_precision, seeded
 
 LABEL_SMOOTHING = 0.1
 MIN_STEPS_PER_EPOCH = 15
@@ -40,9 +40,9 @@ def train_source_model(
         sgd = Sgd(
             backbone, classifier, settings.learning_rate, 1e-3, lambda at: (1 + 10 * at / steps) ** -0.75
         )
-        known = batches(count, settings.batch_size)
-        rejected = batches(len(source.rejects or ()), max(settings.batch_size // 4, 1))
-        for _ in progress(range(steps), "Training on the source", steps):
+        known = Batches(count, settings.batch_size, source.samples.read_ahead)
+        rejected = Batches(len(source.rejects or ()), max(settings.batch_size // 4, 1))
+        for _ in training_steps("Training on the source", steps, network, sgd, known, rejected):
             rows = next(known)
             inputs, targets = source.samples.view(rows, "weak"), one_hot(source.labels[rows], classes).float()
             if source.rejects:
@@ -50,7 +50,7 @@ def train_source_model(
                 extra = source.rejects.view(next(rejected), "weak")
                 inputs = torch.cat([inputs, extra])
                 targets = torch.cat([targets, targets.new_full((len(extra), classes), 1 / classes)])
-            logits = classifier.head(classifier.embed(backbone(inputs)))
+            logits = classifier.head(classifier.embed(in_mixed_precision(backbone, inputs)))
             sgd.step(cross_entropy(logits, targets, label_smoothing=LABEL_SMOOTHING))
     unit = normalize(source.samples.features(backbone), dim=1)
     counts = torch.bincount(source.labels, minlength=classes).clamp_min(1)

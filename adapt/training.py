@@ -1,11 +1,10 @@
 """Pieces that every training loop shares."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
-from torch.optim.lr_scheduler import LambdaLR
 
 from serve.errors import InputError
 from serve.runtime import Device
@@ -14,7 +13,23 @@ from serve.runtime import Device
 def torch_device(device: Device) -> torch.device:
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError("CUDA was asked for, but PyTorch finds no GPU; set `device` to auto or cpu")
-    return torch.device("cuda" if device != "cpu" and torch.cuda.is_available() else "cpu")
+    if device == "cpu" or not torch.cuda.is_available():
+        return torch.device("cpu")
+    # Thresholds are set on PyTorch's features, which TF32 would move away from those that are served.
+    torch.backends.cudnn.allow_tf32 = False
+    return torch.device("cuda")
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+def in_mixed_precision(backbone: nn.Module, inputs: Tensor) -> Tensor:
+    """A training step's features, in fp32. bfloat16 has the same range, so no loss needs scaling."""
+    if not has_fast_bfloat16(inputs.device):
+        return backbone(inputs)
+    with torch.autocast(inputs.device.type, torch.bfloat16):
+        return backbone(inputs).float()
 
 
 @contextmanager
@@ -25,11 +40,34 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
-def batches(count: int, size: int) -> Iterator[Tensor]:
-    """Endless batches of min(size, count) rows, shuffled anew each epoch. A last partial batch is dropped."""
-    size = min(size, count)
-    while True:
-        yield from torch.randperm(count)[: count - count % max(size, 1)].split(max(size, 1))
+class Batches(Iterator[Tensor]):
+    """Endless batches of min(size, count) rows, shuffled anew each epoch. A last partial batch is dropped.
+
+    `read_ahead` is told of each batch and of the epoch's next, whose images can load while this one trains.
+    """
+
+    def __init__(self, count: int, size: int, read_ahead: Callable[[Tensor], None] | None = None) -> None:
+        self._largest, self._read_ahead = size, read_ahead
+        self.restart(count)
+
+    def restart(self, count: int) -> None:
+        """The next batch starts an epoch of `count` rows."""
+        self._count, self._rest = count, torch.arange(0)
+
+    def __next__(self) -> Tensor:
+        size = max(min(self._largest, self._count), 1)
+        if not len(self._rest):
+            self._rest = torch.randperm(self._count)[: self._count - self._count % size]
+        if self._read_ahead:
+            self._read_ahead(self._rest[: 2 * size])
+        rows, self._rest = self._rest[:size], self._rest[size:]
+        return rows
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return {"count": torch.tensor(self._count), "rest": self._rest}
+
+    def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
+        self._count, self._rest = int(state["count"]), state["rest"]
 
 
 def reverse_gradient(values: Tensor, factor: float = 1.0) -> Tensor:
@@ -49,17 +87,31 @@ class Sgd:
         decay: Callable[[int], float],
     ) -> None:
         """`decay` gives the rate's factor at each step."""
-        groups = [
-            {"params": list(backbone.parameters()), "lr": learning_rate / 10},
-            {"params": list(layers.parameters()), "lr": learning_rate},
-        ]
+        groups = [{"params": list(module.parameters())} for module in (backbone, layers)]
         self._optimiser = torch.optim.SGD(
             groups, momentum=0.9, nesterov=True, weight_decay=weight_decay, fused=True
         )
-        self._schedule = LambdaLR(self._optimiser, decay)
+        self._weights = [weight for group in groups for weight in group["params"]]
+        self._rates, self._decay, self._steps = (learning_rate / 10, learning_rate), decay, 0
 
     def step(self, loss: Tensor) -> None:
+        for group, rate in zip(self._optimiser.param_groups, self._rates, strict=True):
+            group["lr"] = rate * self._decay(self._steps)
         self._optimiser.zero_grad()
         loss.backward()
         self._optimiser.step()
-        self._schedule.step()
+        self._steps += 1
+
+    def state_dict(self) -> dict[str, Tensor]:
+        momenta = {
+            str(number): self._optimiser.state[weight]["momentum_buffer"]
+            for number, weight in enumerate(self._weights)
+            if weight in self._optimiser.state
+        }
+        return {"steps": torch.tensor(self._steps), **momenta}
+
+    def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
+        self._steps = int(state["steps"])
+        for number, weight in enumerate(self._weights):
+            if (momentum := state.get(str(number))) is not None:
+                self._optimiser.state[weight]["momentum_buffer"] = torch.empty_like(weight).copy_(momentum)

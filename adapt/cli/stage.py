@@ -13,7 +13,8 @@ def stage(name: Annotated[str, typer.Argument(help="A stage of dvc.yaml.")]) -> 
     from adapt.config import load_params
     from adapt.data.names import suggestion
     from adapt.stages import STAGES
+    from adapt.stages.running import run_stage
 
     if name not in list(STAGES):
         raise InputError(f"{name!r} is not a stage. {suggestion(name, STAGES)}")
-    STAGES[name](load_params(layout.PARAMS))
+    run_stage(name, load_params(layout.PARAMS))

@@ -1,8 +1,7 @@
-"""Downloading and unpacking into the user's cache. What is interrupted leaves nothing behind."""
+"""Downloading and unpacking into the user's cache. What is interrupted is never taken as whole."""
 
 import math
 import tarfile
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from adapt.console import progress, say
-from adapt.files import file_digest
+from adapt.files import atomic, file_digest, scratch
 from serve.errors import InputError
 
 MEGABYTE = 2**20
@@ -44,7 +43,8 @@ def _stream(url: str, destination: str, _pooch: object) -> None:
     say(f"Downloading {url}")
     with (
         httpx.stream("GET", url, follow_redirects=True, timeout=TIMEOUT_SECONDS) as response,
-        Path(destination).open("wb") as file,
+        atomic(Path(destination)) as temporary,  # After a kill, pooch's own would stay for good.
+        temporary.open("wb") as file,
     ):
         response.raise_for_status()
         is_page = "html" in response.headers.get("content-type", "")
@@ -81,10 +81,7 @@ def unpack(archive: Path, parent: Path) -> Path:
 @contextmanager
 def atomic_folder(folder: Path) -> Iterator[Path]:
     """A temporary folder that becomes `folder` when the block succeeds."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
-        temporary = Path(scratch, folder.name)
-        temporary.mkdir()
+    with scratch(folder.parent) as temporary:
         yield temporary
         try:
             temporary.rename(folder)

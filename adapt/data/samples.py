@@ -1,21 +1,18 @@
 """Examples as a method sees them: rows by number, with no names, paths or labels."""
 
-import functools
 import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, Protocol, Self
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from serve.images import decode
+from adapt.data.loader import Loader
 
 View = Literal["plain", "weak", "strong"]
 
 CROP_MARGIN = 256 / 224
-DECODED_BYTES_KEPT = 2**29
 FEATURE_DROPOUT = 0.3
 
 
@@ -27,6 +24,9 @@ class Samples(Protocol):
 
     def view(self, rows: Tensor, view: View = "plain") -> Tensor:
         """A float batch for a backbone: `plain` as it is served, `weak` and `strong` randomly augmented."""
+
+    def read_ahead(self, rows: Tensor) -> None:
+        """A hint that augmented views of `rows` will be asked for soon."""
 
     def features(self, backbone: nn.Module) -> Tensor:
         """N×D: every row's plain view through `backbone`, in eval mode and without gradient."""
@@ -48,6 +48,9 @@ class Features:
         batch = self.vectors[rows]
         return nn.functional.dropout(batch, FEATURE_DROPOUT) if view == "strong" else batch
 
+    def read_ahead(self, rows: Tensor) -> None:
+        pass
+
     def features(self, backbone: nn.Module) -> Tensor:
         return self.vectors
 
@@ -60,11 +63,12 @@ class Pixels:
 
         self._files = files
         self._size = size
+        self._size_to_crop = math.ceil(size * CROP_MARGIN)
         self._flip = flip
         self._device = device
         weak = [v2.RandomCrop(size), *([v2.RandomHorizontalFlip()] if flip else [])]
         self._augment = {"weak": v2.Compose(weak), "strong": v2.Compose([*weak, v2.RandAugment()])}
-        self._decode = functools.lru_cache(DECODED_BYTES_KEPT // (3 * size**2))(self._read)
+        self._loader = Loader(files, size)
 
     def __len__(self) -> int:
         return len(self._files)
@@ -74,21 +78,26 @@ class Pixels:
 
     def view(self, rows: Tensor, view: View = "plain") -> Tensor:
         if view == "plain":
-            images = [self._decode(row, self._size) for row in rows.tolist()]
+            images = [image.result() for image in self._loader.request(rows.tolist(), self._size)]
         else:
-            side = math.ceil(self._size * CROP_MARGIN)
-            images = [self._augment[view](self._decode(row, side)) for row in rows.tolist()]
+            # Here and in order, so that the seed alone decides what each image gets.
+            requests = self._loader.request(rows.tolist(), self._size_to_crop)
+            images = [self._augment[view](image.result()) for image in requests]
         batch = torch.stack(images) if images else torch.empty(0, 3, self._size, self._size)
         return batch.to(self._device).permute(0, 2, 3, 1).float()
+
+    def read_ahead(self, rows: Tensor) -> None:
+        self._loader.request(rows.tolist(), self._size_to_crop)
 
     @torch.no_grad()
     def features(self, backbone: nn.Module) -> Tensor:
         training = backbone.training
         backbone.eval()
         batches = torch.arange(len(self)).split(math.ceil(32 * 224**2 / max(self._size, 64) ** 2))
-        vectors = torch.cat([backbone(self.view(rows)) for rows in batches])
+        vectors = []
+        for rows, following in zip(batches, [*batches[1:], batches[0][:0]], strict=True):
+            inputs = self.view(rows)
+            self._loader.request(following.tolist(), self._size)
+            vectors.append(backbone(inputs))
         backbone.train(training)
-        return vectors
-
-    def _read(self, row: int, side: int) -> Tensor:
-        return torch.from_numpy(np.array(decode(self._files[row].read_bytes(), side))).permute(2, 0, 1)
+        return torch.cat(vectors)

@@ -11,3 +11,11 @@ QUICK = defaultdict(
         "plr-sa": {"steps": 20},
     },
 )
+
+# Every loop has several epochs, each of several steps.
+FINE_TUNING = {
+    "sdm": {"epochs": 3, "first_selection": 1, "selection_interval": 1, "min_steps": 1, "batch_size": 16},
+    "lcal": {"epochs": 2, "min_steps": 4, "batch_size": 12, "neighbours": 3},
+    "spl-osda": {"epochs": 2, "steps": 2, "heads": 2, "batch_size": 8},
+    "apca": {"steps": 6, "batch_size": 6, "width": 16},
+}

@@ -148,14 +148,16 @@ def test_rounds_join_on_the_papers_schedule_whatever_their_numbers():
 
 def test_the_scout_is_the_start_of_the_final_run(problem, monkeypatch):
     answers = [Answer(row, problem.oracle(row), row // 4) for row in range(12)]
-    learner, epoch, states = Learner(Sdm(**BRIEF)), Sdm._epoch, []
+    learner, states = Learner(Sdm(**BRIEF)), []
     scouts = [learner.scout(problem.task.with_answers(answers[:count])) for count in (4, 8)]
 
-    def recorded(self, backbone, classifier, examples):
-        epoch(self, backbone, classifier, examples)
-        states.append((len(examples), copy.deepcopy(classifier.state_dict())))
+    def recorded(description, count, network, draws, *carried, **_):
+        for step in range(count):
+            yield step
+            if not len(draws.state_dict()["rest"]):  # The end of an epoch.
+                states.append((draws.state_dict()["count"], copy.deepcopy(network.classifier.state_dict())))
 
-    monkeypatch.setattr(Sdm, "_epoch", recorded)
+    monkeypatch.setattr("adapt.methods.sdm.method.training_steps", recorded)
     learner.fit(problem.task.with_answers(answers))
     assert [size for size, _ in states] == [164, 168, 172, 172]
     for scout, (_, state) in zip(scouts, states, strict=False):

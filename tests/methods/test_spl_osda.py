@@ -152,9 +152,9 @@ def test_the_nuclear_term_trains_only_the_auxiliary_classifier(problem):
 
 
 def test_mixup_changes_nothing_but_the_heads(problem):
-    run = training(problem.task, steps=2)
+    run = training(problem.task)
     before = {name: value.clone() for name, value in run.network.state_dict().items()}
-    run.mixup_phase(run.classifier.heads, run.sgd(run.backbone, run.classifier))
+    run.sgd(run.backbone, run.classifier).step(run.mixup_loss(run.classifier.heads, *run.survey()))
     changed = {
         name for name, value in run.network.state_dict().items() if not torch.equal(value, before[name])
     }
@@ -162,10 +162,9 @@ def test_mixup_changes_nothing_but_the_heads(problem):
 
 
 @pytest.mark.parametrize(("threshold", "admitted"), [(0, 1), (1, 0)])
-def test_a_threshold_set_by_hand_also_decides_what_is_mixed(problem, threshold, admitted):
-    run = training(replace(problem.task, open_set=OpenSet(threshold=threshold)), steps=1)
-    heads = run.classifier.heads
-    assert run.mixup_phase(heads, run.sgd(run.backbone, heads)) == (threshold, admitted)
+def test_a_threshold_set_by_hand_also_decides_what_is_mixed(problem, capsys, threshold, admitted):
+    training(replace(problem.task, open_set=OpenSet(threshold=threshold)), **BRIEF).run()
+    assert f"admitted {admitted:.0%} of the pool as known, at h = {threshold:.3f}" in capsys.readouterr().err
 
 
 def test_every_variant_and_option_gives_its_own_model_and_exports(problem):

@@ -1,5 +1,7 @@
 """The target's class prototypes, which APCA keeps from step to step (eqs. 3-7)."""
 
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor
 
@@ -27,3 +29,10 @@ class Prototypes:
         self.labelled, self.unlabelled, self.seen = table.detach(), average.detach(), self.seen | in_batch
         means, has_label = class_means(table, self.labels, self.classes)
         return blend(means, has_label, average, self.seen, 0.5), has_label | self.seen
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return {"labelled": self.labelled, "unlabelled": self.unlabelled, "seen": self.seen}
+
+    def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
+        for name, values in self.state_dict().items():
+            values.copy_(state[name])

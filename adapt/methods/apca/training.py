@@ -4,14 +4,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, pad
 
-from adapt.console import progress
+from adapt.loop import training_steps
 from adapt.methods.apca import formulas
 from adapt.methods.apca.classifier import CosineClassifier
 from adapt.methods.apca.options import Options
 from adapt.methods.apca.prototypes import Prototypes
 from adapt.models.network import UNKNOWN, Network
 from adapt.task import Task
-from adapt.training import Sgd, batches, reverse_gradient
+from adapt.training import Batches, Sgd, in_mixed_precision, reverse_gradient
 
 PASSES, MIN_STEPS, MAX_STEPS = 10, 500, 50_000
 
@@ -40,11 +40,11 @@ class Training:
         self.unlabelled = rows[:0] if options.variant == "s+t" else rows[~torch.isin(rows, task.answers.rows)]
         self.rejects = self.source.rejects if rejects else None
 
-        size = options.batch_size
-        self.source_draws = batches(len(self.source.samples), size)
-        self.reject_draws = batches(len(self.rejects or ()), max(size // 4, 1))
-        self.labelled_draws = batches(len(self.labelled), size)
-        self.unlabelled_draws = batches(len(self.unlabelled), 2 * size)
+        size, ahead = options.batch_size, task.pool.read_ahead
+        self.source_draws = Batches(len(self.source.samples), size, self.source.samples.read_ahead)
+        self.reject_draws = Batches(len(self.rejects or ()), max(size // 4, 1))
+        self.labelled_draws = Batches(len(self.labelled), size, lambda at: ahead(self.labelled[at]))
+        self.unlabelled_draws = Batches(len(self.unlabelled), 2 * size, lambda at: ahead(self.unlabelled[at]))
 
         self.backbone.eval()
         with torch.no_grad():
@@ -58,13 +58,15 @@ class Training:
         network = Network(self.backbone, self.classifier).train()
         rate, weight_decay = options.learning_rate, options.weight_decay
         sgd = Sgd(self.backbone, self.classifier, rate, weight_decay, lambda at: (1 + 1e-4 * at) ** -0.75)
-        for _ in progress(range(steps), "Training APCA", steps):
+        draws = self.source_draws, self.reject_draws, self.labelled_draws, self.unlabelled_draws
+        carried = sgd, self.prototypes, *draws
+        for _ in training_steps("Training APCA", steps, network, *carried, answers=self.task.answers):
             sgd.step(self.loss())
         return network.eval()
 
     def embed(self, inputs: Tensor) -> Tensor:
         """F(x)."""
-        return self.classifier.embed(self.backbone(inputs))
+        return self.classifier.embed(in_mixed_precision(self.backbone, inputs))
 
     def source_batch(self) -> tuple[Tensor, Tensor]:
         rows = next(self.source_draws)

@@ -1,12 +1,11 @@
 """LCAL's training: the source model, made sure of the pool's known part and unsure of the rest."""
 
 import copy
-from itertools import islice
 
 from pydantic import Field
 from torch import Tensor, nn
 
-from adapt.console import progress
+from adapt.loop import training_steps
 from adapt.methods.base import Method, Need
 from adapt.methods.lcal import losses
 from adapt.methods.lcal.labelling import UNREACHED, reliable_labels, spread_answers
@@ -16,7 +15,7 @@ from adapt.openset.entropy import certainty, entropy_split
 from adapt.query.base import Query
 from adapt.query.lcal import NEIGHBOURS, Pick, local_diversity
 from adapt.task import Task
-from adapt.training import Sgd, batches
+from adapt.training import Batches, Sgd, in_mixed_precision
 
 
 class Lcal(Method, frozen=True):
@@ -82,12 +81,17 @@ class Lcal(Method, frozen=True):
             self.weight_decay,
             lambda at: losses.rate_factor(at / total),
         )
-        for epoch in progress(range(self.epochs), "Training LCAL", self.epochs):
-            labels = reliable_labels(_survey(network, task) if epoch else pool, spread, threshold)
+        labels = reliable_labels(pool, spread, threshold)
+        draws = Batches(len(labels), self.batch_size, task.pool.read_ahead)
+        for step in training_steps("Training LCAL", total, network, sgd, draws, labels, answers=task.answers):
+            if step and step % steps == 0:
+                labels.copy_(reliable_labels(_survey(network, task), spread, threshold))
+                draws.restart(len(labels))
             network.train(len(task.pool) > 1)  # One row has no batch statistics.
-            for step, rows in enumerate(islice(batches(len(labels), self.batch_size), steps), epoch * steps):
-                logits = classifier.head(classifier.embed(backbone(task.pool.view(rows, "weak"))))
-                sgd.step(self.loss(logits.log_softmax(dim=1), labels[rows], trusted[rows], step / total))
+            rows = next(draws)
+            features = in_mixed_precision(backbone, task.pool.view(rows, "weak"))
+            log_p = classifier.head(classifier.embed(features)).log_softmax(dim=1)
+            sgd.step(self.loss(log_p, labels[rows], trusted[rows], step / total))
         return network.eval()
 
     def loss(self, log_p: Tensor, labels: Tensor, trusted: Tensor, done: float) -> Tensor:

@@ -11,7 +11,7 @@ from adapt.methods.plr_sa.layers import Encoder, TargetClassifier, shared_classi
 from adapt.methods.plr_sa.optimisation import minimise, stratified_batches, within_span
 from adapt.methods.plr_sa.options import Options
 from adapt.task import Task
-from adapt.training import batches, reverse_gradient
+from adapt.training import Batches, reverse_gradient
 
 
 class Batch(NamedTuple):
@@ -97,7 +97,7 @@ def align(task: Task, options: Options) -> TargetClassifier:
     objective = Objective(task.classes, options)
     layers = nn.ModuleList([source_encoder, target_encoder, objective]).to(task.device)
     source_batches = stratified_batches(source_labels, options.batch_size)
-    free_batches = batches(len(free), options.batch_size or len(free))
+    free_batches = Batches(len(free), options.batch_size or len(free))
 
     with (
         within_span(source_encoder, source, options) as source,

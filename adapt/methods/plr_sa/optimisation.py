@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from adapt.console import progress
 from adapt.methods.plr_sa.layers import Encoder
 from adapt.methods.plr_sa.options import Options
-from adapt.training import batches
+from adapt.training import Batches
 
 
 def minimise(loss: Callable[[float], Tensor], layers: nn.Module, options: Options) -> None:
@@ -49,6 +49,6 @@ def stratified_batches(labels: Tensor, size: int | None) -> Iterator[Tensor]:
     """Endless batches of about `size` rows. Each class has its share, rounded up, so it has a centroid."""
     size = size or len(labels)
     classes = labels.cpu().argsort(stable=True).split(labels.bincount().tolist())
-    draws = [(rows, batches(len(rows), math.ceil(size * len(rows) / len(labels)))) for rows in classes]
+    draws = [(rows, Batches(len(rows), math.ceil(size * len(rows) / len(labels)))) for rows in classes]
     while True:
         yield torch.cat([rows[next(picks)] for rows, picks in draws])

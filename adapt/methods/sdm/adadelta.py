@@ -3,8 +3,10 @@
 On features the update is most of a step. This one allocates nothing, and is three times as fast on a CPU.
 """
 
+from collections.abc import Mapping
+
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 DECAY = 0.9
 EPSILON = 1e-6
@@ -27,3 +29,18 @@ class Adadelta:
             update_squares.mul_(DECAY).addcmul_(update, update, value=1 - DECAY)
             weight.sub_(update, alpha=self._learning_rate)
             weight.grad = None
+
+    def restart(self) -> None:
+        for squares in self.state_dict().values():
+            squares.zero_()
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return {
+            f"{number}.{name}": squares
+            for number, (_, gradient_squares, update_squares, *_) in enumerate(self._states)
+            for name, squares in (("gradient", gradient_squares), ("update", update_squares))
+        }
+
+    def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
+        for name, squares in self.state_dict().items():
+            squares.copy_(state[name])

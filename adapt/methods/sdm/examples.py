@@ -30,8 +30,13 @@ class TrainingSet:
 
     def batch(self, members: Tensor) -> tuple[Tensor, Tensor]:
         members = members.sort().values  # Grouped by origin, as the views are.
-        rows, origins = self._rows[members], self._origins[members]
-        views = [
-            samples.view(rows[origins == origin], "weak") for origin, samples in enumerate(self._samples)
-        ]
+        views = [samples.view(rows, "weak") for samples, rows in self._by_origin(members)]
         return torch.cat(views), self._labels[members]
+
+    def read_ahead(self, members: Tensor) -> None:
+        for samples, rows in self._by_origin(members):
+            samples.read_ahead(rows)
+
+    def _by_origin(self, members: Tensor) -> list[tuple[Samples, Tensor]]:
+        rows, origins = self._rows[members], self._origins[members]
+        return [(samples, rows[origins == origin]) for origin, samples in enumerate(self._samples)]

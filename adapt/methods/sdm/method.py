@@ -1,6 +1,8 @@
 """SDM's training: one run on the source, which each round's answers join on a schedule."""
 
-from itertools import islice
+from bisect import bisect_right
+from functools import lru_cache
+from itertools import accumulate
 from typing import Literal, NamedTuple, Self
 
 import torch
@@ -8,7 +10,7 @@ from pydantic import Field, model_validator
 from torch import Tensor, nn
 from torch.nn.functional import one_hot
 
-from adapt.console import progress
+from adapt.loop import training_steps
 from adapt.methods.base import Method
 from adapt.methods.sdm.adadelta import Adadelta
 from adapt.methods.sdm.classifier import SdmClassifier
@@ -18,7 +20,7 @@ from adapt.models.network import UNKNOWN, Cut, Evidence, Network
 from adapt.openset.entropy import fixed_entropy
 from adapt.query.base import Query
 from adapt.task import Answers, Task
-from adapt.training import batches
+from adapt.training import Batches, in_mixed_precision
 
 
 class Variant(NamedTuple):
@@ -103,20 +105,28 @@ class Sdm(Method, frozen=True):
         loss = MarginLoss(self.margin, dynamic, max_logit, printed=self.loss == "printed")
         classifier = SdmClassifier(task.feature_size(task.pool), task.classes, loss, gradient_weight)
         network = Network(task.fresh_backbone(), classifier).to(task.device).train()
-        joining = self.joining_epochs(task.answers)
-        for epoch in progress(range(epochs), "Training SDM", epochs):
-            self._epoch(network.backbone, classifier, TrainingSet(task, task.answers.where(joining <= epoch)))
-        return network.eval()
+        backbone, joining = network.backbone, self.joining_epochs(task.answers)
 
-    def _epoch(self, backbone: nn.Module, classifier: SdmClassifier, examples: TrainingSet) -> None:
-        # The authors start the optimiser afresh in every epoch.
+        @lru_cache(1)
+        def examples(epoch: int) -> TrainingSet:
+            return TrainingSet(task, task.answers.where(joining <= epoch))
+
+        lengths = (max(len(examples(epoch)) // self.batch_size, self.min_steps) for epoch in range(epochs))
+        *starts, steps = accumulate(lengths, initial=0)
         optimisers = Adadelta(backbone, self.learning_rate / 10), Adadelta(classifier, self.learning_rate)
-        steps = max(len(examples) // self.batch_size, self.min_steps)
-        for members in islice(batches(len(examples), self.batch_size), steps):
-            inputs, labels = examples.batch(members)
-            self._losses(classifier.loss, classifier.logits(backbone(inputs)), labels).mean().backward()
+        draws = Batches(0, self.batch_size, lambda members: examples(epoch).read_ahead(members))
+        for step in training_steps("Training SDM", steps, network, draws, *optimisers, answers=task.answers):
+            epoch = bisect_right(starts, step) - 1
+            if step == starts[epoch]:
+                draws.restart(len(examples(epoch)))
+                for optimiser in optimisers:
+                    optimiser.restart()  # As the authors do.
+            inputs, labels = examples(epoch).batch(next(draws))
+            logits = classifier.logits(in_mixed_precision(backbone, inputs))
+            self._losses(loss, logits, labels).mean().backward()
             for optimiser in optimisers:
                 optimiser.step()
+        return network.eval()
 
     def _losses(self, loss: MarginLoss, logits: Tensor, labels: Tensor) -> Tensor:
         classes = one_hot(labels.clamp_min(0), logits.shape[1]).float()

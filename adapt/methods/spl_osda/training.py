@@ -4,13 +4,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, one_hot, pad
 
-from adapt.console import progress, say
+from adapt.console import say
+from adapt.loop import training_steps
 from adapt.methods.spl_osda import formulas
 from adapt.methods.spl_osda.classifier import WIDTH, Heads, OpenSetClassifier
 from adapt.methods.spl_osda.options import Options
 from adapt.models.network import Evidence, Network, evidence_of
 from adapt.task import Task
-from adapt.training import Sgd, batches, reverse_gradient
+from adapt.training import Batches, Sgd, in_mixed_precision, reverse_gradient
 
 MIN_STEPS, MAX_STEPS = 30, 1000
 
@@ -26,25 +27,36 @@ class Training:
         self.classifier = OpenSetClassifier(task.feature_size(task.pool), task.classes, heads).to(task.device)
         self.auxiliary = nn.Linear(WIDTH, task.classes).to(task.device)
         self.network = Network(self.backbone, self.classifier)
-        self.source_rows = batches(len(self.source.samples), options.batch_size)
-        self.target_rows = batches(max(len(task.pool), options.batch_size), options.batch_size)
-        self.reject_rows = batches(len(self.source.rejects or ()), max(options.batch_size // 4, 1))
+        size, pool = options.batch_size, task.pool
+        self.source_rows = Batches(len(self.source.samples), size, self.source.samples.read_ahead)
+        self.target_rows = Batches(max(len(pool), size), size, lambda at: pool.read_ahead(at % len(pool)))
+        self.reject_rows = Batches(len(self.source.rejects or ()), max(size // 4, 1))
+        self.draws = self.source_rows, self.target_rows, self.reject_rows
         one_pass = max(len(self.source.samples), len(task.pool)) // options.batch_size
         self.steps = options.steps or min(max(one_pass, MIN_STEPS), MAX_STEPS)
 
     def run(self) -> Network:
         classifier, heads, epochs = self.classifier, self.classifier.heads, self.options.epochs
         aligning = self.sgd(self.backbone, classifier.bottleneck, classifier.main, self.auxiliary)
+        mixing = self.sgd(nn.Identity(), heads or nn.Identity())
         if heads is not None:
             self.pretrain(heads)
-            mixing = self.sgd(nn.Identity(), heads)
-        for step in progress(range(epochs * self.steps), "Training SPL-OSDA", epochs * self.steps):
-            ramp = formulas.reversal_ramp(step / (epochs * self.steps))
-            aligning.step(self.alignment_loss(ramp if self.options.reversal_ramp else 1))
-            if heads is not None and (step + 1) % self.steps == 0:
-                threshold, admitted = self.mixup_phase(heads, mixing)
-        if heads is not None:
-            say(f"SPL-OSDA's last epoch admitted {admitted:.0%} of the pool as known, at h = {threshold:.3f}")
+        period, survey = self.steps if heads is None else 2 * self.steps, None
+        carried = self.auxiliary, aligning, mixing, *self.draws
+        for step in training_steps("Training SPL-OSDA", epochs * period, self.network, *carried):
+            epoch, at = divmod(step, period)
+            if heads is None or at < self.steps:
+                ramp = formulas.reversal_ramp((epoch * self.steps + at) / (epochs * self.steps))
+                aligning.step(self.alignment_loss(ramp if self.options.reversal_ramp else 1))
+                survey = None
+                continue
+            pool, threshold = survey = survey or self.survey()
+            mixing.step(self.mixup_loss(heads, pool, threshold))
+            if step + 1 == epochs * period:
+                share = self.admitted(heads, pool.embedding, threshold).float().mean()
+                say(
+                    f"SPL-OSDA's last epoch admitted {share:.0%} of the pool as known, at h = {threshold:.3f}"
+                )
         return self.network.eval()
 
     def sgd(self, backbone: nn.Module, *layers: nn.Module) -> Sgd:
@@ -53,7 +65,7 @@ class Training:
 
     def embed(self, inputs: Tensor) -> Tensor:
         """F(x)."""
-        return self.classifier.embed(self.backbone(inputs))
+        return self.classifier.embed(in_mixed_precision(self.backbone, inputs))
 
     def source_batch(self) -> tuple[Tensor, Tensor]:
         """Inputs and labels. The source's examples to reject, if it has any, come as class K."""
@@ -76,7 +88,7 @@ class Training:
         """Step 1: F and the heads learn the source."""
         sgd = self.sgd(self.backbone, self.classifier.bottleneck, heads)
         self.network.train()
-        for _ in progress(range(self.steps), "Pre-training SPL-OSDA", self.steps):
+        for _ in training_steps("Pre-training SPL-OSDA", self.steps, self.network, sgd, *self.draws):
             sgd.step(self.heads_loss(heads, [self.source_batch() for _ in range(self.options.heads)]))
 
     def heads_loss(self, heads: Heads, own_batches: list[tuple[Tensor, Tensor]]) -> Tensor:
@@ -115,16 +127,17 @@ class Training:
         )
         return target if self.options.variant == "no-source-term" else source + target
 
-    def mixup_phase(self, heads: Heads, sgd: Sgd) -> tuple[float, float]:
-        """Steps 2b and 2c, with F frozen. Returns h and the share of the pool that reached it."""
+    def survey(self) -> tuple[Evidence, float]:
+        """Step 2b: the pool's evidence, and h. It freezes F, so what the mixup reads of both stays true."""
         self.network.eval()
         pool = evidence_of(self.classifier, self.task.pool.features(self.backbone))
         by_hand = self.task.open_set.threshold
-        threshold = self.options.rule(pool).threshold if by_hand is None else by_hand
-        for _ in range(self.steps):
-            own_batches = [self.mixed_batch(heads, pool, threshold) for _ in range(self.options.heads)]
-            sgd.step(self.heads_loss(heads, own_batches))
-        return threshold, float(self.admitted(heads, pool.embedding, threshold).float().mean())
+        return pool, self.options.rule(pool).threshold if by_hand is None else by_hand
+
+    def mixup_loss(self, heads: Heads, pool: Evidence, threshold: float) -> Tensor:
+        """Step 2c."""
+        own_batches = [self.mixed_batch(heads, pool, threshold) for _ in range(self.options.heads)]
+        return self.heads_loss(heads, own_batches)
 
     @torch.no_grad()
     def admitted(self, heads: Heads, embedding: Tensor, threshold: float) -> Tensor:
