@@ -57,6 +57,15 @@ def test_a_few_answers_overrule_a_source_that_is_wrong_everywhere():
     assert swapped.figures(swapped.run("auto", labels=8))["accuracy"] > 95
 
 
+def test_a_cluster_that_is_rejected_on_suspicion_stays_worth_asking_about():
+    problem = feature_problem(unknown=1, shift=0.3)
+    model, plain = fit(problem.task), fit(problem.task, without=("novelty",))
+    suspected = problem.truth == UNKNOWN
+    assert (model.evidence.unknown > plain.evidence.unknown)[suspected].all()
+    assert torch.equal(model.evidence.query_score, plain.evidence.query_score)
+    assert model.evidence.query_score[suspected].min() > 0.01
+
+
 def test_a_pool_with_no_unknowns_is_not_split(deployed):
     pool, new_known, _ = deployed
     model = fit(pool.task)

@@ -37,8 +37,10 @@ class Classifier(nn.Module):
         cosines = cosines_to(embedding, self.anchors, as_new)
         votes = torch.stack([(cosines / scale).softmax(dim=1) @ self.votes for scale in TEMPERATURES], dim=1)
         logits, unknown = SHARPNESS * votes[:, :, :-1], chance(votes[:, :, -1].mean(dim=1))
-        if self.novelty is not None:
-            unknown = unknown.maximum(self.novelty(centred, as_new))
         probabilities = logits.mean(dim=1).softmax(dim=1)
         outcomes = torch.cat([probabilities * (1 - unknown).unsqueeze(1), unknown.unsqueeze(1)], dim=1)
+        # Novelty stays out of the query score. It is fitted to the beliefs, so it would make a cluster that
+        # they wrongly reject look certain, and nobody would be asked about it.
+        if self.novelty is not None:
+            unknown = unknown.maximum(self.novelty(centred, as_new))
         return Evidence(probabilities, logits.softmax(dim=2), unknown, 1 - margin(outcomes), embedding)
