@@ -37,6 +37,7 @@ query:
   strategy:             # empty is the method's own
   audit: 0              # how many labels of the budget go to a random sample that estimates accuracy
   shots:                # in place of the budget: this many labels a class, from the truth
+  sample: 10000         # how many images of a larger pool each round looks at
 
 open_set:
   enabled: true         # false never answers "unknown"

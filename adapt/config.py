@@ -16,6 +16,7 @@ from serve.errors import InputError
 
 FORMAT_VERSION = 1
 SMALL_CNN = "small-cnn"
+SAMPLE_SIZE = 10_000
 
 
 def _as_list(value: Any) -> Any:
@@ -79,6 +80,7 @@ class QuerySettings(Settings, frozen=True):
     rounds: int = Field(5, ge=1)
     shots: int | None = Field(None, ge=1)
     audit: int = Field(0, ge=0)
+    sample: int = Field(SAMPLE_SIZE, ge=100)
 
     @field_validator("budget")
     @classmethod

@@ -9,8 +9,9 @@ import torch
 from adapt.data.domains import Domain
 from adapt.data.embedded import Embedded
 from adapt.data.labels import Label, match_labels
+from adapt.data.mapped import MappedFeatures
 from adapt.data.names import SKIP_NAME, UNKNOWN_NAME, fold
-from adapt.data.samples import Features, Pixels, Samples
+from adapt.data.samples import Pixels, Samples
 from adapt.models.network import UNKNOWN
 from adapt.rounds import Oracle
 from adapt.task import SKIPPED, Answer, Source
@@ -24,21 +25,20 @@ class Sampler:
     image_size: int | None = None
     flip: bool = True
 
-    def samples(self, examples: Embedded) -> Samples:
+    def samples(self, examples: Embedded, rows: Sequence[int]) -> Samples:
         if self.image_size is None:
-            return Features(torch.from_numpy(examples.features).to(self.device))
-        files = [examples.domain.file(row) for row in range(len(examples))]
-        return Pixels(files, self.image_size, self.flip, self.device)
+            return MappedFeatures(examples.features, rows, self.device)
+        return Pixels(list(map(examples.domain.file, rows)), self.image_size, self.flip, self.device)
 
     def source(self, examples: Embedded, classes: Sequence[str], seed: int) -> Source:
-        examples = examples.shuffled(seed)
+        rows = examples.domain.shuffle(range(len(examples)), seed)
         names, index = examples.domain.labels or [], {name: number for number, name in enumerate(classes)}
-        known = [row for row, name in enumerate(names) if fold(name) != UNKNOWN_NAME]
-        rejects = [row for row, name in enumerate(names) if fold(name) == UNKNOWN_NAME]
+        known = [row for row in rows if fold(names[row]) != UNKNOWN_NAME]
+        rejects = [row for row in rows if fold(names[row]) == UNKNOWN_NAME]
         return Source(
-            self.samples(examples.take(known)),
+            self.samples(examples, known),
             torch.tensor([index[names[row]] for row in known], device=self.device),
-            self.samples(examples.take(rejects)) if rejects else None,
+            self.samples(examples, rejects) if rejects else None,
         )
 
 

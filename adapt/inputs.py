@@ -9,6 +9,7 @@ from adapt.data.catalogue import fetch_domain
 from adapt.data.domains import Domain, read_domain, report_duplicates, source_classes
 from adapt.data.labels import read_truth
 from adapt.data.names import SKIP_NAME, UNKNOWN_NAME, Lookup, fold, suggestion
+from adapt.data.storage import as_path, is_remote
 from adapt.models.description import describe_source_model
 from serve.errors import InputError
 
@@ -54,8 +55,10 @@ def read_inputs(data: Data) -> Inputs:
 
 
 def locate(data: Data, name: str) -> Path:
-    """A domain of `data.dataset`, fetched if need be; or else a path."""
-    path = Path(name).expanduser()
+    """A domain of `data.dataset`, fetched if need be; or else a path, here or in S3."""
+    path = as_path(name)
+    if is_remote(path):
+        return path
     if data.dataset is None or path.is_file() or path.is_absolute():
         return path
     return fetch_domain(data.dataset, name, Path(data.copy_path).expanduser() if data.copy_path else None)

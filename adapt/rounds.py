@@ -1,6 +1,7 @@
 """The rounds. A simulated run and a person's run differ only in who answers `next_batch`."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from adapt.budget import Budget, spent
@@ -40,7 +41,8 @@ def next_batch(
     count = min(count, len(task.pool) - len(asked))
     owed = budget.audit - sum(answer.kind == "audit" for answer in answers)
     # The pool is shuffled, so its first free rows are a random sample.
-    audit = [row for row in range(len(task.pool)) if row not in asked][: max(min(owed, count), 0)]
+    free = (row for row in range(len(task.pool)) if row not in asked)
+    audit = list(islice(free, max(min(owed, count), 0)))
     picks = []
     if count > len(audit):
         picks = learner.select(

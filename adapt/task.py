@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
-from adapt.config import OpenSet
+from adapt.config import SAMPLE_SIZE, OpenSet
 from adapt.data.labels import Kind
 from adapt.data.samples import Features, Samples
 from adapt.models.network import UNKNOWN, Network
@@ -73,6 +73,8 @@ class Task:
     """The pretrained network when fine-tuning. Otherwise the samples are features, and this does nothing."""
     open_set: OpenSet = field(default_factory=OpenSet)
     seed: int = 0
+    sample_size: int = SAMPLE_SIZE
+    """How many rows of a larger pool a method or a strategy is given at once."""
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
 
     @property

@@ -22,7 +22,9 @@ def test_hos():
 
 def test_calibration_error_leaves_unknown_examples_out():
     probabilities = np.array([[0.9, 0.1], [0.9, 0.1], [0.3, 0.7], [1.0, 0.0]])
-    assert calibration_error(probabilities, np.array([0, 1, 1, -1])) == pytest.approx((0.8 + 0.3) / 3)
+    assert calibration_error(
+        probabilities.argmax(axis=1), probabilities.max(axis=1), np.array([0, 1, 1, -1])
+    ) == pytest.approx((0.8 + 0.3) / 3)
 
 
 def test_the_audits_interval_is_clopper_and_pearsons():

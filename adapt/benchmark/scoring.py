@@ -62,7 +62,7 @@ def headline(figures: dict[str, float]) -> float:
 
 
 def exported_predictions(model: Fitted, problem: Problem) -> Predictions:
-    features = model.features.cpu().numpy()
+    features = problem.task.pool.features(model.backbone).cpu().numpy()
     if len(problem.unseen):
         features = np.concatenate([features, problem.unseen.features(model.backbone).cpu().numpy()])
     session = open_session(trace_head(model.head, features.shape[1]).SerializeToString(), "cpu")
@@ -109,7 +109,9 @@ def _figures(
     figures = score(labels[rows], truth)
     figures |= {"headline": headline(figures), "labels": len(answers)}
     if (truth >= 0).any():
-        figures["ece"] = calibration_error(probabilities[rows], truth)
+        figures["ece"] = calibration_error(
+            probabilities[rows].argmax(axis=1), probabilities[rows].max(axis=1), truth
+        )
     if audit := [labels[answer.row] == answer.label for answer in answers if answer.kind == "audit"]:
         from adapt.evaluation.estimate import audit_estimate  # scipy.stats takes a second to load.
 

@@ -1,27 +1,33 @@
 """A domain is a set of examples: an image folder, an image list or a feature file."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel
+from pydantic import BaseModel, PlainSerializer, PlainValidator
 
-from adapt.console import progress, warn
+from adapt.console import warn
+from adapt.data.digests import digest_files
 from adapt.data.feature_files import is_feature_file, read_feature_file
-from adapt.data.folders import LIST_SUFFIXES, find_images, folder_label, read_image_list
+from adapt.data.folders import LIST_SUFFIXES, folder_label, read_image_list, scan, stamp
 from adapt.data.names import SKIP_NAME, UNKNOWN_NAME, fold, some
-from adapt.files import file_digest
+from adapt.data.storage import as_path, is_remote
 from serve.errors import InputError
+
+NOT_UTF8 = re.compile("[\ud800-\udfff]")
+
+Location = Annotated[Path, PlainValidator(lambda path: as_path(str(path))), PlainSerializer(str)]
 
 
 class Domain(BaseModel, frozen=True):
     """Which examples there are and where. It holds neither pixels nor features."""
 
     kind: Literal["images", "features"]
-    path: Path
+    path: Location
     """The folder that the images' ids are relative to, or the feature file."""
     ids: list[str]
     digests: list[str]
@@ -43,10 +49,29 @@ class Domain(BaseModel, frozen=True):
     def file(self, row: int) -> Path:
         return self.path / self.ids[row]
 
+    def distinct_rows(self, leaving_out: Collection[str] = ()) -> list[int]:
+        """The first of each set of exact copies, less those with a digest in `leaving_out`."""
+        first_rows: dict[str, int] = {}
+        for row, digest in enumerate(self.digests):
+            if digest not in leaving_out:
+                first_rows.setdefault(digest, row)
+        return list(first_rows.values())
+
+    def shuffle(self, rows: Iterable[int], seed: int) -> list[int]:
+        """In an order that follows from the seed and the content alone, since names give classes away."""
+
+        def key(row: int) -> bytes:
+            label = self.labels[row] if self.labels else ""
+            return hashlib.sha256(f"{seed} {self.digests[row]}".encode()).digest() + label.encode()
+
+        return sorted(rows, key=key)
+
     def features(self) -> NDArray[np.float32]:
         """The feature file's rows, in the order of `ids`. Each call reads the file."""
         features = read_feature_file(self.path, with_labels=False).features
-        rows = {digest: row for row, digest in enumerate(_row_digests(features))}
+        if (digests := _row_digests(features)) == self.digests:
+            return features
+        rows = {digest: row for row, digest in enumerate(digests)}
         if not rows.keys() >= set(self.digests):
             raise InputError(f"{self.path} has changed since it was read; run `dvc repro` again")
         return features[[rows[digest] for digest in self.digests]]
@@ -54,16 +79,22 @@ class Domain(BaseModel, frozen=True):
 
 def read_domain(path: Path, *, labelled: bool) -> Domain:
     """List and hash the examples at `path`. Their labels are required if `labelled`, and else never read."""
+    if is_remote(path) or path.is_dir():
+        stamps = scan(path)
+        if is_remote(path) and not stamps:
+            raise InputError(f"{path} holds no images. Only image folders are read from S3; download a file.")
+        labels = {name: folder_label(name) for name in stamps} if labelled else None
+        _require_labels(path, labels, "put each image in a subfolder named for its class")
+        return _read_images(path, path, stamps, labels)
     if not path.exists():
         raise InputError(f"{path} does not exist; check the path")
-    if path.is_dir():
-        ids = [file.relative_to(path).as_posix() for file in find_images(path)]
-        labels = {name: folder_label(name) for name in ids}
-        return _read_images(path, path, labels, labelled, "put each image in a subfolder named for its class")
     if is_feature_file(path):
         return _read_features(path, labelled)
     if path.suffix.lower() in LIST_SUFFIXES:
-        return _read_images(path, path.parent, read_image_list(path), labelled, "write it after the path")
+        listed = read_image_list(path)
+        labels = listed if labelled else None
+        _require_labels(path, labels, "write it after the path")
+        return _read_images(path, path.parent, {name: stamp(path.parent / name) for name in listed}, labels)
     raise InputError(
         f"{path} is not an image folder, an image list (.txt) or a feature file (.npz, .csv, .mat); "
         "if it is an archive, unpack it first"
@@ -108,18 +139,22 @@ def report_duplicates(domain: Domain) -> None:
     )
 
 
-def _read_images(path: Path, root: Path, labels: Mapping[str, str], labelled: bool, remedy: str) -> Domain:
-    if labelled and (unlabelled := [name for name, label in labels.items() if not label]):
+def _require_labels(path: Path, labels: Mapping[str, str] | None, remedy: str) -> None:
+    if unlabelled := [name for name, label in (labels or {}).items() if not label]:
         raise InputError(f"{path}: no class for {some(unlabelled)}; {remedy}")
-    digests, failures = {}, []
-    for name in progress(labels, f"Reading {path}", len(labels)):
-        try:
-            name.encode()
-            digests[name] = file_digest(root / name)
-        except UnicodeEncodeError:
-            failures.append(f"{name!a} (its name is not UTF-8)")
-        except OSError as error:
-            failures.append(f"{name} ({error.strerror})")
+
+
+def _read_images(
+    path: Path, root: Path, stamps: Mapping[str, str], labels: Mapping[str, str] | None
+) -> Domain:
+    readable = {name: version for name, version in stamps.items() if not NOT_UTF8.search(name)}
+    failures = [f"{name!a} (its name is not UTF-8)" for name in stamps if name not in readable]
+    digests = {}
+    for name, outcome in digest_files(root, readable).items():
+        if isinstance(outcome, OSError):
+            failures.append(f"{name} ({outcome.strerror})")
+        else:
+            digests[name] = outcome
     if failures:
         warn(f"{path}: skipped files that cannot be opened: {some(failures)}")
     if not digests:
@@ -129,7 +164,7 @@ def _read_images(path: Path, root: Path, labels: Mapping[str, str], labelled: bo
         path=root,
         ids=list(digests),
         digests=list(digests.values()),
-        labels=[labels[name] for name in digests] if labelled else None,
+        labels=[labels[name] for name in digests] if labels else None,
     )
 
 

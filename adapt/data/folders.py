@@ -1,12 +1,14 @@
-"""Finding image files, in a folder or in a list."""
+"""Finding image files, in a folder, a bucket or a list."""
 
 import os
+import posixpath
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from adapt.console import warn
 from adapt.data.names import some, tidy
+from adapt.data.storage import is_remote, list_objects
 from adapt.data.tables import read_lines
 from serve.errors import InputError
 from serve.images import looks_like_image
@@ -18,48 +20,67 @@ SIDECAR_SUFFIX = re.compile(r"\.([ct]sv|txt|xml|jsonl?|ya?ml|md|xmp|aae|dvc)", r
 SYSTEM_NAMES = ("thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin")
 
 
-def find_images(folder: Path) -> list[Path]:
-    """Every image under `folder`, in the order of their relative paths.
+def scan(folder: Path) -> dict[str, str]:
+    """Every image under `folder`, by its relative path and in that order, with its `stamp`.
 
     A file named like an image always counts, so that a damaged one is reported when it is decoded.
-    Any other file counts if it starts like an image.
+    Any other file on this machine counts if it starts like an image.
     """
-    images, others = [], []
-    for path in _walk(folder, ()):
-        if IMAGE_SUFFIX.fullmatch(path.suffix) or looks_like_image(path):
-            images.append(path)
-        elif not SIDECAR_SUFFIX.fullmatch(path.suffix):
-            others.append(path.relative_to(folder).as_posix())
+    images, others, remote = {}, [], is_remote(folder)
+    for name, version in sorted(_listed(folder) if remote else _walk(folder, "", ())):
+        suffix = posixpath.splitext(name)[1]
+        if IMAGE_SUFFIX.fullmatch(suffix) or (not remote and looks_like_image(folder / name)):
+            images[name] = version
+        elif not SIDECAR_SUFFIX.fullmatch(suffix):
+            others.append(name)
     if others:
         warn(f"{folder}: ignored what is not an image in a supported format: {some(others)}")
-    return sorted(images, key=Path.as_posix)
+    return images
+
+
+def find_images(folder: Path) -> list[Path]:
+    return [folder / name for name in scan(folder)]
+
+
+def stamp(file: Path | os.DirEntry[str]) -> str:
+    """A text that changes when the file does. Empty for a file that cannot be reached."""
+    try:
+        status = file.stat()
+    except OSError:
+        return ""
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def visible_entries(folder: Path) -> list[Path]:
     """What `folder` holds, without the files that operating systems leave behind."""
-    return sorted(
-        path
-        for path in folder.iterdir()
-        if not path.name.startswith(".") and path.name.casefold() not in SYSTEM_NAMES
-    )
+    return sorted(path for path in folder.iterdir() if _is_visible(path.name))
 
 
-def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+def _is_visible(name: str) -> bool:
+    return not name.startswith(".") and name.casefold() not in SYSTEM_NAMES
+
+
+def _listed(folder: Path) -> Iterator[tuple[str, str]]:
+    return (item for item in list_objects(folder).items() if all(map(_is_visible, item[0].split("/"))))
+
+
+def _walk(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[tuple[str, str]]:
     real = folder.resolve()
     # A link that leads back up would never end.
     if any(visited.is_relative_to(real) for visited in above):
         return
     try:
-        entries = visible_entries(folder)
-        subfolders = {path for path in entries if path.is_dir()}
+        entries = [entry for entry in os.scandir(folder) if _is_visible(entry.name)]
     except OSError as error:
         warn(f"skipped the folder {folder}: {error.strerror}")
         return
-    for path in entries:
-        if path in subfolders:
-            yield from _walk(path, (*above, real))
-        elif path.is_file() or not path.exists():  # A broken link is reported later; a pipe would block.
-            yield path
+    for entry in entries:
+        version = stamp(entry)
+        # A broken link is reported later; a pipe would block.
+        if not version or entry.is_file():
+            yield prefix + entry.name, version
+        elif entry.is_dir():
+            yield from _walk(folder / entry.name, f"{prefix}{entry.name}/", (*above, real))
 
 
 def folder_label(image_id: str) -> str:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Literal, cast, get_args
 
@@ -12,6 +13,7 @@ from adapt.data.domains import Domain, read_domain
 from adapt.data.feature_files import is_feature_file, read_feature_file
 from adapt.data.folders import LIST_SUFFIXES, folder_label
 from adapt.data.names import SKIP_NAME, UNKNOWN_NAME, Lookup, fold, letters, some, suggestion, tidy
+from adapt.data.storage import is_remote
 from adapt.data.tables import Row, find_separator, read_table, write_table
 from serve.errors import InputError
 
@@ -21,7 +23,7 @@ LABEL_COLUMNS = ("id", "label", "round", "kind", "sha256")
 REQUIRED_COLUMNS = ("id", "label")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Label:
     id: str
     label: str
@@ -150,13 +152,13 @@ def _whole_number(text: str) -> int | None:
 
 
 def _truth_labels(path: Path, target: Domain) -> list[Label]:
-    if not path.exists():
+    is_folder, suffix = is_remote(path) or path.is_dir(), path.suffix.lower()
+    if not is_folder and not path.exists():
         raise InputError(f"{path} does not exist; check the path")
-    if path.is_dir() and path.resolve() == target.path.resolve():
+    if is_folder and path.resolve() == target.path.resolve():
         return [Label(name, folder_label(name)) for name in target.ids]
-    suffix = path.suffix.lower()
-    has_header = path.is_file() and suffix not in (".npz", ".mat") and find_separator(path, REQUIRED_COLUMNS)
-    if path.is_dir() or (suffix in LIST_SUFFIXES and not has_header):
+    has_header = not is_folder and suffix not in (".npz", ".mat") and find_separator(path, REQUIRED_COLUMNS)
+    if is_folder or (suffix in LIST_SUFFIXES and not has_header):
         images = read_domain(path, labelled=True)
         examples = zip(images.ids, images.labels or (), images.digests, strict=True)
         return [Label(name, label, sha256=digest) for name, label, digest in examples]
@@ -174,6 +176,8 @@ def _is_labelled_feature_table(path: Path, target: Domain) -> bool:
 
 def _locate(labels: Sequence[Label], domain: Domain, origin: str) -> list[tuple[int, Label]]:
     """Each label with its row: by id while the content is unchanged, and else by content."""
+    if not labels:
+        return []
     ids = Lookup(domain.ids)
     rows_by_digest = {digest: row for row, digest in reversed(list(enumerate(domain.digests)))}
     roots = [f"{tidy(str(root))}/" for root in (domain.path, domain.path.resolve())]
@@ -182,7 +186,7 @@ def _locate(labels: Sequence[Label], domain: Domain, origin: str) -> list[tuple[
     absent: list[str] = []
     for label in labels:
         # People also write a file's path with the folder in front.
-        forms = (label.id, *(tidy(label.id).removeprefix(root) for root in roots))
+        forms = chain([label.id], (tidy(label.id).removeprefix(root) for root in roots))
         row = next((row for row in map(ids.find, forms) if row is not None), None)
         if row is not None and label.sha256 in ("", domain.digests[row]):
             located.append((row, label))

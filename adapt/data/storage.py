@@ -3,7 +3,7 @@
 import os
 from importlib.util import find_spec
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from serve.errors import InputError
 
@@ -28,3 +28,23 @@ def as_path(text: str) -> Path:
     # With no credentials, botocore would ask the cloud's metadata address for some.
     os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
     return cast(Path, UPath(SCHEME + text[len(SCHEME) :]))
+
+
+def list_objects(folder: Path) -> dict[str, str]:
+    """From the relative path of each object under a remote `folder` to its size and ETag."""
+    from botocore.exceptions import BotoCoreError
+
+    remote = cast(Any, folder)
+    prefix = remote.path.rstrip("/") + "/"
+    try:
+        remote.fs.invalidate_cache()
+        objects = remote.fs.find(prefix, detail=True)
+    except (OSError, BotoCoreError) as error:
+        raise InputError(
+            f"cannot list {folder}: {error}. Check the address, the AWS credentials and AWS_ENDPOINT_URL."
+        ) from None
+    return {
+        key.removeprefix(prefix): f"{facts['size']} {facts['ETag']}"
+        for key, facts in objects.items()
+        if key.startswith(prefix) and not key.endswith("/")
+    }

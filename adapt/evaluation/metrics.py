@@ -32,13 +32,12 @@ def hos(os_star: float, unk: float) -> float:
     return 2 * os_star * unk / (os_star + unk) if os_star + unk else 0.0
 
 
-def calibration_error(probabilities: NDArray[Any], truth: NDArray[Any]) -> float:
+def calibration_error(nearest: NDArray[Any], probability: NDArray[Any], truth: NDArray[Any]) -> float:
     """ECE = Σ_b (n_b / n) |accuracy_b − confidence_b| over equal bins (Guo et al., ICML 2017), from 0 to 1.
 
-    It is taken over the examples of known classes, which are all that `probabilities` speaks of.
+    `probability` is that of the `nearest` known class, so only the examples of known classes count.
     """
-    probabilities, truth = probabilities[truth >= 0], truth[truth >= 0]
-    confidence = probabilities.max(axis=1)
+    right, confidence = (nearest == truth)[truth >= 0], probability[truth >= 0]
     bins = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
-    gaps = np.bincount(bins, weights=(probabilities.argmax(axis=1) == truth) - confidence)
-    return float(np.abs(gaps).sum() / len(truth))
+    gaps = np.bincount(bins, weights=right - confidence)
+    return float(np.abs(gaps).sum() / len(right))

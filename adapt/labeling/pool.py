@@ -1,7 +1,7 @@
 """The target's examples and classes as they are now, which may be newer than the last `dvc repro`."""
 
-import os
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -67,9 +67,9 @@ class Pool:
     def _added(self, name: str) -> Example | None:
         for form in (tidy(name).removeprefix(root) for root in self._roots):
             inside = not form.startswith(("/", "../"))
-            # Path.is_file raises on a name that is too long.
-            if inside and os.path.isfile(file := self.target.path / form):  # noqa: PTH113
-                return Example(form, file_digest(file))
+            with suppress(OSError):  # Such as a name that is too long.
+                if inside and (file := self.target.path / form).is_file():
+                    return Example(form, file_digest(file))
         return None
 
     @cached_property

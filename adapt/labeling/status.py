@@ -13,9 +13,10 @@ from adapt.batch_file import unimported
 from adapt.budget import spent
 from adapt.config import Params, load_params, read_yaml
 from adapt.data.domains import Domain
-from adapt.data.folders import find_images
+from adapt.data.folders import scan
 from adapt.data.labels import Label, read_labels
 from adapt.data.names import some, suggestion
+from adapt.data.storage import as_path, is_remote
 from adapt.evaluation.results import Results
 from adapt.labeling.pool import Pool
 from adapt.run_record import RunRecord
@@ -118,10 +119,13 @@ def _changed_parameters() -> list[str]:
 
 def _changed_images(params: Params, target: Domain) -> list[str]:
     """By name, and only where the target is a folder of the user's own."""
-    if target.kind != "images" or Path(params.data.target or "").expanduser() != target.path:
+    if target.kind != "images" or as_path(params.data.target or "") != target.path:
         return []
-    files = (file for file in find_images(target.path) if os.access(file, os.R_OK))
-    changed = {file.relative_to(target.path).as_posix() for file in files}.symmetric_difference(target.ids)
+    present, listed = scan(target.path).keys(), set(target.ids)
+    added = {
+        name for name in present - listed if is_remote(target.path) or os.access(target.path / name, os.R_OK)
+    }
+    changed = added | (listed - present)
     # `pull` leaves out a name that is not UTF-8, so that one would be new for ever.
     return sorted(filter(str.isprintable, changed))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple, Self
 
-from adapt.report.findings import UNKNOWN, Scores
+from adapt.evaluation.scores import UNKNOWN, Scores
 
 MAX_CLASSES = 31
 MAX_MISTAKES = 8

@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from adapt.data.labels import Label
-from adapt.report.findings import UNKNOWN, Findings, Rows
-from adapt.report.geometry import group_by_likeness, sample
+from adapt.evaluation.scores import UNKNOWN
+from adapt.report.findings import Findings
+from adapt.report.geometry import group_by_likeness
 from adapt.report.pictures import Picture, picture
+from adapt.rows import Rows, sample
 
 SIDE = 144
 MAX_ASKED = 120
@@ -74,11 +76,7 @@ def rejected(findings: Findings) -> list[Group]:
 def _showable(findings: Findings, without: set[str]) -> Rows:
     """One of each set of copies. An open audit question is left out, as the model's view would sway it."""
     hidden = without | {request.sha256 for request in findings.record.batch if request.kind == "audit"}
-    first_rows: dict[str, int] = {}
-    for row, digest in enumerate(findings.target.domain.digests):
-        if digest not in hidden:
-            first_rows.setdefault(digest, row)
-    return np.fromiter(first_rows.values(), np.int64)
+    return np.array(findings.target.domain.distinct_rows(hidden), np.int64)
 
 
 def _tile(findings: Findings, row: int, caption: str = "") -> Tile:

@@ -11,7 +11,7 @@ from sklearn.metrics import silhouette_score
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from adapt.report.findings import Rows
+from adapt.rows import Rows
 
 Points = NDArray[np.floating[Any]]
 
@@ -19,11 +19,6 @@ DIMENSIONS = 32
 MAX_GROUPS = 12
 SMALLEST_MEAN_GROUP = 4
 FEWEST_FOR_TSNE = 16
-
-
-def sample(rows: Rows, limit: int) -> Rows:
-    """At most `limit` of `rows`, in their order, and the same ones every time."""
-    return rows[np.sort(np.random.default_rng(0).permutation(len(rows))[:limit])]
 
 
 def group_by_likeness(features: Points) -> list[Rows]:

@@ -6,9 +6,10 @@ from matplotlib import style
 from threadpoolctl import threadpool_limits
 
 from adapt import layout
+from adapt.evaluation.scores import UNKNOWN
 from adapt.report import charts, galleries
 from adapt.report.confusion import Confusion
-from adapt.report.findings import UNKNOWN, Findings
+from adapt.report.findings import Findings
 from adapt.report.html import write_html
 
 

@@ -38,6 +38,11 @@ def run(params: Params) -> None:
     budget = Budget.of(params.query, len(task.pool))
     if 0 < budget.total == budget.audit:
         warn(f"query.audit takes all {budget.total} labels, so none trains the model; raise query.budget")
+    if len(task.pool) > task.sample_size:
+        say(
+            f"Of the pool's {len(task.pool):,} examples, each round fits on the answers and a sample of "
+            f"{task.sample_size:,} (query.sample), and picks from a new sample. All are scored at the end."
+        )
     answers = ledger.answers(read_labels(layout.LABELS))
     if not truth and (empty := [name for name in data.new_classes if name in data.unlabelled_classes]):
         warn(
@@ -103,8 +108,9 @@ def _requests(learner: Learner, setup: Setup, last: Step, budget: Budget) -> lis
         return []
     picker = learner.scout(task.with_answers(last.answers)) or last.model
     questions = next_batch(learner, task, last.answers, budget, picker)
+    batch = task.pool.take(torch.tensor([question.row for question in questions]))
     with torch.no_grad():
-        outputs = last.model.head(last.model.features[[question.row for question in questions]])
+        outputs = last.model.head(batch.features(last.model.backbone))
     return [
         Request(
             id=ledger.pool.ids[row],

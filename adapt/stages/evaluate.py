@@ -1,8 +1,7 @@
 """Scores the exported file, beside source-only, on examples that nobody labelled for it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
@@ -18,15 +17,14 @@ from adapt.data.tables import write_table
 from adapt.evaluation.estimate import audit_estimate
 from adapt.evaluation.metrics import calibration_error, score
 from adapt.evaluation.results import Comparison, Figures, Results
+from adapt.evaluation.scores import UNKNOWN, UNSCORED, Scores, curve_rows
 from adapt.export.assembly import head_of
 from adapt.run_record import RunRecord
 from adapt.stages import handoff
-from serve.metadata import OUTPUTS, Metadata
-from serve.runtime import open_session
+from serve.metadata import Metadata
 
-Arrays = dict[str, NDArray[Any]]
+Labels = NDArray[np.int64]
 
-UNSCORED = -2
 CURVE_COLUMNS = ("labels", "called_unknown", "accuracy", "hos")
 
 
@@ -34,40 +32,37 @@ def run(params: Params) -> None:
     record, model = RunRecord.load(layout.RUN), onnx.load(layout.MODEL)
     head, target, test = head_of(model), handoff.target(), handoff.embedded("test")
     parts = {role: part for role, part in (("target", target), ("test", test)) if part}
-    outputs = {role: _outputs(head, layout.FINAL, part, params) for role, part in parts.items()}
-    truths = {role: _truth(role, part, record) for role, part in parts.items()}
-    comparisons = {role: _compare(outputs[role], truths[role], part, params) for role, part in parts.items()}
+    scores = {
+        role: Scores.of(head, _features(layout.FINAL, part, params), _truth(role, part, record))
+        for role, part in parts.items()
+    }
+    comparisons = {role: _compare(scores[role], part, params) for role, part in parts.items()}
     results = Results(
         model_version=Metadata.from_properties(
             {item.key: item.value for item in model.metadata_props}
         ).model_version,
         labels=len(record.answers),
-        threshold=round(float(outputs["target"]["threshold"][0]), 4),
-        called_unknown=_called_unknown(outputs["target"]["label"]),
+        threshold=round(float(scores["target"].threshold[0]), 4),
+        called_unknown=_called_unknown(scores["target"].label),
         target=comparisons["target"],
         test=comparisons.get("test"),
-        estimate=_estimate(record, target, outputs["target"]["label"]),
+        estimate=_estimate(record, target, scores["target"].label),
     )
-    curve_role = "test" if results.test else "target"
-    write_table(layout.CURVE, CURVE_COLUMNS, _curve(outputs, curve_role, truths[curve_role]))
+    write_table(layout.CURVE, CURVE_COLUMNS, _curve(scores, "test" if results.test else "target"))
     layout.METRICS.write_text(results.model_dump_json(indent=2, exclude_none=True) + "\n")
     layout.SCORES.mkdir(parents=True, exist_ok=True)
     for role in parts:
-        np.savez(layout.SCORES / f"{role}.npz", allow_pickle=False, truth=truths[role], **outputs[role])
+        scores[role].save(layout.SCORES / f"{role}.npz")
     _summarise(results, record)
 
 
-def _outputs(head: onnx.ModelProto, folder: Path, examples: Embedded, params: Params) -> Arrays:
+def _features(folder: Path, examples: Embedded, params: Params) -> NDArray[np.float32]:
     """The cached features are the frozen backbone's own; a fine-tuned one in `folder` computes them anew."""
     tuned = folder / layout.BACKBONE_GRAPH
-    features = embed(examples.domain, tuned, params.device)[1] if tuned.exists() else examples.features
-    session = open_session(head.SerializeToString(), "cpu")
-    starts = range(0, len(features), 4096)
-    chunks = [session.run(OUTPUTS, {"features": features[start : start + 4096]}) for start in starts]
-    return {name: np.concatenate(values) for name, *values in zip(OUTPUTS, *chunks, strict=True)}
+    return embed(examples.domain, tuned, params.device)[1] if tuned.exists() else examples.features
 
 
-def _truth(role: str, examples: Embedded, record: RunRecord) -> NDArray[np.int64]:
+def _truth(role: str, examples: Embedded, record: RunRecord) -> Labels:
     """UNSCORED where there is no truth, and for every copy of an example that was asked about."""
     domain, known = examples.domain, handoff.truth() if role == "target" else {}
     labels = domain.labels or [known.get(name, SKIP_NAME) for name in domain.ids]
@@ -77,39 +72,40 @@ def _truth(role: str, examples: Embedded, record: RunRecord) -> NDArray[np.int64
     return _indices(names, record.classes)
 
 
-def _indices(names: Sequence[str], classes: list[str]) -> NDArray[np.int64]:
+def _indices(names: Sequence[str], classes: list[str]) -> Labels:
     spellings = Lookup(classes)
     found = {name: spellings.find(name) for name in set(names) - {SKIP_NAME}}
-    indices = {name: -1 if index is None else index for name, index in found.items()}
+    indices = {name: UNKNOWN if index is None else index for name, index in found.items()}
     return np.array([indices.get(name, UNSCORED) for name in names], np.int64)
 
 
-def _compare(
-    adapted: Arrays, truth: NDArray[np.int64], examples: Embedded, params: Params
-) -> Comparison | None:
-    if not (count := int((truth != UNSCORED).sum())):
+def _compare(adapted: Scores, examples: Embedded, params: Params) -> Comparison | None:
+    if not (count := int(adapted.scored.sum())):
         return None
     graph, baseline = layout.SOURCE_ONLY / layout.HEAD_GRAPH, None
     if graph.exists():
-        baseline = _figures(_outputs(onnx.load(graph), layout.SOURCE_ONLY, examples, params), truth)
-    return Comparison(examples=count, adapted=_figures(adapted, truth), source_only=baseline)
+        features = _features(layout.SOURCE_ONLY, examples, params)
+        baseline = _calibrated(Scores.of(onnx.load(graph), features, adapted.truth))
+    return Comparison(examples=count, adapted=_calibrated(adapted), source_only=baseline)
 
 
-def _figures(outputs: Mapping[str, NDArray[Any]], truth: NDArray[np.int64]) -> Figures:
+def _figures(predicted: Labels, truth: Labels) -> Figures:
     scored = truth != UNSCORED
-    figures = {
-        name: round(value, 2) for name, value in score(outputs["label"][scored], truth[scored]).items()
-    }
-    if "probabilities" in outputs and (truth >= 0).any():
-        figures["ece"] = round(calibration_error(outputs["probabilities"], truth), 4)
+    return {name: round(value, 2) for name, value in score(predicted[scored], truth[scored]).items()}
+
+
+def _calibrated(scores: Scores) -> Figures:
+    figures = _figures(scores.label, scores.truth)
+    if (scores.truth > UNKNOWN).any():
+        figures["ece"] = round(calibration_error(scores.nearest, scores.probability, scores.truth), 4)
     return figures
 
 
-def _called_unknown(labels: NDArray[np.int64]) -> float:
+def _called_unknown(labels: Labels) -> float:
     return round(100 * float((labels < 0).mean()), 2)
 
 
-def _estimate(record: RunRecord, target: Embedded, predicted: NDArray[np.int64]) -> Figures | None:
+def _estimate(record: RunRecord, target: Embedded, predicted: Labels) -> Figures | None:
     audit = [answer for answer in record.answers if answer.kind == "audit" and answer.label != SKIP_NAME]
     if not audit:
         return None
@@ -120,13 +116,14 @@ def _estimate(record: RunRecord, target: Embedded, predicted: NDArray[np.int64])
     return {name: round(value, 2) for name, value in estimate.items()} | {"audited": len(audit)}
 
 
-def _curve(outputs: dict[str, Arrays], role: str, truth: NDArray[np.int64]) -> Iterator[tuple[object, ...]]:
+def _curve(scores: dict[str, Scores], role: str) -> Iterator[tuple[object, ...]]:
     """Every round's model on the same examples. The last row is the exported file's."""
     history = dict(np.load(layout.HISTORY))
-    for name, final in outputs.items():
-        history[name][-1] = final["label"]
+    rows = {name: curve_rows(len(final.label)) for name, final in scores.items()}
+    for name, final in scores.items():
+        history[name][-1] = final.label[rows[name]]
     for labels, target, predicted in zip(history["labels"], history["target"], history[role], strict=True):
-        figures = _figures({"label": predicted}, truth)
+        figures = _figures(predicted, scores[role].truth[rows[role]])
         yield int(labels), _called_unknown(target), figures.get("accuracy", ""), figures.get("hos", "")
 
 

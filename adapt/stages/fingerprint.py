@@ -11,7 +11,8 @@ import serve
 from adapt import layout
 from adapt.batch_file import refuse_to_lose_answers
 from adapt.config import SMALL_CNN, Params
-from adapt.data.folders import LIST_SUFFIXES, find_images, read_image_list
+from adapt.data.folders import LIST_SUFFIXES, read_image_list, scan, stamp
+from adapt.data.storage import is_remote
 from adapt.files import file_digest
 from adapt.inputs import locate
 from serve.errors import InputError
@@ -23,8 +24,8 @@ def run(params: Params) -> None:
     paths = {name: locate(data, name) for name in (data.source, data.target, data.truth, data.test) if name}
     network = Path(data.source_model or backbone.name).expanduser()
     _refuse_outputs([network, *paths.values()])
-    stamps = {name: list(_stamps(_files(path))) for name, path in paths.items()}
-    weights = list(_stamps(network.glob("*")))
+    stamps = {name: _stamps(path) for name, path in paths.items()}
+    weights = [f"{file} {stamp(file)}" for file in sorted(network.glob("*"))]
     if data.source and backbone.name == SMALL_CNN:  # It is trained on the source.
         weights = [f"{params.seed} {backbone.flip} {data.known}", *stamps[data.source]]
     _write("code.txt", _code())
@@ -34,7 +35,7 @@ def run(params: Params) -> None:
 
 def _refuse_outputs(paths: Iterable[Path]) -> None:
     for path in paths:
-        if path.resolve().is_relative_to(layout.ARTIFACTS.resolve()):
+        if not is_remote(path) and path.resolve().is_relative_to(layout.ARTIFACTS.resolve()):
             raise InputError(
                 f"{layout.PARAMS} names {path}, but the pipeline deletes and rewrites what is under "
                 f"{layout.ARTIFACTS}/; copy it to another folder, and name the copy"
@@ -48,20 +49,14 @@ def _code() -> Iterator[str]:
                 yield file_digest(file)
 
 
-def _files(path: Path) -> list[Path]:
-    if path.is_dir():
-        return list(find_images(path))
+def _stamps(path: Path) -> list[str]:
+    """They stand in for contents, which `pull` hashes only when these have changed."""
+    if is_remote(path) or path.is_dir():
+        return [str(path), *(f"{name} {version}" for name, version in scan(path).items())]
+    files = [path]
     if path.is_file() and path.suffix.lower() in LIST_SUFFIXES:
-        return [path, *(path.parent / name for name in read_image_list(path))]
-    return [path]
-
-
-def _stamps(files: Iterable[Path]) -> Iterator[str]:
-    """Sizes and times stand in for contents, which `pull` hashes only when these have changed."""
-    for file in sorted(files):
-        if file.exists():
-            status = file.stat()
-            yield f"{file} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        files += [path.parent / name for name in read_image_list(path)]
+    return [f"{file} {stamp(file)}" for file in files]
 
 
 def _write(name: str, lines: Iterable[str]) -> None:

@@ -2,15 +2,14 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from adapt import layout
 from adapt.config import Params
 from adapt.console import say
 from adapt.data.tables import read_table
 from adapt.evaluation.results import Results
+from adapt.evaluation.scores import Scores
 from adapt.labeling.page import write_labeling_page
-from adapt.report.findings import Findings, Scores
+from adapt.report.findings import Findings
 from adapt.report.page import write_report
 from adapt.run_record import RunRecord
 from adapt.stages import handoff
@@ -20,16 +19,12 @@ def run(params: Params) -> None:
     record, target = RunRecord.load(layout.RUN), handoff.target()
     write_labeling_page(layout.LABELING_PAGE, record, target.domain, workspace=Path.cwd())
     results = Results.model_validate_json(layout.METRICS.read_bytes())
-    scores = {role: _scores(role) for role in (("target", "test") if results.test else ("target",))}
+    roles = ("target", "test") if results.test else ("target",)
+    scores = {role: Scores.load(layout.SCORES / f"{role}.npz") for role in roles}
     write_report(
         layout.REPORT, Findings(record, results, handoff.embedded("source"), target, scores, _curve())
     )
     say(f"Wrote {layout.REPORT}." + (f" Label the batch in {layout.LABELING_PAGE}." if record.batch else ""))
-
-
-def _scores(role: str) -> Scores:
-    with np.load(layout.SCORES / f"{role}.npz") as outputs:
-        return Scores.of(outputs)
 
 
 def _curve() -> dict[str, list[float]]:

@@ -11,8 +11,10 @@ from torch import nn
 from adapt import layout
 from adapt.config import Params
 from adapt.console import warn
+from adapt.data.domains import Domain
 from adapt.data.embedded import Embedded
 from adapt.data.samples import Samples
+from adapt.evaluation.scores import curve_rows
 from adapt.experiment import Ledger, Sampler
 from adapt.export.parity import pytorch_answers
 from adapt.export.tracing import trace_backbone, trace_head
@@ -32,10 +34,10 @@ PARITY_EXAMPLES = 8
 class Setup:
     task: Task
     ledger: Ledger
-    pool: Embedded
+    parity_examples: Embedded
     bundle: Bundle
     scored: dict[str, Samples]
-    """The target and any test set, whole, for the evaluator's curve. No method sees these."""
+    """Samples of the target and any test set, for the evaluator's curve. No method sees these."""
 
     @classmethod
     def load(cls, params: Params) -> Self:
@@ -44,24 +46,27 @@ class Setup:
         bundle = Bundle.load(str(layout.SOURCE_MODEL), with_backbone=finetune)
         size = bundle.backbone.spec.image_size if bundle.backbone else None
         sampler = Sampler(device, size, params.backbone.flip)
-        pool = _pool(target, test, params.seed)
+        pool = _pool(target.domain, test.domain if test else None, params.seed)
         task = Task(
             classes=len(classes),
             source=sampler.source(source, classes, params.seed) if source else None,
             source_model=bundle.network(classes).to(device),
-            pool=sampler.samples(pool),
+            pool=sampler.samples(target, pool),
             answers=Answers.of([], device),
             backbone=load_backbone(layout.BACKBONE).to(device) if finetune else nn.Identity(),
             open_set=params.open_set,
             seed=params.seed,
+            sample_size=params.query.sample,
             device=device,
         )
-        scored = {role: sampler.samples(part) for role, part in (("target", target), ("test", test)) if part}
-        return cls(task, Ledger(target.domain, pool.domain, classes), pool, bundle, scored)
+        parts = {role: part for role, part in (("target", target), ("test", test)) if part}
+        scored = {role: sampler.samples(part, curve_rows(len(part)).tolist()) for role, part in parts.items()}
+        ledger = Ledger(target.domain, target.domain.take(pool), classes)
+        return cls(task, ledger, target.take(pool[:PARITY_EXAMPLES]), bundle, scored)
 
     @property
     def source_model_fits_target(self) -> bool:
-        return self.bundle.classifier.feature_size == self.pool.features.shape[1]
+        return self.bundle.classifier.feature_size == self.parity_examples.features.shape[1]
 
     def save_graphs(self, model: Fitted, folder: Path) -> None:
         """The head and, if it was fine-tuned, the backbone."""
@@ -72,7 +77,7 @@ class Setup:
 
     def save_parity_sample(self, model: Fitted, path: Path) -> None:
         """PyTorch's answers on a few target examples, from their pixels where there are any."""
-        sample = self.pool.take(range(min(PARITY_EXAMPLES, len(self.pool))))
+        sample = self.parity_examples
         if sample.domain.kind == "features":
             answers = pytorch_answers(model.head, sample.features)
         else:
@@ -85,12 +90,13 @@ class Setup:
         np.savez(path, allow_pickle=False, **answers)
 
 
-def _pool(target: Embedded, test: Embedded | None, seed: int) -> Embedded:
-    held_out = set(test.domain.digests if test else ())
-    if shared := len(held_out.intersection(target.domain.digests)):
+def _pool(target: Domain, test: Domain | None, seed: int) -> list[int]:
+    """The target's distinct rows, shuffled."""
+    held_out = set(test.digests if test else ())
+    if shared := len(held_out.intersection(target.digests)):
         warn(f"{shared} examples are in both the target and the test set; they count as test examples only")
-    pool = target.distinct(leaving_out=held_out).shuffled(seed)
-    if not len(pool):
+    pool = target.shuffle(target.distinct_rows(leaving_out=held_out), seed)
+    if not pool:
         raise InputError(
             "every target example is also in the test set; give a separate test set, or use --truth"
         )

@@ -103,7 +103,8 @@ def test_images_that_were_added_or_moved(waiting, status):
 
 def test_an_unreadable_image_is_named_and_its_label_is_not_waited_for(waiting, status):
     target = handoff.manifest("target")
-    Embedded(target, np.zeros((len(target), 2))).distinct({digest("d.png")}).save(layout.FEATURES / "target")
+    readable = target.distinct_rows({digest("d.png")})
+    Embedded(target, np.zeros((len(target), 2))).take(readable).save(layout.FEATURES / "target")
     import_text("id,label\nd.png,mug\n")
     said = status()
     assert "cannot be read: 'd.png'." in said and "Next: label the batch of 4," in said

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
 from adapt.data.domains import read_domain
+from adapt.evaluation.scores import Scores
 from adapt.report.confusion import MAX_CLASSES, Confusion
-from adapt.report.findings import Scores
 from adapt.report.geometry import flatten, group_by_likeness
 from adapt.report.pictures import picture
 
@@ -19,7 +19,7 @@ from adapt.report.pictures import picture
 def test_a_confusion_matrix_is_small_and_loses_no_example_of_its_rows(classes, seed):
     rng = np.random.default_rng(seed)
     truth, called = rng.integers(-2, classes, 400), rng.integers(-1, classes, 400)
-    confusion = Confusion.of(Scores(called, called, called, called, truth), classes)
+    confusion = Confusion.of(Scores(*[called] * 6, truth), classes)
     assert len(confusion.labels) <= MAX_CLASSES + 1
     for line in confusion.lines:
         answers = called[truth == line.truth]

@@ -1,0 +1,60 @@
+"""What a model makes of each example of a domain. It keeps a few numbers a row, whatever the classes."""
+
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+
+from adapt.console import progress
+from adapt.rows import Rows, sample
+from serve.runtime import open_session
+
+UNKNOWN, UNSCORED = -1, -2
+ROWS_PER_CALL = 512
+CURVE_ROWS = 5000
+OUTPUTS = ("label", "probabilities", "known_score", "threshold", "query_score")
+
+
+def curve_rows(count: int) -> Rows:
+    """Which of a domain's rows every round's model is scored on. The exported one is scored on all."""
+    return sample(np.arange(count), CURVE_ROWS)
+
+
+class Scores(NamedTuple):
+    label: NDArray[np.int64]
+    nearest: NDArray[np.int64]
+    """The likeliest known class, of a rejected example too."""
+    probability: NDArray[np.float32]
+    """Of that class."""
+    known_score: NDArray[np.float32]
+    threshold: NDArray[np.float32]
+    query_score: NDArray[np.float32]
+    truth: NDArray[np.int64]
+    """A class, UNKNOWN or UNSCORED."""
+
+    @classmethod
+    def of(cls, head: onnx.ModelProto, features: NDArray[np.float32], truth: NDArray[np.int64]) -> Self:
+        session = open_session(head.SerializeToString(), "cpu")
+
+        def columns(start: int) -> tuple[NDArray[Any], ...]:
+            rows = np.array(features[start : start + ROWS_PER_CALL])
+            label, probabilities, *scores = session.run(OUTPUTS, {"features": rows})
+            return label, probabilities.argmax(axis=1), probabilities.max(axis=1), *scores
+
+        starts = range(0, len(features), ROWS_PER_CALL)
+        chunks = map(columns, progress(starts, "Scoring", len(starts)))
+        return cls._make([*map(np.concatenate, zip(*chunks, strict=True)), truth])
+
+    @property
+    def scored(self) -> NDArray[np.bool_]:
+        return self.truth != UNSCORED
+
+    def save(self, path: Path) -> None:
+        np.savez(path, allow_pickle=False, **self._asdict())
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        with np.load(path) as arrays:
+            return cls(**arrays)

@@ -1,0 +1,11 @@
+"""Row numbers, and samples of them."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Rows = NDArray[np.int64]
+
+
+def sample(rows: Rows, limit: int) -> Rows:
+    """At most `limit` of `rows`, in their order, and the same ones every time."""
+    return rows[np.sort(np.random.default_rng(0).permutation(len(rows))[:limit])]
