@@ -21,8 +21,8 @@ THRESHOLD = 0.6
 IMAGE_SIZE = 8
 
 
-def write_tiny_model(path, input="images", *, version="tiny-1", classes=CLASSES):
-    """Write the model to `path`, and return `path`."""
+def write_tiny_model(path, input="images", *, version="tiny-1", classes=CLASSES, pool=None):
+    """Write the model to `path`, and return `path`. `pool` is its reference for drift."""
     node = helper.make_node
     constants = {
         "ten": np.float32(10),
@@ -83,6 +83,7 @@ def write_tiny_model(path, input="images", *, version="tiny-1", classes=CLASSES)
         input=input,
         input_size=IMAGE_SIZE if input == "images" else 3,
         resize=RESIZE_RULE if input == "images" else None,
+        pool=pool,
     )
     helper.set_model_props(model, metadata.to_properties())
     path.parent.mkdir(parents=True, exist_ok=True)

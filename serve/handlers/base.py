@@ -2,63 +2,66 @@
 
 import logging
 import os
-from collections.abc import Callable
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from http import HTTPStatus
 from pathlib import Path
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, ClassVar, cast
 
 from pydantic import BaseModel
 
+from serve import metrics
 from serve.errors import InputError
 from serve.handlers import DEVICE_VARIABLE, MODEL_FILE, PROVIDER_HEADER
-from serve.handlers.parsing import RequestError, read_body
-from serve.model import Model
+from serve.handlers.engine import Engine
+from serve.handlers.parsing import read_body
+from serve.handlers.refusals import attempt, status_of, too_large
 from serve.runtime import Device
 from serve.schemas import MAX_RESPONSE_BYTES, Refusal
-
-Request = TypeVar("Request")
 
 logger = logging.getLogger(__name__)
 
 
-class Handler(Generic[Request]):
-    """`parse` reads one request's body. `answer` gives a reply or an error for each request that parsed."""
+class Route(ABC):
+    name: ClassVar[str]
 
-    model: Model
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.model = engine.model
 
-    def __init__(
-        self,
-        parse: Callable[[bytes, Model], Request],
-        answer: Callable[[list[Request], Model], list[BaseModel | InputError]],
-    ) -> None:
-        self._parse = parse
-        self._answer = answer
+    @abstractmethod
+    def answer(self, bodies: list[bytes]) -> Iterable[BaseModel | InputError]:
+        """A reply or an error for each body."""
+
+
+class Handler:
+    _route: Route
+
+    def __init__(self, route: type[Route]) -> None:
+        self._open_route = route
 
     def __call__(self, batch: list[dict[str, Any]] | None, context: Any) -> list[bytes] | None:
         if batch is None:
-            device = cast(Device, os.environ.get(DEVICE_VARIABLE, "auto"))
-            self.model = Model(Path(context.system_properties["model_dir"], MODEL_FILE), device)
-            logger.info("Loaded %s on %s", self.model.metadata.model_version, self.model.provider)
+            self._load(Path(context.system_properties["model_dir"], MODEL_FILE))
             return None
-        requests = [self._read(fields, _content_type(context, slot)) for slot, fields in enumerate(batch)]
-        answers = iter(self._answer([one for one in requests if not isinstance(one, Exception)], self.model))
-        return [
-            self._reply(request if isinstance(request, Exception) else next(answers), context, slot)
-            for slot, request in enumerate(requests)
+        start = time.perf_counter()
+        bodies = [
+            attempt(read_body, fields, _content_type(context, slot)) for slot, fields in enumerate(batch)
         ]
+        answers = iter(self._route.answer([body for body in bodies if isinstance(body, bytes)]))
+        replies = [_encode(next(answers) if isinstance(body, bytes) else body) for body in bodies]
+        seconds = time.perf_counter() - start
+        for slot, (status, _) in enumerate(replies):
+            context.set_response_status(status.value, status.phrase, slot)
+            context.set_response_content_type(slot, "application/json")
+            context.set_response_header(slot, PROVIDER_HEADER, self._route.model.provider)
+            metrics.record_request(self._route.name, status, seconds)
+        return [body for _, body in replies]
 
-    def _read(self, fields: dict[str, Any], content_type: str) -> Request | Exception:
-        try:
-            return self._parse(read_body(fields, content_type), self.model)
-        except Exception as error:  # If it escaped, TorchServe would fail the whole batch.
-            return error
-
-    def _reply(self, outcome: BaseModel | Exception, context: Any, slot: int) -> bytes:
-        status, body = _encode(outcome)
-        context.set_response_status(status.value, status.phrase, slot)
-        context.set_response_content_type(slot, "application/json")
-        context.set_response_header(slot, PROVIDER_HEADER, self.model.provider)
-        return body
+    def _load(self, path: Path) -> None:
+        self._route = self._open_route(Engine(path, cast(Device, os.environ.get(DEVICE_VARIABLE, "auto"))))
+        logger.info("Loaded %s on %s", self._route.model.metadata.model_version, self._route.model.provider)
 
 
 def _content_type(context: Any, slot: int) -> str:
@@ -69,17 +72,11 @@ def _content_type(context: Any, slot: int) -> str:
     return ""
 
 
-def _encode(outcome: BaseModel | Exception) -> tuple[HTTPStatus, bytes]:
-    if isinstance(outcome, BaseModel):
-        body = outcome.model_dump_json().encode()
-        if len(body) <= MAX_RESPONSE_BYTES:
-            return HTTPStatus.OK, body
-        status = HTTPStatus.REQUEST_ENTITY_TOO_LARGE
-        message = f"the answer would be over {MAX_RESPONSE_BYTES:,} bytes; send fewer items or shorter ids"
-    elif isinstance(outcome, InputError):
-        status = outcome.status if isinstance(outcome, RequestError) else HTTPStatus.BAD_REQUEST
-        message = str(outcome)
-    else:
-        logger.error("A request failed", exc_info=outcome)
-        status, message = HTTPStatus.INTERNAL_SERVER_ERROR, "the server failed; its log has the cause"
-    return status, Refusal(error=message).model_dump_json().encode()
+def _encode(outcome: BaseModel | InputError) -> tuple[HTTPStatus, bytes]:
+    if isinstance(outcome, InputError):
+        return status_of(outcome), Refusal(error=str(outcome)).model_dump_json().encode()
+    body = outcome.model_dump_json().encode()
+    if len(body) > MAX_RESPONSE_BYTES:
+        advice = "send fewer items or shorter ids"
+        return _encode(too_large(f"the answer would be over {MAX_RESPONSE_BYTES:,} bytes; {advice}"))
+    return HTTPStatus.OK, body

@@ -1,26 +1,44 @@
 """POST /predictions/classify: which class is this, or is it unknown?"""
 
-from typing import Any
+from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
-from pydantic import BaseModel
 
+from serve import metrics
+from serve.drift import Drift
 from serve.errors import InputError
-from serve.handlers.base import Handler
+from serve.handlers.base import Handler, Route
+from serve.handlers.engine import Engine
 from serve.handlers.parsing import parse_classify
 from serve.metadata import Metadata
-from serve.model import Model, Prediction
+from serve.model import Prediction
 from serve.schemas import Classification, Criteria, RankedClass
 
 TOP = 5
 
 
-def classify(inputs: list[NDArray[Any]], model: Model) -> list[BaseModel | InputError]:
-    return [
-        outcome if isinstance(outcome, InputError) else _describe(outcome, model.metadata)
-        for outcome in model.predict_each(inputs)
-    ]
+class Classify(Route):
+    name = "classify"
+
+    def __init__(self, engine: Engine) -> None:
+        super().__init__(engine)
+        pool = self.model.metadata.pool
+        self._drift = Drift(pool) if pool else None
+
+    def answer(self, bodies: list[bytes]) -> list[Classification | InputError]:
+        outcomes = list(self.engine.predict_each(bodies, partial(parse_classify, model=self.model)))
+        if predictions := [outcome for outcome in outcomes if isinstance(outcome, Prediction)]:
+            self._watch(predictions)
+        return [
+            outcome if isinstance(outcome, InputError) else _describe(outcome, self.model.metadata)
+            for outcome in outcomes
+        ]
+
+    def _watch(self, predictions: list[Prediction]) -> None:
+        metrics.record_answers(len(predictions), sum(prediction.unknown for prediction in predictions))
+        if self._drift:
+            self._drift.add(np.stack([prediction.embedding for prediction in predictions]))
+            metrics.record_drift(self._drift.value)
 
 
 def _describe(prediction: Prediction, metadata: Metadata) -> Classification:
@@ -41,4 +59,4 @@ def _describe(prediction: Prediction, metadata: Metadata) -> Classification:
     )
 
 
-handle = Handler(parse_classify, classify)
+handle = Handler(Classify)

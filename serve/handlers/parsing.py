@@ -2,7 +2,9 @@
 
 import base64
 import json
+import re
 import reprlib
+import string
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any, TypeVar
@@ -11,21 +13,27 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 
 from serve.errors import InputError
+from serve.handlers.refusals import RequestError, too_large
 from serve.model import Model
-from serve.schemas import MAX_ID_LENGTH, MAX_ITEMS, Id, Input, Named, Query
+from serve.schemas import (
+    MAX_ID_LENGTH,
+    MAX_ITEMS,
+    MAX_JSON_DEPTH,
+    MAX_JSON_PARTS,
+    MAX_JSON_VALUES,
+    Id,
+    Input,
+    Named,
+    Query,
+)
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
 INPUT_FORM = '{"image": "<base64>"} or {"features": [...]}'
 QUERY_FORM = '{"items": [{"id": "a", "image": "<base64>"}, ...], "select": 10}'
 
-
-class RequestError(InputError):
-    """A refusal that has a more exact status than 400."""
-
-    def __init__(self, message: str, status: HTTPStatus) -> None:
-        super().__init__(message)
-        self.status = status
+# A byte order mark, blanks and a bracket, in any encoding that `json` reads.
+_STARTS_LIKE_JSON = re.compile(rb"[\xef\xbb\xbf\xfe\xff\0\s]*+[{\[]")
 
 
 def read_body(fields: Mapping[str, Any], content_type: str) -> bytes:
@@ -51,18 +59,14 @@ def read_body(fields: Mapping[str, Any], content_type: str) -> bytes:
 
 def parse_classify(body: bytes, model: Model) -> NDArray[Any]:
     """The input in an image file or in JSON. The bytes tell which, since content types are often wrong."""
-    try:
-        value = _load_json(body, INPUT_FORM)
-    except InputError:
-        if body.lstrip().startswith((b"{", b"[")):
-            raise
-        if model.metadata.input == "features":
-            raise InputError(
-                'this model takes features, not images; send JSON like {"features": [...]} '
-                f"with {model.metadata.input_size} numbers"
-            ) from None
-        return model.image_input(body)
-    return parse_input(value, model)
+    if _STARTS_LIKE_JSON.match(body):
+        return parse_input(_load_json(body, INPUT_FORM), model)
+    if model.metadata.input == "features":
+        raise InputError(
+            'this model takes features, not images; send JSON like {"features": [...]} '
+            f"with {model.metadata.input_size} numbers"
+        )
+    return model.image_input(body)
 
 
 def parse_input(value: Any, model: Model) -> NDArray[Any]:
@@ -75,12 +79,11 @@ def parse_input(value: Any, model: Model) -> NDArray[Any]:
 
 
 def parse_query(body: bytes) -> Query:
+    if not _STARTS_LIKE_JSON.match(body):
+        raise InputError(f"expected a JSON object like {QUERY_FORM}")
     query = _validate(Query, _load_json(body, QUERY_FORM), QUERY_FORM)
     if len(query.items) > MAX_ITEMS:
-        raise RequestError(
-            f"{len(query.items):,} items are over the limit of {MAX_ITEMS:,}; split the query",
-            HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
-        )
+        raise too_large(f"{len(query.items):,} items are over the limit of {MAX_ITEMS:,}; split the query")
     return query
 
 
@@ -94,14 +97,32 @@ def parse_id(item: Any) -> Id:
 
 
 def _load_json(body: bytes, form: str) -> Any:
+    # Counted on the bytes: once parsed, a value takes up to thirty times the memory.
+    if body.count(b",") > MAX_JSON_VALUES:
+        raise too_large(f"the JSON has over {MAX_JSON_VALUES:,} values; send less at once")
+    if sum(map(body.count, b"[{:")) > MAX_JSON_PARTS:
+        raise too_large(f"the JSON has over {MAX_JSON_PARTS:,} lists, objects and keys; send less at once")
     try:
-        return json.loads(body)
+        value = json.loads(body)
+        _check_depth(value, MAX_JSON_DEPTH)
     except RecursionError:
-        raise InputError(f"the JSON is nested too deeply; send {form}") from None
+        raise InputError(
+            f"the JSON is nested too deeply, past {MAX_JSON_DEPTH} levels; send {form}"
+        ) from None
     except UnicodeDecodeError:
         raise InputError(f"the body is not JSON in UTF-8; send {form}") from None
     except ValueError as error:
         raise InputError(f"the body is not valid JSON ({error}); send {form}") from None
+    return value
+
+
+def _check_depth(container: list[Any] | dict[str, Any], levels: int) -> None:
+    """Python's own limit differs between its versions."""
+    if not levels:
+        raise RecursionError
+    for inner in container.values() if isinstance(container, dict) else container:
+        if isinstance(inner, (list, dict)):
+            _check_depth(inner, levels - 1)
 
 
 def _validate(schema: type[Schema], value: Any, form: str) -> Schema:
@@ -121,8 +142,8 @@ def _from_base64(text: str) -> bytes:
         raise InputError('the server fetches no URLs; put the file\'s bytes in "image" as base64')
     if text[:5].lower() == "data:":
         text = text.partition(",")[2]
-    digits = "".join(text.split()).rstrip("=")
     try:
-        return base64.b64decode(digits + "=" * (-len(digits) % 4), altchars=b"-_", validate=True)
+        digits = text.encode("ascii").translate(None, string.whitespace.encode()).rstrip(b"=")
+        return base64.b64decode(digits + b"=" * (-len(digits) % 4), altchars=b"-_", validate=True)
     except ValueError:
         raise InputError('"image" is not base64; encode the image file\'s bytes, not its name') from None

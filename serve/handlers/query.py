@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from serve.errors import InputError
-from serve.handlers.base import Handler
+from serve.handlers.base import Handler, Route
 from serve.handlers.parsing import parse_id, parse_input, parse_query
-from serve.model import Model, Prediction
-from serve.schemas import EmbeddedItem, FailedItem, Id, Query, ScoredItem, Selection
+from serve.handlers.refusals import attempt, too_large
+from serve.model import Prediction
+from serve.schemas import MAX_RESPONSE_BYTES, EmbeddedItem, FailedItem, Id, ScoredItem, Selection
 from serve.selection import select_batch
 
 
@@ -21,49 +21,71 @@ from serve.selection import select_batch
 class _Item:
     sent: Any
     id: Id | None = None
+    refusal: InputError | None = None
     content: bytes = b""
     """A hash of the decoded input: equal for one picture under two ids, or in two lossless formats."""
 
 
-def score(query: Query, model: Model) -> Selection:
-    items = [_Item(sent) for sent in query.items]
-    answers: list[ScoredItem | FailedItem] = []
-    distinct: dict[bytes, tuple[Id, Prediction]] = {}
-    for item, outcome in zip(items, model.predict_each(_decode(items, model)), strict=True):
-        if isinstance(outcome, InputError) or item.id is None:
-            answers.append(FailedItem(id=item.id, error=str(outcome)))
-            continue
-        distinct.setdefault(item.content, (item.id, outcome))
-        scored = ScoredItem(
-            id=item.id,
-            query_score=outcome.query_score,
-            label=outcome.label,
-            unknown=outcome.unknown,
-            known_score=outcome.known_score,
-        )
-        if query.embeddings:
-            embedding = base64.b64encode(outcome.embedding.astype("<f4").tobytes()).decode()
-            scored = EmbeddedItem(**scored.model_dump(), embedding=embedding, content=item.content.hex())
-        answers.append(scored)
-    selected = _select(list(distinct.values()), query.select)
-    return Selection(items=answers, selected=selected, model_version=model.metadata.model_version)
+class Select(Route):
+    name = "query"
+
+    def answer(self, bodies: list[bytes]) -> list[Selection | InputError]:
+        return [attempt(self._score, body) for body in bodies]
+
+    def _score(self, body: bytes) -> Selection:
+        query = parse_query(body)
+        items = _named(query.items)
+        answers: list[ScoredItem | FailedItem] = []
+        distinct: dict[bytes, tuple[Id, Prediction]] = {}
+        for item, outcome in zip(items, self.engine.predict_each(items, self._read), strict=True):
+            if isinstance(outcome, InputError) or item.id is None:
+                answers.append(FailedItem(id=item.id, error=str(outcome)))
+                continue
+            distinct.setdefault(item.content, (item.id, outcome))
+            scored = ScoredItem(
+                id=item.id,
+                query_score=outcome.query_score,
+                label=outcome.label,
+                unknown=outcome.unknown,
+                known_score=outcome.known_score,
+            )
+            if query.embeddings:
+                embedding = _encoded(outcome.embedding, len(items))
+                scored = EmbeddedItem(**dict(scored), embedding=embedding, content=item.content.hex())
+            answers.append(scored)
+        selected = _select(list(distinct.values()), query.select)
+        return Selection(items=answers, selected=selected, model_version=self.model.metadata.model_version)
+
+    def _read(self, item: _Item) -> NDArray[Any] | InputError:
+        if item.refusal:
+            return item.refusal
+        decoded = parse_input(item.sent, self.model)
+        item.content = hashlib.sha256(decoded.tobytes()).digest()
+        return decoded
 
 
-def _decode(items: list[_Item], model: Model) -> Iterator[NDArray[Any] | InputError]:
-    """Each item's input or error, with its id and hash filled in. Lazy, so that few images are in memory."""
+def _named(sent: list[Any]) -> list[_Item]:
+    items = [_Item(one) for one in sent]
     positions: dict[Id, int] = {}
     for position, item in enumerate(items):
-        try:
-            item.id = parse_id(item.sent)
-            if (first := positions.setdefault(item.id, position)) != position:
-                raise InputError(f"items[{first}] has this id already; give each item its own")
-            decoded = parse_input(item.sent, model)
-        except InputError as error:
-            # Its traceback would keep the item's bytes alive until the query ends.
-            yield InputError(str(error))
-        else:
-            item.content = hashlib.sha256(decoded.tobytes()).digest()
-            yield decoded
+        if isinstance(name := attempt(parse_id, item.sent), InputError):
+            item.refusal = name
+            continue
+        item.id = name
+        if (first := positions.setdefault(name, position)) != position:
+            item.refusal = InputError(f"items[{first}] has this id already; give each item its own")
+    return items
+
+
+def _encoded(embedding: NDArray[np.float32], count: int) -> str:
+    """One of `count`. The first shows whether all will fit, so the rest are not computed in vain."""
+    text = base64.b64encode(embedding.astype("<f4").tobytes()).decode()
+    if count * len(text) > MAX_RESPONSE_BYTES:
+        raise too_large(
+            f"{count:,} embeddings of {len(text):,} bytes are over the answer's limit of "
+            f"{MAX_RESPONSE_BYTES:,} bytes; split the query"
+        )
+    return text
 
 
 def _select(candidates: list[tuple[Id, Prediction]], count: int) -> list[Id]:
@@ -74,6 +96,4 @@ def _select(candidates: list[tuple[Id, Prediction]], count: int) -> list[Id]:
     return [candidates[row][0] for row in select_batch(embedding, query_score, count)]
 
 
-handle: Handler[Query] = Handler(
-    lambda body, _: parse_query(body), lambda queries, model: [score(query, model) for query in queries]
-)
+handle = Handler(Select)

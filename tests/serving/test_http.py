@@ -2,26 +2,45 @@
 
 import base64
 import json
+import re
 import shutil
 import signal
 import subprocess
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from pathlib import Path
 
+import httpx
+import jsonschema
 import numpy as np
 import psutil
 import pytest
 
 from adapt import layout
+from serve import openapi
+from serve.drift import Reference
 from serve.schemas import MAX_ID_LENGTH, MAX_ITEMS
 from tests.serving.running import assert_stops_cleanly, serving, write_candidate
 from tests.tiny_model import THRESHOLD, picture
 
 RED = picture("red")
+POOL = np.float32([[1, 0, 0], [0, 1, 0]] * 50)
 
 
 def encoded(data):
     return base64.b64encode(data).decode()
+
+
+def printed(score):
+    return float(np.format_float_scientific(np.float32(score), unique=True))
+
+
+def metrics(server):
+    """Each series' value, under its name and its labels but the host."""
+    page = httpx.get(f"http://127.0.0.1:{server.port + 2}/metrics", trust_env=False, verify=False).text
+    lines = (line.rsplit(" ", 1) for line in page.splitlines() if line.startswith("acclimate"))
+    return Counter({re.sub(r'Hostname="[^"]*",', "", name): float(value) for name, value in lines})
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +54,7 @@ def images(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def features(images):
-    write_candidate(images.workspace, "features", version="vectors")
+    write_candidate(images.workspace, "features", version="vectors", pool=Reference.of(POOL))
     long_temp = images.workspace / ("t" * 120)
     long_temp.mkdir()
     with serving(images.workspace, "--no-auth", env={"TMPDIR": str(long_temp)}) as server:
@@ -66,10 +85,12 @@ def test_classify_gives_the_answers_of_the_model_file(images, image_model):
         assert reply.json() == {
             "label": expected.label,
             "unknown": expected.unknown,
-            "known_score": expected.known_score,
-            "threshold": pytest.approx(THRESHOLD),
-            "criteria": {name: getattr(expected, name) for name in ("entropy", "consistency", "confidence")},
-            "top": [{"label": label, "probability": probability} for label, probability in ranked],
+            "known_score": printed(expected.known_score),
+            "threshold": THRESHOLD,
+            "criteria": {
+                name: printed(getattr(expected, name)) for name in ("entropy", "consistency", "confidence")
+            },
+            "top": [{"label": label, "probability": printed(probability)} for label, probability in ranked],
             "model_version": "pictures",
         }
 
@@ -170,6 +191,65 @@ def test_the_largest_query_is_answered_and_a_larger_answer_kills_no_worker(featu
     assert refused.status_code == 413 and "shorter ids" in refused.json()["error"]
     assert len(query("x").json()["items"]) == MAX_ITEMS
     assert all(process.is_running() for process in processes)
+
+
+def test_the_openapi_file_is_current():
+    file = Path(__file__).parents[2] / "docs/openapi.json"
+    assert json.loads(file.read_bytes()) == openapi.document(), "python -m serve.openapi > docs/openapi.json"
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "headers", "status"),
+    [
+        ("classify", {"image": encoded(RED)}, {}, 200),
+        ("classify", {"image": encoded(picture("grey"))}, {}, 200),
+        ("classify", {"features": [1.5]}, {}, 400),
+        ("classify", {"image": encoded(RED)}, {"Authorization": "Bearer wrong"}, 400),
+        ("query", {"items": [{"id": 1, "image": encoded(RED)}, {"id": "b", "image": ""}]}, {}, 200),
+        ("query", {"items": [{"id": "a", "image": encoded(RED)}], "embeddings": True, "select": 0}, {}, 200),
+    ],
+)
+def test_real_exchanges_fit_the_openapi_file(images, route, body, headers, status):
+    document = openapi.document()
+    operation = document["paths"][f"/predictions/{route}"]["post"]
+    reply = images.post(route, headers, json=body)
+    assert reply.status_code == status
+    for value, part in (
+        (body, operation["requestBody"]),
+        (reply.json(), operation["responses"][str(status)]),
+    ):
+        schema = part["content"]["application/json"]["schema"] | {"components": document["components"]}
+        validator = jsonschema.Draft202012Validator(schema)
+        validator.validate(value)
+        assert not validator.is_valid(dict.fromkeys(value, ()))
+
+
+def test_metrics_count_requests_errors_and_unknowns_and_show_drift(features):
+    def series(kind, route, status, more=""):
+        return f'acclimate_request_seconds_{kind}{{route="{route}",status="{status}",{more}}}'
+
+    def after(bodies, route="classify"):
+        """Metrics trail the answers, but keep their order. So a refusal of its own kind goes last."""
+        mark = series("count", route, 415)
+        marks = metrics(features)[mark]
+        for body in bodies:
+            features.post(route, json=body)
+        features.post(route, data={"a": "form"})
+        features.wait_for(lambda: metrics(features)[mark] > marks)
+        return metrics(features)
+
+    before = after([])
+    like_the_pool = after([{"features": one} for one in POOL[:20].tolist()] + [{}] * 3)
+    unlike = after([{"features": [0, 1, 1]}] * 60)
+
+    grown = unlike - before
+    assert grown[series("count", "classify", 200)] == grown["acclimate_classified_total{}"] == 80
+    assert grown[series("bucket", "classify", 200, 'le="+Inf",')] == 80
+    assert grown[series("sum", "classify", 200)] > 0
+    assert grown[series("count", "classify", 400)] == 3
+    assert grown["acclimate_unknown_total{}"] == 60
+    assert like_the_pool["acclimate_drift{}"] < 0.01 and unlike["acclimate_drift{}"] > 0.05
+    assert after([], "query")[series("count", "query", 200)] > 0
 
 
 def test_a_key_is_needed_and_lasts(images):

@@ -1,5 +1,6 @@
 import base64
 import json
+import tracemalloc
 from contextlib import suppress
 
 import numpy as np
@@ -8,10 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from serve.errors import InputError
+from serve.handlers.engine import Engine
 from serve.handlers.parsing import parse_classify, parse_input, parse_query, read_body
-from serve.handlers.query import score
-from serve.schemas import MAX_ID_LENGTH, MAX_ITEMS, Refusal
-from tests.tiny_model import picture
+from serve.handlers.query import Select
+from serve.schemas import MAX_ID_LENGTH, MAX_ITEMS, MAX_JSON_DEPTH, MAX_JSON_PARTS, MAX_JSON_VALUES, Refusal
+from tests.tiny_model import picture, write_tiny_model
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=120)
 
@@ -36,8 +38,12 @@ item = anything | st.fixed_dictionaries(
 )
 
 
-def ask(model, items, **options):
-    return score(parse_query(json.dumps({"items": items, **options}).encode()), model)
+@pytest.fixture(scope="module")
+def ask(tmp_path_factory):
+    route = Select(
+        Engine(write_tiny_model(tmp_path_factory.mktemp("query") / "m.onnx", "features"), "cpu", 2)
+    )
+    return lambda items, **options: route.answer([json.dumps({"items": items, **options}).encode()])[0]
 
 
 def assert_can_be_sent(error):
@@ -67,12 +73,13 @@ def test_any_json_gives_a_query_or_a_short_refusal(value):
 
 @seeded
 @given(neighbours=st.lists(item, max_size=4), select=st.integers(0, 6))
-def test_no_neighbour_changes_a_good_item(feature_model, neighbours, select):
+def test_no_neighbour_changes_a_good_item(ask, neighbours, select):
     good = {"id": "the good one", "features": [0, 1, 0]}
-    answer = ask(feature_model, [*neighbours, good], select=select)
+    answer = ask([*neighbours, good], select=select)
     assert len(answer.items) == len(neighbours) + 1
-    assert answer.items[-1] == ask(feature_model, [good]).items[0]
+    assert answer.items[-1] == ask([good]).items[0]
     scored = [one for one in json.loads(answer.model_dump_json())["items"] if "error" not in one]
+    assert not any("server failed" in getattr(one, "error", "") for one in answer.items)
     assert all(0 <= one["query_score"] <= 1 for one in scored)
     assert len(set(answer.selected)) == len(answer.selected) <= select
     assert set(answer.selected) <= {one["id"] for one in scored}
@@ -148,15 +155,40 @@ def test_refuses_a_malformed_query(query, message):
         parse_query(json.dumps(query).encode())
 
 
-def test_a_bad_or_repeated_id_fails_only_its_item(feature_model):
+def test_nesting_is_limited_and_brackets_in_text_are_not_nesting(feature_model):
+    def nested(levels):
+        inner = "[" * (levels - 1) + json.dumps("[" * 100) + "]" * (levels - 1)
+        return f'{{"features": [1, 2, 3], "notes": {inner}}}'.encode()
+
+    assert parse_classify(nested(MAX_JSON_DEPTH), feature_model).tolist() == [1, 2, 3]
+    with pytest.raises(InputError, match=f"past {MAX_JSON_DEPTH} levels"):
+        parse_classify(nested(MAX_JSON_DEPTH + 1), feature_model)
+
+
+@pytest.mark.parametrize(
+    ("value", "count", "message"),
+    [(b"0.5,", MAX_JSON_VALUES + 1, "values"), (b"[],", MAX_JSON_PARTS, "lists, objects and keys")],
+)
+def test_json_of_too_many_values_is_refused_before_it_fills_memory(value, count, message):
+    body = b'{"items": [' + value * count + b"0]}"
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match=message):
+            parse_query(body)
+        assert tracemalloc.get_traced_memory()[1] < len(body)
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_bad_or_repeated_id_fails_only_its_item(ask):
     ids = ["a", "a", 7, "x" * MAX_ID_LENGTH, "x" * (MAX_ID_LENGTH + 1), None, True]
-    answer = ask(feature_model, [{"id": id, "features": [row, 0, 0]} for row, id in enumerate(ids)])
+    answer = ask([{"id": id, "features": [row, 0, 0]} for row, id in enumerate(ids)])
     assert [one.id for one in answer.items] == [*ids[:4], None, None, None]
     assert [row for row, one in enumerate(answer.items) if hasattr(one, "error")] == [1, 4, 5, 6]
     assert "items[0] has this id already" in answer.items[1].error
 
 
 @pytest.mark.parametrize(("options", "count"), [({}, 10), ({"select": 0}, 0), ({"select": 10**30}, 12)])
-def test_how_many_are_selected(feature_model, options, count):
+def test_how_many_are_selected(ask, options, count):
     items = [{"id": row, "features": [row / 12, 0.5, 0]} for row in range(12)]
-    assert len(set(ask(feature_model, items, **options).selected)) == count
+    assert len(set(ask(items, **options).selected)) == count

@@ -1,0 +1,56 @@
+"""Decoding and inference for a batch, spread over the cores."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, TypeVar
+
+from numpy.typing import NDArray
+
+from serve.errors import InputError
+from serve.handlers.refusals import attempt
+from serve.model import Model, Prediction
+from serve.runtime import CPU, Device, usable_cores
+
+Source = TypeVar("Source")
+
+INPUTS_A_CORE = 8
+"""At one time. It bounds the memory that a long query takes."""
+
+
+class Engine:
+    """With an input for every core, each core decodes and runs its own share, and none waits for another.
+
+    With fewer, or on a GPU, the cores decode side by side and then share one run.
+    """
+
+    def __init__(self, path: Path, device: Device, cores: int | None = None) -> None:
+        self._cores = cores or usable_cores()
+        self._threads = ThreadPoolExecutor(self._cores)
+        self.model = Model(path, device, self._cores)
+        # A session's thread count is fixed when it opens.
+        divides = self.model.provider == CPU and self._cores > 1
+        self._on_one_core = Model(path, "cpu", threads=1) if divides else None
+
+    def predict_each(
+        self, sources: Sequence[Source], read: Callable[[Source], NDArray[Any] | InputError]
+    ) -> Iterator[Prediction | InputError]:
+        """A prediction or an error for each source, in order. `read` is called on several threads."""
+        step = INPUTS_A_CORE * self._cores
+        for start in range(0, len(sources), step):
+            yield from self._predict(sources[start : start + step], partial(attempt, read))
+
+    def _predict(
+        self, sources: Sequence[Source], read: Callable[[Source], NDArray[Any] | InputError]
+    ) -> Iterator[Prediction | InputError]:
+        model, cores = self._on_one_core, self._cores
+        if model is None or len(sources) < cores:
+            yield from self.model.predict_each(self._threads.map(read, sources))
+            return
+        bounds = [len(sources) * core // cores for core in range(cores + 1)]
+        shares = [model.predict_each(map(read, sources[start:end])) for start, end in pairwise(bounds)]
+        # Each share is lazy, so `list` does its work.
+        for outcomes in self._threads.map(list, shares):
+            yield from outcomes
