@@ -3,27 +3,20 @@
 import filecmp
 import re
 import shutil
-import tempfile
 import zipfile
 import zlib
+from collections.abc import Container
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
-
-from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from serve.errors import InputError
 from serve.handlers import MODEL_FILE, ROUTES
 from serve.metadata import Metadata
 from serve.model import Model
 
-RECORD_FILE = "release.json"
-
-
-class Record(BaseModel):
-    format_version: int = 1
-    promoted: AwareDatetime
-    """When it was last promoted. File times do not survive a copy of the workspace."""
+PACKED_FILES = (MODEL_FILE, "handler.py")
+STAGING = ".promoting"
 
 
 @dataclass(frozen=True)
@@ -31,71 +24,78 @@ class Release:
     folder: Path
     metadata: Metadata
 
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
     def archive(self, route: str) -> Path:
         return self.folder / f"{route}.mar"
 
-
-def promote(candidate: Path, releases: Path) -> Release:
-    """Copy `candidate` to `releases/<version>`, whole or not at all, and make it the newest release."""
-    releases.mkdir(parents=True, exist_ok=True)
-    metadata = _read(candidate).metadata
-    with tempfile.TemporaryDirectory(prefix=".promoting-", dir=releases) as name:
-        staging = Path(name, "release")
-        staging.mkdir()
-        (staging / RECORD_FILE).write_text(Record(promoted=datetime.now(UTC)).model_dump_json())
-        folder = _folder_for(candidate / MODEL_FILE, metadata.model_version, releases)
-        if not folder.exists():
-            for file in (MODEL_FILE, *(f"{route}.mar" for route in ROUTES)):
-                shutil.copyfile(candidate / file, staging / file)
-            if _read(staging).metadata != metadata:
-                raise InputError(f"{candidate} changed while it was copied; let `dvc repro` finish")
-            try:
-                return Release(staging.rename(folder), metadata)
-            except OSError:
-                if not folder.exists():  # Otherwise another server has just promoted the same candidate.
-                    raise
-        (staging / RECORD_FILE).replace(folder / RECORD_FILE)
-    return Release(folder, metadata)
+    def holds(self, model: Path) -> bool:
+        return _same_file(model, self.folder / MODEL_FILE)
 
 
-def newest(releases: Path) -> Release | None:
-    """The release that was promoted last."""
-    records = releases.glob(f"[!.]*/{RECORD_FILE}")
-    last = max(records, key=_promoted, default=None)
-    return _read(last.parent) if last else None
+def promote(candidate: Path, releases: Path, keep: Container[str] = ()) -> Release:
+    """Copy `candidate` to `releases/<version>`, whole or not at all. One process at a time may call this.
 
-
-def _promoted(record: Path) -> datetime:
+    A copy of the same model that is there already stays if it is whole and named in `keep`.
+    """
+    staging = releases / STAGING
+    shutil.rmtree(staging, ignore_errors=True)
+    staging.mkdir(parents=True)
     try:
-        return Record.model_validate_json(record.read_bytes()).promoted
-    except ValidationError:
-        raise InputError(f"{record} is damaged; delete it to pass over that release") from None
+        # The copy is checked, since `dvc repro` may be rewriting the original.
+        for file in (MODEL_FILE, *(f"{route}.mar" for route in ROUTES)):
+            with suppress(FileNotFoundError):
+                shutil.copyfile(candidate / file, staging / file)
+        metadata = _check(staging, candidate, "run `dvc repro`, and let it finish").metadata
+        folder = _folder_for(staging / MODEL_FILE, metadata.model_version, releases)
+        if folder.name in keep:
+            with suppress(InputError):
+                return open_release(folder)
+        shutil.rmtree(folder, ignore_errors=True)
+        return Release(staging.rename(folder), metadata)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def open_release(folder: Path) -> Release:
+    remedy = "restore it from a backup, or choose another with `acclimate rollback VERSION` or `deploy`"
+    return _check(folder, folder, remedy)
 
 
 def _folder_for(model: Path, version: str, releases: Path) -> Path:
-    """A release is never overwritten: other weights under a used version get a folder of their own."""
+    """Other weights under a used version get a folder of their own."""
     folder = releases / re.sub(r"^\W|[^\w.+-]", "_", version)
-    released = folder / MODEL_FILE
-    if folder.exists() and not (released.is_file() and filecmp.cmp(model, released, shallow=False)):
+    if (folder / MODEL_FILE).exists() and not _same_file(model, folder / MODEL_FILE):
         return folder.with_name(f"{folder.name}-{zlib.crc32(model.read_bytes()):08x}")
     return folder
 
 
-def _read(folder: Path) -> Release:
+def _same_file(first: Path, second: Path) -> bool:
+    return first.is_file() and second.is_file() and filecmp.cmp(first, second, shallow=False)
+
+
+def _check(folder: Path, origin: Path, remedy: str) -> Release:
     """The model in `folder`, once it is seen to load and both archives to hold that very file."""
-    release = Release(folder, Model(folder / MODEL_FILE, "cpu").metadata)
-    checksum = zlib.crc32((folder / MODEL_FILE).read_bytes())
-    for route in ROUTES:
-        if _packed_checksum(release.archive(route)) != checksum:
+    if not (model := folder / MODEL_FILE).is_file():
+        raise InputError(f"{origin / MODEL_FILE} is missing; {remedy}")
+    try:
+        release = Release(folder, Model(model, "cpu").metadata)
+    except InputError as error:
+        raise InputError(str(error).replace(str(folder), str(origin))) from None
+    checksum = zlib.crc32(model.read_bytes())
+    for archive in map(release.archive, ROUTES):
+        if _packed_checksum(archive) != checksum:
             raise InputError(
-                f"{release.archive(route)} is missing, damaged or made from another model; run `dvc repro`"
+                f"{origin / archive.name} is missing, damaged or made from another model; {remedy}"
             )
     return release
 
 
 def _packed_checksum(archive: Path) -> int | None:
-    try:
-        with zipfile.ZipFile(archive) as contents:
+    """That of the model in `archive`, if every byte of the archive is as it was packed."""
+    with suppress(OSError, EOFError, zipfile.BadZipFile, zlib.error), zipfile.ZipFile(archive) as contents:
+        if set(PACKED_FILES) <= set(contents.namelist()) and contents.testzip() is None:
             return contents.getinfo(MODEL_FILE).CRC
-    except (FileNotFoundError, zipfile.BadZipFile, KeyError):
-        return None
+    return None

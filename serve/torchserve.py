@@ -10,18 +10,15 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from serve.handlers import DEVICE_VARIABLE, ROUTES
 from serve.preflight import HOST
 from serve.releases import Release
 from serve.runtime import Device
+from serve.server_files import CONSOLE_FILE, KEY_FILE, LOG_FILE, STORE, Settings
+from serve.slots import FIRST, SLOTS, Slot
 from serve.tuning import frontend_properties, worker_settings
-
-KEY_FILE = "key_file.json"
-LOG_FILE = "torchserve.log"
-CONSOLE_FILE = "console.log"
 
 KEY_LIFE_MINUTES = 100 * 365 * 24 * 60
 STOP_SECONDS = 10
@@ -29,20 +26,14 @@ LONGEST_TEMP_PATH = 60
 """The workers' sockets go in the temporary folder, and a socket's whole path has about 100 bytes."""
 
 
-@dataclass(frozen=True)
-class Settings:
-    port: int = 8080
-    auth: bool = True
-    device: Device = "auto"
-
-
 @contextmanager
 def launched(release: Release, settings: Settings, folder: Path) -> Iterator[subprocess.Popen[bytes]]:
     """TorchServe, starting up in `folder`. Nothing of it outlives the block but its logs."""
-    for stale in (KEY_FILE, LOG_FILE):
+    for stale in (KEY_FILE, LOG_FILE, STORE):
         (folder / stale).unlink(missing_ok=True)
     parent = "/tmp" if len(os.fsencode(tempfile.gettempdir())) > LONGEST_TEMP_PATH else None
     with tempfile.TemporaryDirectory(prefix="acclimate-", dir=parent) as scratch:
+        (folder / STORE).symlink_to(Path(scratch, STORE))
         with (folder / CONSOLE_FILE).open("wb") as console:
             process = subprocess.Popen(
                 _prepare(release, settings, Path(scratch)),
@@ -58,14 +49,21 @@ def launched(release: Release, settings: Settings, folder: Path) -> Iterator[sub
                 yield process
             finally:
                 _stop(process)
-                (folder / KEY_FILE).unlink(missing_ok=True)
+                for stale in (KEY_FILE, STORE):
+                    (folder / stale).unlink(missing_ok=True)
 
 
 def worker_failure(folder: Path) -> str | None:
     """Why a worker could not load, once the log shows that one could not."""
-    log = _read(folder / LOG_FILE)
-    if not re.search(r"Load model failed|Backend worker error|Failed to load model", log):
-        return None
+    failed = re.search(
+        r"Load model failed|Backend worker error|Error while registering model", _read(folder / LOG_FILE)
+    )
+    return first_error(folder) if failed else None
+
+
+def first_error(folder: Path, start: int = 0) -> str:
+    """Why a worker died, by the log from byte `start` on."""
+    log = _read(folder / LOG_FILE, start)
     # The first error is the cause. TorchServe follows it with misleading ones of its own.
     cause = re.search(r"MODEL_LOG - [\w.]*(?:Error|Exception): (.+)", log) or re.search(
         r"Exception: (.+)", log
@@ -79,18 +77,19 @@ def last_words(folder: Path) -> str:
     return lines[-1] if lines else "it left no message"
 
 
-def _read(log: Path) -> str:
-    return log.read_text("utf-8", errors="replace") if log.exists() else ""
+def _read(log: Path, start: int = 0) -> str:
+    return log.read_bytes()[start:].decode(errors="replace") if log.exists() else ""
 
 
 def _prepare(release: Release, settings: Settings, scratch: Path) -> list[str]:
     """Write the model store and the settings into `scratch`, and return the command."""
-    store = scratch / "store"
-    store.mkdir()
+    store = scratch / STORE
     for route in ROUTES:
-        (store / f"{route}.mar").symlink_to(release.archive(route).resolve())
+        for name in SLOTS:
+            Slot(store, route, name).create(worker_settings(route, settings.device))
+        Slot(store, route, FIRST).fill(release)
     config = scratch / "config.properties"
-    config.write_text("".join(f"{key}={value}\n" for key, value in _properties(release, settings).items()))
+    config.write_text("".join(f"{key}={value}\n" for key, value in properties(settings, store).items()))
     # The launcher turns this path into a URL without quoting it, and the package's path may need quoting.
     log_config = shutil.copy(Path(__file__).with_name("log4j2.xml"), scratch)
     return [
@@ -99,30 +98,36 @@ def _prepare(release: Release, settings: Settings, scratch: Path) -> list[str]:
         f"--log-config={log_config}",
         f"--model-store={store}",
         *([] if settings.auth else ["--disable-token-auth"]),
-        *("--models", *(f"{route}.mar" for route in ROUTES)),
     ]
 
 
-def _properties(release: Release, settings: Settings) -> dict[str, object]:
-    version = release.metadata.model_version
-    models = {route: {version: worker_settings(route, settings.device)} for route in ROUTES}
+def properties(settings: Settings, store: Path) -> dict[str, object]:
+    """The lines of config.properties."""
+    models = {route: {name: _registration(Slot(store, route, name)) for name in SLOTS} for route in ROUTES}
     return frontend_properties() | {
-        "inference_address": f"http://{HOST}:{settings.port}",
-        "management_address": f"http://{HOST}:{settings.port + 1}",
+        "inference_address": f"http://{settings.host}:{settings.port}",
+        "management_address": settings.management_url,
         "metrics_address": f"http://{HOST}:{settings.port + 2}",
         # gRPC cannot be turned off. It takes any free ports, so that it never clashes.
         "grpc_inference_address": HOST,
         "grpc_management_address": HOST,
         "grpc_inference_port": 0,
         "grpc_management_port": 0,
-        "models": json.dumps(models),
-        "default_workers_per_model": 1,
+        # Only a snapshot can register a version with no workers.
+        "model_snapshot": json.dumps({"name": "slots", "modelCount": len(models), "models": models}),
         "token_expiration_min": KEY_LIFE_MINUTES,
         "allowed_urls": "(?!)",  # Matches nothing: models come from the store alone.
         # The handlers choose their device. TorchServe's GPU probes need a package that it does not declare.
         "number_of_gpu": 0,
         "disable_system_metrics": "true",
     }
+
+
+def _registration(slot: Slot) -> dict[str, object]:
+    # A snapshot must state a delay, even for batches of one.
+    entry = {"marName": slot.folder.name, "maxBatchDelay": 1, **slot.worker_settings}
+    idle = {} if slot.name == FIRST else {"minWorkers": 0, "maxWorkers": 0}
+    return entry | idle | {"defaultVersion": slot.name == FIRST}
 
 
 def _environment(device: Device, scratch: str) -> dict[str, str]:

@@ -7,10 +7,12 @@ from typing import Annotated
 import typer
 
 from adapt.cli.benchmark import benchmark
+from adapt.cli.doctor import doctor
 from adapt.cli.gateway import gateway
 from adapt.cli.init import init
 from adapt.cli.labels import labels
 from adapt.cli.predict import predict
+from adapt.cli.releases import deploy, releases, rollback
 from adapt.cli.score import score
 from adapt.cli.serve import serve
 from adapt.cli.stage import stage
@@ -29,6 +31,10 @@ app.command()(status)
 app.add_typer(labels, name="labels")
 app.command()(predict)
 app.command()(serve)
+app.command()(deploy)
+app.command()(rollback)
+app.command()(releases)
+app.command()(doctor)
 app.command()(gateway)
 app.command()(score)
 app.command()(stage)

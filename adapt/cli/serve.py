@@ -2,66 +2,55 @@
 
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from adapt import layout
 from adapt.console import say, warn
-from serve.errors import InputError
-
-if TYPE_CHECKING:
-    from serve.releases import Release
 
 STATE = Path(".acclimate")
 
+Port = Annotated[int, typer.Option(help="Port for predictions. Management and metrics take the next two.")]
+Host = Annotated[str, typer.Option(help="The IPv4 address for predictions. All else stays on 127.0.0.1.")]
+DeviceChoice = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes CUDA where it loads.")]
+
 
 def serve(
-    port: Annotated[
-        int, typer.Option(help="Port for predictions. Management and metrics take the next two.")
-    ] = 8080,
+    port: Port = 8080,
+    host: Host = "127.0.0.1",
     no_auth: Annotated[bool, typer.Option("--no-auth", help="Answer without a key.")] = False,
-    device: Annotated[
-        Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes CUDA where it loads.")
-    ] = "auto",
+    open_to_anyone: Annotated[
+        bool, typer.Option("--open-to-anyone", help="Allow --no-auth on a --host beyond loopback.")
+    ] = False,
+    device: DeviceChoice = "auto",
 ) -> None:
-    """Serve this workspace's model with TorchServe on 127.0.0.1, until Ctrl-C."""
-    with _until_signalled():
-        from serve import preflight, server, torchserve
+    """Serve this workspace's live release with TorchServe, until Ctrl-C."""
+    with _until_signalled(), ExitStack() as stack:
+        from adapt import releasing
+        from serve import preflight, server
+        from serve.gateway.clients import is_loopback
+        from serve.server_files import KEY_FILE, LOG_FILE, Settings
 
-        preflight.check_ports(port)
+        host = preflight.checked_host(host, keyless=no_auth, allow_keyless=open_to_anyone)
+        preflight.check_ports(port, host)
         preflight.check_java()
-        release = _release_to_serve()
-        say(f"Starting TorchServe with {release.folder} ...")
-        with server.start(release, torchserve.Settings(port, not no_auth, device), STATE) as running:
+        if not is_loopback(host):
+            warn("TorchServe speaks plain HTTP and gets no security fixes; put a TLS proxy in front")
+        with releasing.starting() as release:
+            say(f"Starting TorchServe with {release.folder} ...")
+            running = stack.enter_context(
+                server.start(release, Settings(port, not no_auth, device, host), STATE)
+            )
             provider = running.wait_until_ready()
-            say(f"Ready at {running.url}: model {release.metadata.model_version} on {provider}")
-            say("Auth is off." if no_auth else f"Keys: {running.folder / torchserve.KEY_FILE}")
-            say(f"Log: {running.folder / torchserve.LOG_FILE}")
-            say(f"Try it:\n\n{running.curl_line()}\n\nCtrl-C stops the server.")
-            running.wait()
+        say(f"Ready at http://{host}:{port}: model {release.metadata.model_version} on {provider}")
+        say("Auth is off." if no_auth else f"Keys: {running.folder / KEY_FILE}")
+        say(f"Log: {running.folder / LOG_FILE}")
+        say(f"Try it:\n\n{running.curl_line()}\n\nCtrl-C stops the server.")
+        running.wait()
     with suppress(OSError):  # After a hang-up there is no terminal to write to.
         say("Stopped.")
-
-
-def _release_to_serve() -> "Release":
-    """The candidate, released. If a run is under way or has failed, the last release stands in."""
-    from serve import releases
-
-    problem = "there is no model here yet; run `dvc repro` in a workspace, and serve from that folder"
-    if layout.MODEL.exists():
-        try:
-            return releases.promote(layout.CANDIDATE, layout.RELEASES)
-        except InputError as error:
-            problem = str(error)
-    release = releases.newest(layout.RELEASES)
-    if release is None:
-        raise InputError(problem)
-    reason = problem if layout.MODEL.exists() else f"there is no {layout.MODEL}"
-    warn(f"{reason}. Serving the newest release instead.")
-    return release
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """The gateway's one lasting key, and the passing keys of the workspace's TorchServe."""
 
 import base64
-import json
 import secrets
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from filelock import FileLock
 
 from serve.errors import InputError
 from serve.gateway.clients import secret
+from serve.server_files import key_headers, server_folder
 
 SHORTEST_KEY = 16
 
@@ -48,14 +48,6 @@ def presents(authorization: str, key: str) -> bool:
     return scheme.lower() in ("basic", "bearer") and secrets.compare_digest(given, key.encode())
 
 
-def server_folder(state: Path, port: int) -> Path:
-    return state / f"serve-{port}"
-
-
-def server_headers(state: Path, port: int, role: str = "inference") -> dict[str, str]:
-    """Read afresh for each request, since every start of TorchServe makes new keys."""
-    try:
-        keys = json.loads((server_folder(state, port) / "key_file.json").read_bytes())
-    except (FileNotFoundError, json.JSONDecodeError):  # Auth is off, or the server is down or starting.
-        return {}
-    return {"Authorization": f"Bearer {keys[role]['key']}"}
+def server_headers(state: Path, port: int) -> dict[str, str]:
+    """The prediction key of the workspace's server on `port`, if it has one."""
+    return key_headers(server_folder(state, port))

@@ -15,7 +15,10 @@ import httpx
 import psutil
 
 from adapt import layout
+from adapt.cli import app
+from adapt.evaluation.results import Results
 from adapt.export.archives import build_archives
+from adapt.releasing import RECORD
 from serve.errors import InputError
 from serve.preflight import check_ports
 from tests.tiny_model import write_tiny_model
@@ -58,7 +61,9 @@ class Running:
         """POST to /predictions/<route> with the key. `body` is httpx's `content`, `json` or `files`."""
         headers = ({"Authorization": f"Bearer {self.key}"} if self.key else {}) | (headers or {})
         url = f"{self.url}/predictions/{route}"
-        return httpx.post(url, headers=headers, timeout=120, trust_env=False, verify=False, **body)
+        return httpx.post(
+            url, headers=headers, timeout=PATIENCE_SECONDS, trust_env=False, verify=False, **body
+        )
 
     def wait_for(self, condition):
         deadline = time.monotonic() + PATIENCE_SECONDS
@@ -89,6 +94,11 @@ def serving(workspace, *options, ready=True, env=None):
                 process.wait(60)
             finally:
                 process.kill()
+
+
+def acclimate(*words):
+    """Run a command in this process."""
+    app(list(map(str, words)), standalone_mode=False)
 
 
 def assert_stops_cleanly(server, signal_number):
@@ -122,7 +132,16 @@ def free_port():
 
 
 def write_candidate(workspace, input="images", **options):
-    """Give `workspace` a tiny candidate with its archives, as `dvc repro` would."""
-    model = write_tiny_model(workspace / layout.MODEL, input, **options)
+    """Give `workspace` a tiny candidate and no live release, so that its next server starts on this one."""
+    (workspace / RECORD).unlink(missing_ok=True)
+    return rebuild(workspace, input, **options)
+
+
+def rebuild(workspace, input="images", *, version="tiny-1", **options):
+    """Write a tiny candidate with its archives and metrics, as `dvc repro` would."""
+    model = write_tiny_model(workspace / layout.MODEL, input, version=version, **options)
     build_archives(model, workspace / layout.CANDIDATE)
+    results = Results(model_version=version, labels=7, threshold=0.6, called_unknown=12.5)
+    (workspace / layout.METRICS).parent.mkdir(exist_ok=True)
+    (workspace / layout.METRICS).write_text(results.model_dump_json())
     return workspace

@@ -1,5 +1,6 @@
 """`acclimate serve` when it cannot start, or is not allowed to finish starting."""
 
+import contextlib
 import shutil
 import signal
 import socket
@@ -9,9 +10,19 @@ import pytest
 
 from adapt import layout
 from serve.errors import InputError
-from serve.preflight import check_java, check_ports
-from serve.releases import promote
-from tests.serving.running import assert_gone, assert_stops_cleanly, free_port, serving, write_candidate
+from serve.handlers import ROUTES
+from serve.preflight import check_java, check_ports, checked_host
+from serve.server_files import Settings
+from serve.slots import SLOTS, Slot
+from serve.torchserve import properties
+from tests.serving.running import (
+    acclimate,
+    assert_gone,
+    assert_stops_cleanly,
+    free_port,
+    serving,
+    write_candidate,
+)
 
 
 @pytest.fixture
@@ -80,6 +91,36 @@ def test_a_port_out_of_range(port):
         check_ports(port)
 
 
+@pytest.mark.parametrize("host", ["0.0.0.0", "192.0.2.1"])
+def test_beyond_loopback_no_auth_needs_its_own_flag(tmp_path, host):
+    # Were the refusal to fail, the port would be refused before anything is bound.
+    with contextlib.chdir(tmp_path), pytest.raises(InputError, match="add --open-to-anyone"):
+        acclimate("serve", "--no-auth", "--host", host, "--port", 0)
+    assert checked_host(host, keyless=True, allow_keyless=True) == host
+    assert checked_host(host, keyless=False, allow_keyless=False) == host
+    assert checked_host("localhost", keyless=True, allow_keyless=False) == "127.0.0.1"
+
+
+@pytest.mark.parametrize("host", ["", "0", "::", "example.org", "127.0.0.1\nenable_model_api=true"])
+def test_a_host_must_be_an_address(host):
+    with pytest.raises(InputError, match="not an IPv4 address"):
+        checked_host(host, keyless=False, allow_keyless=False)
+
+
+def test_only_predictions_leave_loopback(tmp_path):
+    for route in ROUTES:
+        for name in SLOTS:
+            Slot(tmp_path, route, name).create({})
+    written = properties(Settings(port=8080, host="0.0.0.0"), tmp_path)
+    assert {key: value for key, value in written.items() if key.endswith("_address")} == {
+        "inference_address": "http://0.0.0.0:8080",
+        "management_address": "http://127.0.0.1:8081",
+        "metrics_address": "http://127.0.0.1:8082",
+        "grpc_inference_address": "127.0.0.1",
+        "grpc_management_address": "127.0.0.1",
+    }
+
+
 def test_a_worker_that_cannot_load(workspace):
     with serving(workspace, "--device", "cuda", ready=False, env={"CUDA_VISIBLE_DEVICES": "-1"}) as server:
         processes = wait_for_workers(server)
@@ -87,13 +128,14 @@ def test_a_worker_that_cannot_load(workspace):
         assert_gone(processes)
 
 
-def test_a_hang_up_during_start_up_from_the_newest_release(workspace):
-    promote(workspace / layout.CANDIDATE, workspace / layout.RELEASES)
+def test_a_hang_up_during_start_up_from_the_live_release(workspace):
+    with contextlib.chdir(workspace):
+        acclimate("deploy")
     shutil.rmtree(workspace / layout.CANDIDATE)
     with serving(workspace, ready=False) as server:
         wait_for_workers(server)
         assert_stops_cleanly(server, signal.SIGHUP)
-        assert "Serving the newest release" in server.output
+        assert "releases/tiny-1" in server.output
 
 
 def test_a_killed_command_leaves_no_server(workspace):

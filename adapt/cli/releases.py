@@ -1,0 +1,66 @@
+"""`acclimate deploy`, `rollback` and `releases`."""
+
+from typing import Annotated
+
+from rich.box import SIMPLE_HEAD
+from rich.console import Console
+from rich.table import Column, Table
+from typer import Argument, Option
+
+from adapt.console import say, warn
+from serve.errors import InputError
+
+
+def deploy(
+    force: Annotated[bool, Option("--force", help="Do not compare it with the live model.")] = False,
+    test: Annotated[
+        str | None, Option(metavar="PATH", help="Compare on this labelled set, in place of `data.test`.")
+    ] = None,
+) -> None:
+    """Release the candidate, and swap it into this workspace's running servers."""
+    from adapt import releasing
+
+    releasing.deploy(test, force=force)
+
+
+def rollback(
+    version: Annotated[str | None, Argument(help="By default, the one before the live one.")] = None,
+) -> None:
+    """Make an earlier release live again, in the running servers too."""
+    from adapt import releasing
+
+    releasing.roll_back(version)
+
+
+def releases() -> None:
+    """List the released versions with their figures, newest first."""
+    from adapt import releasing
+    from serve.record import Record
+    from serve.swap import strays
+
+    record = Record.load(releasing.RECORD)
+    if not record.releases:
+        say("Nothing is released yet; `acclimate deploy` releases the candidate.")
+        return
+    numbers = (Column(title, justify="right") for title in ("labels", "unknown", "accuracy", "HOS"))
+    table = Table("version", "", "released (UTC)", *numbers, "scored on", box=SIMPLE_HEAD, show_edge=False)
+    for name, entry in reversed(record.releases.items()):
+        figures = entry.figures
+        shares = (figures.called_unknown, figures.accuracy, figures.hos)
+        table.add_row(
+            name,
+            "live" if name == record.live else "",
+            f"{entry.released:%Y-%m-%d %H:%M}",
+            "" if figures.labels is None else str(figures.labels),
+            *("" if share is None else f"{share:.1f}" for share in shares),
+            figures.scored_on,
+        )
+    # A version that was cut to fit the terminal could not be given to `rollback`.
+    Console(markup=False, highlight=False, emoji=False, width=1000).print(table)
+    try:
+        if lines := strays(releasing.servers(), record.live):
+            warn(
+                f"{'; '.join(lines)}. If no swap is under way, `acclimate rollback {record.live}` mends that."
+            )
+    except InputError as error:
+        warn(str(error))
