@@ -14,6 +14,8 @@ from adapt.benchmark.store import fingerprint, made_once
 from adapt.config import SMALL_CNN
 from adapt.data.domains import Domain, source_classes
 from adapt.data.samples import Pixels
+from adapt.export.calibration import calibration_images
+from adapt.export.quantisation import quantise
 from adapt.export.tracing import trace_backbone
 from adapt.models.backbones import Backbone, pretrained_backbone, small_cnn
 from adapt.models.network import Network
@@ -48,10 +50,14 @@ def backbone_of(run: Run, source: Domain) -> Backbone:
 
 
 def backbone_graph(run: Run, source: Domain) -> Path:
-    return made_once(
-        f"backbones/{_backbone_key(run, source)}.onnx",
-        lambda path: onnx.save(trace_backbone(backbone_of(run, source)), path),
-    )
+    def write(path: Path) -> None:
+        backbone = backbone_of(run, source)
+        graph = trace_backbone(backbone)
+        if run.precision == "int8":
+            graph = quantise(graph, calibration_images(backbone.spec.image_size))
+        onnx.save(graph, path)
+
+    return made_once(f"backbones/{_graph_key(run, source)}.onnx", write)
 
 
 def source_model(run: Run, domain: Domain, source: Source, backbone: nn.Module) -> Network:
@@ -62,7 +68,7 @@ def source_model(run: Run, domain: Domain, source: Source, backbone: nn.Module) 
     settings = run.model_dump(include={"finetune", "source_training", "noise_source", "seed"})
     _load_or_train(
         network,
-        f"source-models/{fingerprint(_backbone_key(run, domain), settings, domain.digests, domain.labels)}",
+        f"source-models/{fingerprint(_graph_key(run, domain), settings, domain.digests, domain.labels)}",
         lambda: train_source_model(source, classes, run.source_training, run.seed, backbone),
     )
     return network.to(source.labels.device).eval()
@@ -75,6 +81,10 @@ def _backbone_key(run: Run, source: Domain) -> str:
         else ()
     )
     return fingerprint(run.backbone, run.image_size, *trained_on)
+
+
+def _graph_key(run: Run, source: Domain) -> str:
+    return _backbone_key(run, source) + ("-int8" if run.precision == "int8" else "")
 
 
 def _load_or_train(module: nn.Module, name: str, train: Callable[[], nn.Module]) -> None:

@@ -38,6 +38,7 @@ class Setup(Settings, frozen=True):
     suite: Annotated[str, one_of(SUITES, "a suite")] = "office31"
     backbone: str = BackboneSettings().name
     image_size: int | None = Field(None, ge=8, le=1024)
+    precision: Literal["fp32", "int8"] = "fp32"
     finetune: bool = False
     source_training: SourceTraining = SourceTraining()
     classes: int | None = Field(None, ge=2)
@@ -82,7 +83,7 @@ class Run(Setup, frozen=True):
             values["backbone"] = suite.backbone
         run = cls.parse(values, f"the run of {values['task']}")
         run._check()
-        idle = [] if suite.images else ["backbone", "image_size"]
+        idle = [] if suite.images else ["backbone", "image_size", "precision"]
         changes = {}
         if run.shots or not run.budget or not run.takes_labels():
             idle += ["strategy", "rounds", "audit"]
@@ -112,6 +113,8 @@ class Run(Setup, frozen=True):
             spelling(self.strategy, strategies, f"a query strategy for {self.method}")
         if self.finetune and (self.noise_source or not SUITES[self.suite].images):
             raise ValueError("`finetune` needs a suite of images, and no `noise_source`")
+        if self.finetune and self.precision == "int8":
+            raise ValueError("a fine-tuned backbone stays fp32; leave `precision` out")
         if self.known is None and (self.unknown_share or self.late_unknowns):
             raise ValueError(f"{self.suite} has no unknown classes; use an open suite, or set `known`")
         if self.late_unknowns and self.unknown_share is not None:

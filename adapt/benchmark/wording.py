@@ -15,6 +15,7 @@ MODIFIERS = {
     "classes": "the first {} classes",
     "per_class": "at most {} images a class",
     "image_size": "{} pixels",
+    "precision": "the backbone in {}",
     "source_free": "no source data",
     "noise_source": "noise as the source",
     "unknown_share": "{:.0%} of the target unknown",

@@ -1,33 +1,40 @@
-"""A backbone's graph in 8-bit integers."""
-
-import tempfile
-from pathlib import Path
+"""A backbone's graph in 8-bit integers. Every scale is fixed here, so no answer depends on its batch."""
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
+from onnxscript import ir, optimizer
+
+from adapt.export.editing import MICROSOFT, constant, insert
+from adapt.export.int8_convolution import convolutions, quantise_convolutions
+from adapt.export.int8_linear import linear_layers, quantise_linear_layers
+from adapt.export.transformer import drop_unread_tokens, fuse_attention
 
 
 def quantise(graph: onnx.ModelProto, images: NDArray[np.uint8]) -> onnx.ModelProto:
-    """`graph` with its heavy layers in int8, scaled for `images` (N×H×W×3)."""
-    feeds = iter([{"images": image[None]} for image in images])
+    """`graph`, from `trace_backbone`, with its heavy layers in int8 and scaled for `images` (N×H×W×3)."""
+    model = ir.serde.deserialize_model(onnx.load_from_string(graph.SerializeToString()))
+    model.opset_imports[MICROSOFT] = 1
+    if _weights(convolutions(model.graph)) > _weights(linear_layers(model.graph)):
+        _normalise_by_rows(model.graph, images.shape[2])
+        quantise_convolutions(model, images)
+    else:
+        fuse_attention(model)
+        optimizer.remove_unused_nodes(model)
+        drop_unread_tokens(model.graph)
+        optimizer.remove_unused_nodes(model)
+        quantise_linear_layers(model, images)
+    optimizer.remove_unused_nodes(model)
+    return ir.serde.serialize_model(model)
 
-    class Reader(CalibrationDataReader):
-        def get_next(self) -> dict[str, NDArray[np.uint8]] | None:
-            return next(feeds, None)
 
-    convolutional = sum(node.op_type == "Conv" for node in graph.graph.node) > 1
-    with tempfile.TemporaryDirectory() as folder:
-        source, result = Path(folder, "fp32.onnx"), Path(folder, "int8.onnx")
-        onnx.save(graph, source)
-        quantize_static(
-            source,
-            result,
-            Reader(),
-            op_types_to_quantize=["Conv", "Add", "Relu", "MaxPool"] if convolutional else ["MatMul"],
-            per_channel=True,
-            reduce_range=True,
-            activation_type=QuantType.QUInt8,
-        )
-        return onnx.load(result)
+def _weights(layers: list[ir.Node]) -> int:
+    return sum(constant(layer.inputs[1]).size for layer in layers)
+
+
+def _normalise_by_rows(graph: ir.Graph, width: int) -> None:
+    """Integer convolutions take channels last, where a mean for each colour is applied three numbers at a time."""
+    for node in list(graph):
+        if node.op_type in ("Sub", "Div") and np.shape(colours := constant(node.inputs[1])) == (3, 1, 1):
+            by_rows = insert(node, node.op_type, node.inputs[0], colours.repeat(width, axis=2))
+            node.outputs[0].replace_all_uses_with(by_rows)
