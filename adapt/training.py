@@ -35,7 +35,9 @@ def in_mixed_precision(backbone: nn.Module, inputs: Tensor) -> Tensor:
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """PyTorch's random numbers start from `seed` inside the block, and go on as before after it."""
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+    # Asking a GPU for its state would start CUDA, which `device: cpu` must not.
+    gpus = torch.cuda.device_count() if torch.cuda.is_initialized() else 0
+    with torch.random.fork_rng(devices=range(gpus)):
         torch.manual_seed(seed)
         yield
 

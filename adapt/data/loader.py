@@ -25,10 +25,10 @@ BYTES_AN_ENTRY = 2048
 class Loader:
     """It keeps the images that were used last, so a small data set is decoded once."""
 
-    def __init__(self, files: Sequence[Path], size: int) -> None:
+    def __init__(self, files: Sequence[Path], largest_side: int) -> None:
         threads = ThreadPoolExecutor(THREADS)
 
-        @functools.lru_cache(BYTES_KEPT // (3 * size**2 + BYTES_AN_ENTRY))
+        @functools.lru_cache(BYTES_KEPT // (3 * largest_side**2 + BYTES_AN_ENTRY))
         def request(row: int, side: int) -> Future[Tensor]:
             return threads.submit(_read, files[row], side)
 

@@ -68,7 +68,7 @@ class Pixels:
         self._device = device
         weak = [v2.RandomCrop(size), *([v2.RandomHorizontalFlip()] if flip else [])]
         self._augment = {"weak": v2.Compose(weak), "strong": v2.Compose([*weak, v2.RandAugment()])}
-        self._loader = Loader(files, size)
+        self._loader = Loader(files, self._size_to_crop)
 
     def __len__(self) -> int:
         return len(self._files)
@@ -77,12 +77,11 @@ class Pixels:
         return type(self)([self._files[row] for row in rows.tolist()], self._size, self._flip, self._device)
 
     def view(self, rows: Tensor, view: View = "plain") -> Tensor:
-        if view == "plain":
-            images = [image.result() for image in self._loader.request(rows.tolist(), self._size)]
-        else:
-            # Here and in order, so that the seed alone decides what each image gets.
-            requests = self._loader.request(rows.tolist(), self._size_to_crop)
-            images = [self._augment[view](image.result()) for image in requests]
+        requests = self._loader.request(rows.tolist(), self._size if view == "plain" else self._size_to_crop)
+        images = [image.result().to(self._device, non_blocking=True) for image in requests]
+        if view != "plain":
+            # In this thread and in order, so that the seed alone decides what each image gets.
+            images = [self._augment[view](image) for image in images]
         batch = torch.stack(images) if images else torch.empty(0, 3, self._size, self._size)
         return batch.to(self._device).permute(0, 2, 3, 1).float()
 
