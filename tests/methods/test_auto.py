@@ -66,6 +66,11 @@ def test_a_cluster_that_is_rejected_on_suspicion_stays_worth_asking_about():
     assert model.evidence.query_score[suspected].min() > 0.01
 
 
+def test_hundreds_of_classes_are_not_all_rejected():
+    problem = feature_problem(known=300, unknown=30, size=48, per_class=4, shift=0.5, noise=1.0)
+    assert problem.figures(problem.run("auto"))["hos"] > 60
+
+
 def test_a_pool_with_no_unknowns_is_not_split(deployed):
     pool, new_known, _ = deployed
     model = fit(pool.task)

@@ -23,7 +23,7 @@ def test_neighbours_found_in_blocks_are_those_of_the_whole_matrix(monkeypatch):
 
 
 def test_spreading_keeps_a_constant_and_stays_within_a_cluster():
-    links = Graph(torch.eye(2).repeat_interleave(4, dim=0))
+    links = Graph(torch.eye(2).repeat_interleave(4, dim=0), reach=0.6)
     torch.testing.assert_close(links.spread(torch.ones(8, 1)), torch.ones(8, 1))
     spread = links.spread(torch.eye(8)[:, :1])[:, 0]
     assert spread[0] > spread[1] > 0 and not spread[4:].any()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from adapt.methods.auto.formulas import Regression, prototype_cosines
+from adapt.methods.auto.formulas import Regression, crowding, prototype_cosines
 from adapt.methods.auto.graph import Graph
 from adapt.methods.auto.likeness import Likeness
 from adapt.models.network import UNKNOWN
@@ -30,7 +30,8 @@ class Beliefs(NamedTuple):
 
     def shares(self) -> Tensor:
         """N×K: how much of each point belongs to each known class."""
-        return (SHARE_SHARPNESS * self.classes).softmax(dim=1) * (1 - chance(self.unknown))
+        sharpness = SHARE_SHARPNESS * crowding(self.classes.shape[1]) ** 2
+        return (sharpness * self.classes).softmax(dim=1) * (1 - chance(self.unknown))
 
 
 def chance(estimate: Tensor) -> Tensor:
@@ -74,7 +75,7 @@ def infer(
     beliefs = beliefs._replace(unknown=rejecting.corrected(suspect(beliefs)))
     for _ in range(refinements):
         cosines = prototype_cosines(points, beliefs.shares()).masked_fill(unplaced, -1)
-        guesses = (cosines / PROTOTYPE_TEMPERATURE).softmax(dim=1)
+        guesses = (cosines / (PROTOTYPE_TEMPERATURE / crowding(classes))).softmax(dim=1)
         beliefs = beliefs._replace(classes=name(guesses.lerp(source, source_share)))
         # Unknown classes are many and mostly unasked, so one answer has to reach its whole cluster.
         neighbours = graph.spread(beliefs.unknown.clamp(0, 1))

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from adapt.methods.auto.beliefs import SHARPNESS, Beliefs, chance
+from adapt.methods.auto.formulas import crowding
 from adapt.methods.auto.graph import cosines_to
 from adapt.methods.auto.novelty import Novelty
 from adapt.methods.auto.space import Space
@@ -26,6 +27,7 @@ class Classifier(nn.Module):
     ) -> None:
         super().__init__()
         self.space, self.novelty = space, novelty
+        self.sharpness = SHARPNESS * crowding(len(directions)) ** 2
         own_class = torch.eye(len(directions), len(directions) + 1, device=points.device)
         own_class *= directions.any(dim=1, keepdim=True)
         self.anchors = nn.Buffer(torch.cat([points, directions]))
@@ -36,7 +38,7 @@ class Classifier(nn.Module):
         embedding = self.space(centred)
         cosines = cosines_to(embedding, self.anchors, as_new)
         votes = torch.stack([(cosines / scale).softmax(dim=1) @ self.votes for scale in TEMPERATURES], dim=1)
-        logits, unknown = SHARPNESS * votes[:, :, :-1], chance(votes[:, :, -1].mean(dim=1))
+        logits, unknown = self.sharpness * votes[:, :, :-1], chance(votes[:, :, -1].mean(dim=1))
         probabilities = logits.mean(dim=1).softmax(dim=1)
         outcomes = torch.cat([probabilities * (1 - unknown).unsqueeze(1), unknown.unsqueeze(1)], dim=1)
         # Novelty stays out of the query score. It is fitted to the beliefs, so it would make a cluster that

@@ -1,5 +1,7 @@
 """How answers correct a belief, and how a belief improves itself. Points are unit vectors."""
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
@@ -7,11 +9,20 @@ from torch.nn.functional import normalize
 from adapt.methods.auto.space import whitener
 
 CLASS_WHITENING = 0.3
+TUNED_CLASSES = 31
 
 
 def ramp(values: Tensor, start: float, end: float) -> Tensor:
     """0 up to `start`, 1 from `end`, and linear between them."""
     return ((values - start) / (end - start)).clamp(0, 1)
+
+
+def crowding(classes: int) -> float:
+    """g = max(1, ln K / ln 31). The lead that a logit needs over K − 1 others grows as ln K.
+
+    Temperatures are divided by g. Sharpness is multiplied by g², since beliefs also thin out over classes.
+    """
+    return max(1, math.log(classes) / math.log(TUNED_CLASSES))
 
 
 class Regression:

@@ -42,7 +42,7 @@ class Graph:
     The link to itself keeps a point's own value where its neighbours are far, as in a small pool.
     """
 
-    def __init__(self, points: Tensor, reach: float = REACH) -> None:
+    def __init__(self, points: Tensor, reach: float) -> None:
         cosines, ends = nearest(points, NEIGHBOURS)
         rows = torch.arange(len(points), device=points.device)
         outward = torch.stack([rows.repeat_interleave(ends.shape[1]), ends.flatten()])

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from adapt.methods.auto.beliefs import REFINEMENTS, infer
 from adapt.methods.auto.classifier import Classifier
+from adapt.methods.auto.formulas import crowding
 from adapt.methods.auto.graph import BLOCK, Graph, reach_for
 from adapt.methods.auto.novelty import Novelty
 from adapt.methods.auto.opinion import space_and_opinion
@@ -93,5 +94,6 @@ def members(task: Task) -> tuple[Tensor, Answers]:
     rows = answers.rows[:MAX_ANSWERS]
     free = torch.ones(len(pool), dtype=torch.bool, device=pool.device).index_fill(0, rows, False)
     labels = torch.cat([answers.labels[:MAX_ANSWERS], rows.new_full((len(rejects),), UNKNOWN)])
-    features = torch.cat([pool[rows], rejects, pool[free.nonzero()[:MAX_UNANSWERED, 0]]])
+    others = free.nonzero()[: round(MAX_UNANSWERED * crowding(task.classes)), 0]
+    features = torch.cat([pool[rows], rejects, pool[others]])
     return features, Answers(torch.arange(len(labels), device=pool.device), labels, torch.zeros_like(labels))
