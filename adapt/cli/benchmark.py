@@ -10,6 +10,7 @@ from typer.core import TyperGroup
 from serve.errors import InputError
 
 AD_HOC = "Without a study"
+SERVED_BACKBONES = ("facebook/dinov2-small", "timm/resnet50.a1_in1k")
 
 
 class _StudiesByDefault(TyperGroup):
@@ -97,3 +98,26 @@ def compare_methods(
     else:
         raise InputError(f"name a study ({', '.join(packaged_studies())}) or a .yaml file, or give --suite")
     run_jobs(jobs, data, output, rerun or [], stored_only, device)
+
+
+@benchmark.command()
+def serving(
+    backbone: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="One section each. DINOv2-S and ResNet-50 by default."),
+    ] = None,
+    images: Annotated[
+        Path | None,
+        typer.Option(exists=True, file_okay=False, metavar="DIR", help="Send these; else generated photos."),
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option(file_okay=False, metavar="DIR", help="Write serving.md here.")
+    ] = None,
+    seconds: Annotated[float, typer.Option(min=0.1, max=3600, help="Of load on each server.")] = 8,
+    port: Annotated[int, typer.Option(help="The servers take it and the next two.")] = 18080,
+    stock: Annotated[bool, typer.Option(help="Measure TorchServe's stock handler too.")] = True,
+) -> None:
+    """Time our server beside stock TorchServe and a bare session. Run it on an idle machine."""
+    from adapt.benchmark.serving.runner import run_benchmark
+
+    run_benchmark(backbone or SERVED_BACKBONES, images, output, seconds, port, stock)

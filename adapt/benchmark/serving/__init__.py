@@ -1,0 +1,1 @@
+"""`acclimate benchmark serving`: our server beside stock TorchServe and a bare session."""

@@ -1,0 +1,59 @@
+"""The models that are served: a real backbone, under an `auto` head of the largest size."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from numpy.typing import NDArray
+
+from adapt import layout
+from adapt.benchmark.serving.figures import CLASSES
+from adapt.config import MethodChoice, SourceTraining
+from adapt.data.samples import Features
+from adapt.export.archives import build_archives
+from adapt.export.assembly import assemble
+from adapt.export.quantisation import quantise
+from adapt.export.tracing import trace_backbone, trace_head
+from adapt.learner import Learner
+from adapt.methods.auto.method import MAX_UNANSWERED
+from adapt.models.backbones import Backbone
+from adapt.source_training import train_source_model
+from adapt.task import Source, Task
+from serve.drift import Reference
+from serve.metadata import Metadata
+from serve.runtime import open_session
+
+CALIBRATION_IMAGES = 16
+
+
+def write_workspaces(backbone: Backbone, images: NDArray[np.uint8], folder: Path) -> dict[str, Path]:
+    """A workspace that `acclimate serve` can serve, for int8 and for fp32. The two share one head."""
+    fp32 = trace_backbone(backbone)
+    graphs = {"int8": quantise(fp32, images[:CALIBRATION_IMAGES]), "fp32": fp32}
+    session = open_session(graphs["int8"].SerializeToString(), "cpu")
+    head, pool = _head(session.run(None, {"images": images[:CLASSES]})[0])
+    for precision, graph in graphs.items():
+        model = assemble(graph, head, [f"class{number:02}" for number in range(CLASSES)], {})
+        metadata = Metadata.from_properties({entry.key: entry.value for entry in model.metadata_props})
+        onnx.helper.set_model_props(model, metadata.model_copy(update={"pool": pool}).to_properties())
+        candidate = folder / precision / layout.CANDIDATE
+        candidate.mkdir(parents=True)
+        onnx.save(model, folder / precision / layout.MODEL)
+        build_archives(folder / precision / layout.MODEL, candidate)
+    return {precision: folder / precision for precision in graphs}
+
+
+def _head(features: NDArray[np.float32]) -> tuple[onnx.ModelProto, Reference]:
+    """Its cost depends on sizes alone, so each class is a cloud around one image's features."""
+    rng = np.random.default_rng(0)
+
+    def draw(count: int) -> tuple[Features, torch.Tensor]:
+        labels = np.arange(count) % CLASSES
+        noise = features.std(axis=0) * rng.standard_normal((count, features.shape[1]), np.float32)
+        return Features(torch.from_numpy(features[labels % len(features)] + noise)), torch.from_numpy(labels)
+
+    source, (pool, _) = Source(*draw(20 * CLASSES)), draw(MAX_UNANSWERED)
+    task = Task(CLASSES, source, train_source_model(source, CLASSES, SourceTraining(), 0), pool)
+    fitted = Learner.of(MethodChoice(name="auto")).fit(task)
+    return trace_head(fitted.head, features.shape[1]), Reference.of(fitted.evidence.embedding.numpy())

@@ -1,0 +1,137 @@
+"""The measurements as a Markdown page."""
+
+import platform
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import psutil
+
+from adapt.benchmark.serving.bare import BATCH, BATCH_A_CORE
+from adapt.benchmark.serving.figures import CLASSES, CLIENTS, LONE_SHARE, Agreement, Figures
+from adapt.benchmark.serving.photos import PHONE, SIDE, PhonePhoto
+from adapt.benchmark.serving.stock import BATCH_DELAY_MS, Tuning
+from adapt.benchmark.tables import NOT_RUN, text
+from adapt.methods.auto.method import MAX_UNANSWERED
+from serve.runtime import usable_cores
+
+VECTOR_FLAGS = ("avx2", "avx512f", "avx_vnni", "avx512_vnni", "amx_int8", "asimddp")
+
+
+@dataclass
+class Results:
+    """Of one backbone. Ours are by precision."""
+
+    backbone: str
+    ours: dict[str, Figures] = field(default_factory=dict)
+    bare: dict[str, Figures] = field(default_factory=dict)
+    agreement: dict[str, Agreement] = field(default_factory=dict)
+    stock: dict[Tuning, Figures] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Setting:
+    command: str
+    seconds: float
+    photos: Sequence[bytes]
+    decoding_ms: float
+    phone: PhonePhoto
+
+
+def page(setting: Setting, results: Sequence[Results]) -> str:
+    blocks = ["# Serving speed", f"Made by `{setting.command}` on {_machine()}."]
+    for one in results:
+        blocks += [f"## {text(one.backbone)}", _summary(one, setting.decoding_ms), _details(one)]
+    blocks += ["## A 12-megapixel photo", _phone(setting.phone), "## Method", _method(setting)]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _summary(results: Results, decoding_ms: float) -> str:
+    stock = max((figures.loaded.images_a_second for figures in results.stock.values()), default=None)
+    measures = (
+        "Images a second, against the best of stock",
+        "HTTP against the bare session, under load",
+        "A lone request, beyond the bare session and decoding",
+        "Labels that differ in a batch",
+        "Largest difference of a score in a batch",
+    )
+    columns = []
+    for precision, ours in results.ours.items():
+        bare, agreement, rate = results.bare[precision], results.agreement[precision], ours.loaded[0]
+        columns.append(
+            (
+                f"{rate / stock:.2f}×" if stock else NOT_RUN,
+                f"{rate / bare.loaded.images_a_second:.0%}",
+                f"{ours.lone.p50_ms - bare.lone.p50_ms - decoding_ms:.1f} ms",
+                f"{agreement.other_labels} of {agreement.answers}",
+                f"{agreement.largest_difference:.1g}",
+            )
+        )
+    return _table(["", *results.ours], zip(measures, *columns, strict=True))
+
+
+def _details(results: Results) -> str:
+    rows = {}
+    for precision, ours in results.ours.items():
+        rows |= {f"Acclimate, {precision}": ours, f"Bare session, {precision}": results.bare[precision]}
+    for (workers, threads, batch), figures in sorted(
+        results.stock.items(), key=lambda one: -one[1].loaded[0]
+    ):
+        rows[f"Stock, {workers} × {threads} threads, batch {batch}"] = figures
+    speeds = [
+        title
+        for who in ("1 client", f"{CLIENTS} clients")
+        for title in (f"{who}: images/s", "p50 ms", "p99 ms")
+    ]
+    return _table(
+        ["", *speeds, "Memory, MB", "Ready, s"],
+        (
+            [name, *(f"{value:.1f}" for value in (*lone, *loaded)), f"{megabytes:.0f}", f"{ready:.1f}"]
+            for name, (lone, loaded, megabytes, ready) in rows.items()
+        ),
+    )
+
+
+def _phone(photo: PhonePhoto) -> str:
+    others = {"A full decode and the same resize": photo.full_and_resize_ms, "A full decode": photo.full_ms}
+    rows = [(name, f"{ms:.0f}", f"{photo.ours_ms / ms:.0%}") for name, ms in others.items()]
+    table = _table(["", "ms", "Ours, as a share"], [("Acclimate", f"{photo.ours_ms:.0f}", ""), *rows])
+    return f"A generated {PHONE[0]}×{PHONE[1]} JPEG of {photo.megabytes:.1f} MB, on one core.\n\n{table}"
+
+
+def _method(setting: Setting) -> str:
+    kilobytes = np.median([len(photo) for photo in setting.photos]) / 1000
+    return f"""\
+- One server runs at a time, and shares its cores with the clients. Each client sends its next image once it is
+  answered: {CLIENTS} clients for {setting.seconds:g} s, then one for {LONE_SHARE * setting.seconds:g} s. With so few requests, p99 is close to the slowest.
+- All get the same {len(setting.photos)} images at {SIDE}×{SIDE}. The median one has {kilobytes:.0f} kB, and we decode it in {setting.decoding_ms:.1f} ms.
+- **Acclimate** is `acclimate serve --no-auth --device cpu`, with both routes and metrics. The head is `auto` with {CLASSES}
+  classes and {MAX_UNANSWERED:,} anchors, fitted on generated features. Whether int8 passes its check on a pool is not tested here.
+- **Stock** is the backbone and a linear head in PyTorch eager, behind TorchServe's `image_classifier` handler, with
+  TorchServe's own logging and a batch delay of {BATCH_DELAY_MS} ms. Every setting that was tried is listed, as workers × threads.
+- **The bare session** runs our graph on decoded images, with no HTTP. For {CLIENTS} clients it has the faster of two ways,
+  batches of {BATCH} on all cores or of {BATCH_A_CORE} on each core, and its latency is that of one run.
+- Memory is resident memory after the load, summed over processes, so shared libraries count in each. Ready is the time
+  from launch until every worker has loaded or, for the bare session, from opening it to its first answer.
+- Answers under load are compared with those that the same images got alone."""  # noqa: E501
+
+
+def _machine() -> str:
+    cpuinfo = Path("/proc/cpuinfo").read_text() if platform.system() == "Linux" else ""
+    name = re.search(r"model name\s*: (.+)", cpuinfo)
+    flags = ", ".join(flag for flag in VECTOR_FLAGS if flag in cpuinfo.split())
+    processor = (name[1] if name else platform.machine()) + (f" ({flags})" if flags else "")
+    return (
+        f"{usable_cores()} cores of {processor}, "
+        f"with {psutil.virtual_memory().total / 2**30:.0f} GiB, onnxruntime {onnxruntime.__version__}, "
+        f"PyTorch {version('torch')} and TorchServe {version('torchserve')}"
+    )
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    rule = ["---", *["--:"] * (len(header) - 1)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))

@@ -1,0 +1,80 @@
+"""The whole benchmark, one backbone and one server at a time."""
+
+import tempfile
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from adapt import layout
+from adapt.benchmark.serving import photos
+from adapt.benchmark.serving.bare import measure_bare
+from adapt.benchmark.serving.models import write_workspaces
+from adapt.benchmark.serving.page import Results, Setting, page
+from adapt.benchmark.serving.servers import agreement, measure, our_server
+from adapt.benchmark.serving.stock import stock_server, tunings, write_archive
+from adapt.console import say
+from adapt.files import write_whole
+from adapt.models.backbones import Backbone, pretrained_backbone
+from serve.errors import InputError
+from serve.images import decode
+from serve.preflight import check_java, check_ports
+
+PAGE = "serving.md"
+
+
+def run_benchmark(
+    names: Sequence[str], images: Path | None, output: Path | None, seconds: float, port: int, stock: bool
+) -> None:
+    if stock and not find_spec("captum"):
+        raise InputError(
+            "TorchServe's stock handler needs captum; install acclimate[benchmark], or --no-stock"
+        )
+    check_java()
+    check_ports(port)
+    backbones = [pretrained_backbone(name, photos.SIDE) for name in names]
+    sent = photos.choose(images)
+    # A local path would tell the page's readers about this machine.
+    shown = [Path(name).name if Path(name).is_dir() else name for name in names]
+    words = (
+        [f"--backbone {name}" for name in shown]
+        + ["--images DIR"] * bool(images)
+        + ["--no-stock"] * (not stock)
+    )
+    command = " ".join(["acclimate benchmark serving", *words, f"--seconds {seconds:g}"])
+    setting = Setting(command, seconds, sent, photos.decoding_ms(sent), photos.phone_photo())
+    finished = []
+    for name, backbone in zip(shown, backbones, strict=True):
+        results = Results(name)
+        finished.append(results)
+        with tempfile.TemporaryDirectory() as folder:
+            _measure_ours(backbone, setting, port, Path(folder), results)
+            if stock:
+                _measure_stock(backbone, setting, port, Path(folder), results)
+        if output:  # After each backbone, so that an interruption loses little.
+            write_whole(output / PAGE, page(setting, finished))
+            say(f"Wrote {output / PAGE}")
+    if not output:
+        print(page(setting, finished))
+
+
+def _measure_ours(backbone: Backbone, setting: Setting, port: int, folder: Path, results: Results) -> None:
+    say(f"Exporting {results.backbone}")
+    images = np.stack([decode(photo, photos.SIDE) for photo in setting.photos])
+    for precision, workspace in write_workspaces(backbone, images, folder).items():
+        bare = results.bare[precision] = measure_bare(workspace / layout.MODEL, images, setting.seconds)
+        say(f"Bare session, {precision}: {bare.loaded.images_a_second:.1f} images a second")
+        with our_server(workspace, port) as server:
+            measured = measure(server, setting.photos, setting.seconds)
+        results.ours[precision] = measured.figures
+        results.agreement[precision] = agreement(measured, len(images))
+        say(f"Acclimate, {precision}: {measured.figures.loaded.images_a_second:.1f} images a second")
+
+
+def _measure_stock(backbone: Backbone, setting: Setting, port: int, folder: Path, results: Results) -> None:
+    write_archive(backbone, folder)
+    for tuning in tunings():
+        with stock_server(folder, tuning, port) as server:
+            figures = results.stock[tuning] = measure(server, setting.photos, setting.seconds).figures
+        say(f"Stock, {tuning}: {figures.loaded.images_a_second:.1f} images a second")

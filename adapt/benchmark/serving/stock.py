@@ -1,0 +1,98 @@
+"""The baseline: the backbone in PyTorch eager, behind TorchServe's own `image_classifier` handler."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import httpx
+
+from adapt.benchmark.serving import stock_model
+from adapt.benchmark.serving.servers import Served, launched
+from adapt.models.backbones import Backbone
+from serve.preflight import HOST
+from serve.runtime import usable_cores
+
+NAME = "stock"
+VERSION = "1"
+BATCH_DELAY_MS = 1
+
+
+class Tuning(NamedTuple):
+    workers: int
+    threads: int
+    """Of each worker."""
+    batch: int
+
+
+def tunings() -> list[Tuning]:
+    """One worker on all cores, or the cores shared among several; with and without batching."""
+    cores = usable_cores()
+    return [
+        Tuning(workers, cores // workers, batch) for workers in sorted({1, min(cores, 8)}) for batch in (1, 8)
+    ]
+
+
+def write_archive(backbone: Backbone, folder: Path) -> None:
+    backbone.save(folder / "backbone")
+    command = [
+        *(sys.executable, "-m", "model_archiver.model_packaging"),
+        f"--model-name={NAME}",
+        f"--version={VERSION}",
+        f"--model-file={stock_model.__file__}",
+        "--extra-files=backbone",
+        "--handler=image_classifier",
+        "--archive-format=zip-store",
+    ]
+    # The archiver works in $TMPDIR/<model name>, and first deletes whatever is there.
+    subprocess.run(command, cwd=folder, env=os.environ | {"TMPDIR": str(folder)}, check=True)
+
+
+@contextmanager
+def stock_server(store: Path, tuning: Tuning, port: int) -> Iterator[Served]:
+    """Its logging and its JVM are as TorchServe ships them."""
+    model = {
+        "minWorkers": tuning.workers,
+        "maxWorkers": tuning.workers,
+        "batchSize": tuning.batch,
+        "maxBatchDelay": BATCH_DELAY_MS,
+    }
+    properties = {
+        "inference_address": f"http://{HOST}:{port}",
+        "management_address": f"http://{HOST}:{port + 1}",
+        "metrics_address": f"http://{HOST}:{port + 2}",
+        "grpc_inference_address": HOST,
+        "grpc_management_address": HOST,
+        "grpc_inference_port": 0,
+        "grpc_management_port": 0,
+        "models": json.dumps({NAME: {VERSION: model}}),
+        "number_of_gpu": 0,
+        "disable_system_metrics": "true",
+    }
+
+    def has_its_workers(_: str) -> bool:
+        try:
+            answer = httpx.get(f"http://{HOST}:{port + 1}/models/{NAME}", trust_env=False, verify=False)
+        except httpx.TransportError:
+            return False
+        workers = answer.json()[0]["workers"] if answer.is_success else []
+        return sum(worker["status"] == "READY" for worker in workers) == tuning.workers
+
+    with tempfile.TemporaryDirectory() as scratch:
+        config = Path(scratch, "config.properties")
+        config.write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
+        command = [
+            *(sys.executable, "-m", "serve.leash"),
+            *("--start", "--foreground", "--no-config-snapshots", "--disable-token-auth"),
+            *(f"--ts-config={config}", f"--model-store={store}", "--models", f"{NAME}.mar"),
+        ]
+        variables = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(tuning.threads))
+        variables |= {"TEMP": scratch, "TMPDIR": scratch}
+        leash = {"stdin": subprocess.PIPE, "start_new_session": True}  # Closing the pipe ends the server.
+        with launched(command, Path(scratch), has_its_workers, variables, **leash) as started:
+            yield Served(f"http://{HOST}:{port}/predictions/{NAME}", *started)
