@@ -75,10 +75,9 @@ def check_against_live(candidate: Release, live: Path, test: str | None) -> None
 
 def compare(live: Model, candidate: Model, test: Domain) -> Outcome:
     """Both are held to one truth: an example is unknown only if neither model has its class."""
-    assert test.labels is not None
+    labels = test.labels or []
     # Copies of an example are one piece of evidence.
-    rows = {test.digests[row]: row for row, label in enumerate(test.labels) if fold(label) != SKIP_NAME}
-    test = test.take(list(rows.values()))
+    test = test.take([row for row in test.distinct_rows() if fold(labels[row]) != SKIP_NAME])
     classes = list({fold(name) for model in (live, candidate) for name in model.metadata.classes})
     index = Lookup(classes).find
     answers = zip(*(model.predict_each(_inputs(model, test)) for model in (live, candidate)), strict=True)

@@ -34,7 +34,10 @@ class Upstream:
         url = f"{self._settings().management_url}/models/classify"
         answer = await self._send("GET", url, headers=key_headers(self._folder, "management"), timeout=5)
         if answer.is_success and ready_workers(serving := answer.json()[0]):
-            return Slot(self._folder / STORE, "classify", serving["modelVersion"]).contents.model_version
+            try:
+                return Slot(self._folder / STORE, "classify", serving["modelVersion"]).contents.model_version
+            except FileNotFoundError:  # What answered is another workspace's server.
+                raise self._down() from None
         raise Unavailable("TorchServe is still loading the model; try again in a moment")
 
     def _settings(self) -> Settings:

@@ -52,7 +52,7 @@ def test_rollbacks_step_back_through_the_deploys_or_go_to_a_named_release(deploy
         assert live() == expected
     with pytest.raises(InputError, match="no release came before c"):
         acclimate("rollback")
-    with pytest.raises(InputError, match="no release '../candidate'. Choose from 'c', 'a', 'b'"):
+    with pytest.raises(InputError, match=r"no release '../candidate'. Choose from 'c', 'a', 'b'"):
         acclimate("rollback", "../candidate")
 
 

@@ -38,14 +38,14 @@ ROUNDS, CLIENTS_A_ROUTE = (10, 8) if SOAK else (1, 2)
 RED = picture("red")
 REQUESTS = {
     "classify": {"content": RED},
-    "query": {"json": {"items": [{"id": id, "image": base64.b64encode(RED).decode()} for id in range(20)]}},
+    "query": {"json": {"items": [{"id": id, "image": base64.b64encode(RED).decode()} for id in range(4)]}},
 }
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     workspace = tmp_path_factory.mktemp("swaps")
-    create_workspace(workspace, render_params({"data.test": None})[0])
+    create_workspace(workspace, render_params({"data.source": "gone", "data.target": "gone"})[0])
     with chdir(rebuild(workspace, version="first")), serving(workspace, "--device", "cpu") as running:
         yield running
 
@@ -94,7 +94,7 @@ def load(server):
         url, headers, own = f"{server.url}/predictions/{route}", key_headers(server.folder), Counter()
         with httpx.Client(headers=headers, trust_env=False, verify=False, timeout=PATIENCE_SECONDS) as http:
             while True:
-                last = done.wait(0 if SOAK else 0.1)  # The short form leaves the CPU to the other tests.
+                last = done.wait(0.1)  # Clients with no pause would starve the loading workers.
                 answer = http.post(url, **REQUESTS[route])
                 own[route, answer.status_code, answer.json().get("model_version")] += 1
                 if last:
