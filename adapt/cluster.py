@@ -23,8 +23,6 @@ Result = TypeVar("Result")
 
 BLOCK = 256
 """Items in one task: what a worker's death costs."""
-RETRIES = 5
-"""Of one task. Ray Data's default is no limit, so an image that crashes its decoder would never end."""
 
 RAY_SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -32,6 +30,8 @@ RAY_SETTINGS = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     # Else it tries for minutes to talk to a port that is not Ray's.
     "RAY_NUM_REDIS_GET_RETRIES": "2",
+    # Its core logs harmless things as errors. Real ones are raised too.
+    "RAY_BACKEND_LOG_LEVEL": "fatal",
 }
 
 
@@ -63,7 +63,6 @@ def run_on_cluster(
             compute=ray.data.ActorPoolStrategy(size=workers),
             num_cpus=int(resource == "CPU"),
             num_gpus=int(resource == "GPU"),
-            max_task_retries=RETRIES,
         )
         del blocks
         # Ray's own ordering stops the other workers while one block is late, so early ones wait here.
@@ -124,7 +123,7 @@ def _connected(address: str) -> Iterator[None]:
         ) from None
     try:
         yield
-    except ray.exceptions.RayError as error:
+    except (ray.exceptions.RayError, ray.data.exceptions.ExecutionTimeoutError) as error:
         raise InputError(
             f"the cluster at {address} failed ({_last_line(error)}); "
             "check that its nodes are up and have this version of Acclimate, and run again"

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from adapt.cluster import run_on_cluster
 from adapt.console import progress, say, warn
-from adapt.data.feature_files import is_feature_file, read_feature_file
-from adapt.data.folders import LIST_SUFFIXES, find_images, read_image_list
+from adapt.data.feature_files import FEATURE_SUFFIXES, is_feature_file, read_feature_file
+from adapt.data.folders import LIST_SUFFIXES, read_image_list, scan
 from adapt.data.names import some
 from adapt.data.storage import as_path, is_remote
 from adapt.prediction_files import Answer, write_rows
@@ -34,7 +34,10 @@ def write_predictions(
     model = Model(graph, "cpu" if cluster else device)
     examples: dict[str, Example] = {}
     for path in paths:
-        if not path.exists():
+        if is_remote(path):
+            if model.metadata.input != "images" or path.suffix.lower() in FEATURE_SUFFIXES + LIST_SUFFIXES:
+                raise InputError(f"only images are read from S3; download {path}, and give the copy")
+        elif not path.exists():
             raise InputError(f"{path} does not exist; check the path")
         read = _images if model.metadata.input == "images" else _features
         examples |= read(model, path, qualified=len(paths) > 1)
@@ -62,22 +65,23 @@ def write_predictions(
 
 
 def _images(model: Model, path: Path, *, qualified: bool) -> dict[str, Example]:
-    if is_feature_file(path):
+    if is_remote(path):
+        # The listing comes first, since it explains a wrong address or key.
+        root, names = path, list(scan(path))
+        if not names and path.is_file():
+            return {str(path): str(path)}
+    elif is_feature_file(path):
         raise InputError(f"{path} is a feature file, but this model takes images; give an image or a folder")
-    if path.is_dir():
-        root, files = path, find_images(path)
+    elif path.is_dir():
+        root, names = path, list(scan(path))
     elif path.suffix.lower() in LIST_SUFFIXES:
-        root, files = path.parent, [path.parent / name for name in read_image_list(path)]
+        root, names = path.parent, list(read_image_list(path))
     else:
         return {path.as_posix(): str(path.absolute())}
-    if not files:
+    if not names:
         raise InputError(f"{path} holds no images; check the path")
-    return {
-        (file if qualified or not file.is_relative_to(root) else file.relative_to(root)).as_posix(): str(
-            file.absolute()
-        )
-        for file in files
-    }
+    absolute = root.absolute()
+    return {(root / name).as_posix() if qualified else name: str(absolute / name) for name in names}
 
 
 def _features(model: Model, path: Path, *, qualified: bool) -> dict[str, Example]:

@@ -16,6 +16,7 @@ from adapt.streams import chunks
 from serve.errors import InputError
 
 ROWS_PER_GROUP = 65_536
+S3_ADVICE = "check the address, the AWS credentials and AWS_ENDPOINT_URL"
 
 
 class Answer(NamedTuple):
@@ -31,14 +32,31 @@ COLUMNS = ("id", *Answer._fields)
 Row = tuple[str, Answer]
 
 
+def check_output(output: Path) -> None:
+    """Refuse now what would otherwise fail after all the work."""
+    if _is_parquet(output) and find_spec("pyarrow") is None:
+        raise InputError(f"{output} needs the extra `parquet`; install Acclimate again with it")
+    if is_remote(output):
+        try:
+            cast(Any, output).fs.call_s3("head_bucket", Bucket=output.drive)
+        except Exception as error:  # S3's clients raise many types.
+            raise InputError(f"cannot write {output} ({error}); {S3_ADVICE}") from None
+    if output.exists() and not output.is_file():
+        raise InputError(f"--output {output} is not a file; name one, such as predictions.csv")
+
+
 def write_rows(output: Path | None, rows: Iterable[Row]) -> None:
     """The file appears whole or not at all. None is standard output."""
     if output and is_remote(output):
         _upload(output, rows)
-    elif output and output.suffix.lower() == ".parquet":
+    elif output and _is_parquet(output):
         _write_parquet(output, rows)
     else:
         write_table(output, COLUMNS, map(_cells, rows))
+
+
+def _is_parquet(output: Path) -> bool:
+    return output.suffix.lower() == ".parquet"
 
 
 def _cells(row: Row) -> Sequence[object]:
@@ -51,8 +69,6 @@ def _cells(row: Row) -> Sequence[object]:
 
 
 def _write_parquet(output: Path, rows: Iterable[Row]) -> None:
-    if find_spec("pyarrow") is None:
-        raise InputError(f"{output.name} needs the extra `parquet`; install Acclimate again with it")
     import pyarrow.parquet
 
     types = ("string", "string", "bool", "float32", "float32", "string")
@@ -65,11 +81,6 @@ def _write_parquet(output: Path, rows: Iterable[Row]) -> None:
 def _upload(output: Path, rows: Iterable[Row]) -> None:
     """Through a local file, since a stream that is closed on an error would publish half a table."""
     remote = cast(Any, output)
-    advice = "check the bucket's name and the AWS variables"
-    try:
-        remote.fs.call_s3("head_bucket", Bucket=remote.drive)
-    except Exception as error:  # S3's clients raise many types.
-        raise InputError(f"cannot write {output} ({error}); {advice}") from None
     local = Path(mkdtemp(prefix="acclimate-"), output.name)
     try:
         write_rows(local, rows)
@@ -78,6 +89,8 @@ def _upload(output: Path, rows: Iterable[Row]) -> None:
         raise
     try:
         remote.fs.put_file(str(local), remote.path)
-    except Exception as error:  # As above.
-        raise InputError(f"cannot write {output} ({error}); {advice}. The table is kept in {local}") from None
+    except Exception as error:  # As in `check_output`.
+        raise InputError(
+            f"cannot write {output} ({error}); {S3_ADVICE}. The table is kept in {local}"
+        ) from None
     shutil.rmtree(local.parent)

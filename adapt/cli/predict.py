@@ -31,12 +31,12 @@ def predict(
     """Name each image's class, or say that it is unknown. Needs no server."""
     from adapt.data.storage import as_path
     from adapt.prediction import write_predictions
+    from adapt.prediction_files import check_output
 
     inputs = [as_path(path) for path in paths]
     table = as_path(output) if output else None
-    if table and table.exists():
-        if not table.is_file():
-            raise InputError(f"--output {output} is not a file; name one, such as predictions.csv")
+    if table:
+        check_output(table)
         if table.resolve() in {path.resolve() for path in (model, *inputs)}:
             raise InputError(f"--output {output} would overwrite an input; name another file")
     write_predictions(model, inputs, table, device, cluster)

@@ -15,7 +15,7 @@ from adapt.console import progress, warn
 from adapt.data.cache import FeatureCache, open_cache
 from adapt.data.domains import Domain
 from adapt.data.storage import as_path
-from adapt.files import atomic, file_digest
+from adapt.files import atomic, file_digest, write_whole
 from adapt.streams import chunks, look_ahead
 from serve.errors import InputError
 from serve.images import UnreadableImage, decode
@@ -46,12 +46,17 @@ def embed_into(folder: Path, domain: Domain, graph: Path, device: Device, cluste
         pieces = cache.read(readable.digests)
         first = next(pieces)
         header = np.lib.format.header_data_from_array_1_0(first) | {"shape": (len(readable), first.shape[1])}
-        # Not through a memory map, which answers a full disk with SIGBUS.
-        with atomic(folder / "features.npy") as temporary, temporary.open("wb") as file:
-            np.lib.format.write_array_header_1_0(file, header)
-            file.writelines(piece.tobytes() for piece in chain([first], pieces))
-    with atomic(folder / "domain.json") as temporary:
-        temporary.write_text(readable.model_dump_json(), encoding="utf-8")
+        try:
+            # Not through a memory map, which answers a full disk with SIGBUS.
+            with atomic(folder / "features.npy") as temporary, temporary.open("wb") as file:
+                np.lib.format.write_array_header_1_0(file, header)
+                file.writelines(piece.tobytes() for piece in chain([first], pieces))
+        except OSError as error:
+            raise InputError(
+                f"cannot write {folder / 'features.npy'} ({error.strerror}); free space on its disk, "
+                "and run `dvc repro` again, which goes on from the cache"
+            ) from None
+    write_whole(folder / "domain.json", readable.model_dump_json())
     return first.shape[1]
 
 

@@ -9,10 +9,14 @@ import sys
 from importlib.metadata import version
 
 import numpy as np
+import pyarrow.parquet
 import pytest
 
+from adapt import prediction_files
 from adapt.cli import main
+from adapt.streams import LOOK_AHEAD
 from tests.data.files import write
+from tests.embedding import Gate, acclimate, finish, write_noise
 from tests.tiny_model import picture, write_tiny_model
 
 
@@ -61,6 +65,37 @@ def test_an_output_file_holds_what_would_be_printed(predict, workspace):
     assert list(csv.DictReader((workspace / "new/out.csv").read_text().splitlines())) == printed
 
 
+def test_parquet_has_typed_columns_and_leaves_text_as_it_is(predict, workspace, monkeypatch):
+    monkeypatch.setattr(prediction_files, "ROWS_PER_GROUP", 2)
+    write(workspace / "photos/=empty.png", b"")
+    predict("images.onnx", "photos", "--output", "out.PARQUET")
+    file = pyarrow.parquet.ParquetFile("out.PARQUET")
+    assert file.schema_arrow.types == ["string", "string", "bool", "float", "float", "string"]
+    assert file.num_row_groups == 2
+    assert file.read().to_pydict() == {
+        "id": ["=empty.png", "a.png", "more/b.JPG"],
+        "label": [None, "red", None],
+        "unknown": [None, False, True],
+        "known_score": [None, pytest.approx(1 / (1 + 2 * math.exp(-10))), pytest.approx(1 / 3)],
+        "query_score": [None, pytest.approx(0, abs=1e-3), pytest.approx(2 / 3)],
+        "error": ["the file is empty", None, None],
+    }
+
+
+def test_storage_that_goes_away_stops_the_run_and_keeps_the_old_table(workspace):
+    write(workspace / "out.csv", "old")
+    # The run stands at this image, with the folder listed and its last images not yet read.
+    gate = Gate(write(workspace / "first.png", picture("red")))
+    write_noise(workspace / "photos", range(2 * LOOK_AHEAD))
+    arguments = ("predict", "images.onnx", "first.png", "photos", "--output", "out.csv")
+    with acclimate(*arguments) as process:
+        gate.wait_for(process)
+        (workspace / "photos").rename(workspace / "away")
+        gate.open()
+        assert "check its storage" in finish(process, status=1)
+    assert (workspace / "out.csv").read_text() == "old"
+
+
 def test_unreadable_images_do_not_fail_their_neighbours(predict, workspace):
     write(workspace / "photos/0 empty.png", b"")
     write(workspace / "photos/cut.png", picture("red")[:48])
@@ -102,6 +137,7 @@ def test_a_row_that_is_not_finite_fails_alone(predict, workspace):
         ("typo.onnx photos", "no model file"),
         ("images.onnx photos --output images.onnx", "would overwrite an input"),
         ("images.onnx photos --output photos", "is not a file"),
+        ("features.onnx s3://pictures/f.npz", "only images are read from S3"),
     ],
 )
 def test_bad_input_gets_a_message_and_no_rows(predict, arguments, message):

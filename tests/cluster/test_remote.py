@@ -1,0 +1,83 @@
+"""A workspace, images and results in S3, with no cluster."""
+
+import csv
+import re
+from pathlib import Path
+
+import pytest
+
+from adapt import layout
+from adapt.cli import app
+from adapt.data.storage import as_path
+from adapt.prediction_files import Answer, write_rows
+from serve.errors import InputError
+from tests.pipeline.workspaces import Workspace, feature_files, init
+from tests.tiny_model import picture, write_tiny_model
+
+
+@pytest.fixture
+def predict(tmp_path):
+    model = write_tiny_model(tmp_path / "model.onnx")
+    return lambda *arguments: app(["predict", str(model), *arguments], standalone_mode=False)
+
+
+def test_a_clone_pulls_the_same_model_and_goes_on(bucket, tmp_path):
+    files = feature_files(tmp_path / "data", per_class=12)
+    first = init(tmp_path / "first", *files.options(truth=False))
+    first.shell("dvc", "repro", "export")
+    first.shell("dvc", "remote", "add", "--default", "store", f"{bucket}/workspace")
+    first.shell("dvc", "push")
+    first.shell("git", "add", "--all")
+    first.shell("git", "commit", "-m", "Adapt")
+    first.shell("git", "clone", ".", tmp_path / "clone")
+
+    clone = Workspace(tmp_path / "clone")
+    assert not (clone.root / layout.MODEL).exists()
+    clone.shell("dvc", "pull", "--with-deps", "export")
+    assert (clone.root / layout.MODEL).read_bytes() == (first.root / layout.MODEL).read_bytes()
+    clone.answer(row | {"label": files.answer(row["id"])} for row in first.rows(layout.TO_LABEL))
+    ran = re.findall(r"Running stage '(\w+)'", clone.shell("dvc", "repro", "export"))
+    assert ran == ["fingerprint", "adapt", "export"] and clone.version != first.version
+
+
+def test_predict_reads_and_writes_s3(bucket, predict):
+    for name, colour in {"a.png": "red", "more/b #2.png": "blue"}.items():
+        (as_path(f"{bucket}/photos") / name).write_bytes(picture(colour))
+    output = as_path(f"{bucket}/results/x.csv")
+    for path, labels in {
+        f"{bucket}/photos/": {"a.png": "red", "more/b #2.png": "blue"},
+        f"{bucket}/photos/a.png": {f"{bucket}/photos/a.png": "red"},
+    }.items():
+        predict(path, "--output", str(output))
+        assert {row["id"]: row["label"] for row in csv.DictReader(output.read_text().splitlines())} == labels
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("s3://pictures/typo", "holds no images"),
+        ("s3://typo/photos", "s3://typo/photos"),
+        ("s3://pictures/photos --output s3://typo/x.csv", "cannot write s3://typo/x.csv"),
+    ],
+)
+def test_a_wrong_address_gets_a_message(bucket, predict, arguments, message):
+    with pytest.raises(InputError, match=message):
+        predict(*arguments.split())
+
+
+def test_a_run_that_fails_publishes_no_table(bucket):
+    def rows():
+        yield "a", Answer(error="empty")
+        raise InputError("stopped")
+
+    output = as_path(f"{bucket}/half.parquet")
+    with pytest.raises(InputError, match="stopped"):
+        write_rows(output, rows())
+    assert not output.exists()
+
+
+def test_a_table_that_cannot_be_uploaded_is_kept(bucket, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with pytest.raises(InputError, match="kept in") as refusal:
+        write_rows(as_path("s3://gone/x.csv"), [("a", Answer(error="empty"))])
+    assert Path(str(refusal.value).partition("kept in ")[2]).read_text().endswith("a,,,,,empty\n")
