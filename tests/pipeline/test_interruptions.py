@@ -1,6 +1,7 @@
 """Every stage is killed, and meets a full disk, in a process of its own. The next run makes up for it."""
 
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -33,9 +34,18 @@ def tiny_workspace(folder, *options):
 
 
 @pytest.fixture(scope="module")
-def frozen(tmp_path_factory):
+def built(tmp_path_factory):
     """A person's, with a batch to label."""
     return tiny_workspace(tmp_path_factory.mktemp("frozen")).build(stop="package")
+
+
+@pytest.fixture
+def frozen(built, tmp_path):
+    """It is put back afterwards, so that one stage's failure does not fail the next. Pages hold its path."""
+    shutil.copytree(built.root, tmp_path / "whole")
+    yield built
+    shutil.rmtree(built.root)
+    shutil.move(tmp_path / "whole", built.root)
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +74,7 @@ def test_a_stage_writes_the_same_files_after_a_kill_and_a_full_disk(frozen, name
     # A buffered writer may lose the last bytes without a word.
     full = run(frozen, name, partial(full_disk, largest - 20))
     assert full.code == 1 and "File too large" in full.output and "Traceback" not in full.output
-    assert name == "package" or "Make room" in full.output  # The archiver speaks for itself.
+    assert name == "package" or "run `dvc repro`" in full.output  # The archiver speaks for itself.
 
     assert run(frozen, name).code == 0
     assert contents(frozen, name) == before
