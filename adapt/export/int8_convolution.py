@@ -61,7 +61,7 @@ def _operands(node: ir.Node) -> Iterable[ir.Value]:
 
 
 def _grids(results: dict[ir.Node, ir.Value], seen: dict[ir.Value, Channels]) -> dict[ir.Value, Grid]:
-    # Sums and pooling have no weights to hide a change of gains in, so the values that they link share theirs.
+    # Sums and pooling have no weights to hide a change of gains in, so the values they link share theirs.
     linked = {value: {value} for value in results.values()}
     for node, result in results.items():
         if node.op_type != "Conv":

@@ -10,7 +10,7 @@ from adapt.export.rounding import Grid, channel_gains, integer_layer
 
 SMOOTHING = 0.3
 HEADROOM = 1.3
-"""Other images reach further than the calibration's, and a transformer suffers more from clipping than noise."""
+"""Other images reach further than the calibration's, and clipping hurts a transformer more than noise."""
 
 
 def linear_layers(graph: ir.Graph) -> list[ir.Node]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from onnxruntime import InferenceSession
 from torch import nn
 
 from serve.errors import InputError
@@ -27,7 +28,17 @@ def pytorch_answers(model: nn.Module, inputs: NDArray[Any]) -> dict[str, NDArray
 
 def check_parity(graph: bytes, expected: Arrays) -> float:
     """Run `graph` on the inputs one by one and all at once. Returns the largest difference of any score."""
+    return _check(open_session(graph, "cpu"), expected, "PyTorch")
+
+
+def check_batches(graph: bytes, images: NDArray[np.uint8]) -> None:
+    """For an int8 graph, in which a last bit that depends on the batch would grow into a whole step."""
     session = open_session(graph, "cpu")
+    together = dict(zip(OUTPUTS, session.run(OUTPUTS, {"images": images}), strict=True))
+    _check(session, {"inputs": images} | together, "its own answers in a batch")
+
+
+def _check(session: InferenceSession, expected: Arrays, reference: str) -> float:
     inputs = expected["inputs"]
     largest = 0.0
     for size in (1, len(inputs)):
@@ -35,11 +46,12 @@ def check_parity(graph: bytes, expected: Arrays) -> float:
             rows = slice(start, start + size)
             values = session.run(OUTPUTS, {session.get_inputs()[0].name: inputs[rows]})
             wanted = {name: expected[name][rows] for name in OUTPUTS}
-            largest = max(largest, _compare(dict(zip(OUTPUTS, values, strict=True)), wanted, size))
+            actual = dict(zip(OUTPUTS, values, strict=True))
+            largest = max(largest, _compare(actual, wanted, f"{reference} at batch size {size}"))
     return largest
 
 
-def _compare(actual: Arrays, expected: Arrays, size: int) -> float:
+def _compare(actual: Arrays, expected: Arrays, reference: str) -> float:
     # An embedding has no fixed scale, so its tolerance is relative.
     scale = {"embedding": max(1.0, float(np.abs(expected["embedding"]).max()))}
     gaps = {
@@ -52,8 +64,8 @@ def _compare(actual: Arrays, expected: Arrays, size: int) -> float:
         faults.append("a label differs")
     if faults:
         raise InputError(
-            f"the exported model does not match PyTorch at batch size {size}: {', '.join(faults)} "
-            f"(the limit is {TOLERANCE}). Nothing was exported; try another backbone or method."
+            f"the exported model does not match {reference}: {', '.join(faults)} "
+            f"(the limit is {TOLERANCE}). Nothing was exported; try another backbone, method or precision."
         )
     return max(gaps.values())
 

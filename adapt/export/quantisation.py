@@ -20,9 +20,7 @@ def quantise(graph: onnx.ModelProto, images: NDArray[np.uint8]) -> onnx.ModelPro
         quantise_convolutions(model, images)
     else:
         fuse_attention(model)
-        optimizer.remove_unused_nodes(model)
-        drop_unread_tokens(model.graph)
-        optimizer.remove_unused_nodes(model)
+        drop_unread_tokens(model)
         quantise_linear_layers(model, images)
     optimizer.remove_unused_nodes(model)
     return ir.serde.serialize_model(model)
@@ -33,7 +31,7 @@ def _weights(layers: list[ir.Node]) -> int:
 
 
 def _normalise_by_rows(graph: ir.Graph, width: int) -> None:
-    """Integer convolutions take channels last, where a mean for each colour is applied three numbers at a time."""
+    """Integer convolutions take channels last, where a colour's mean is applied three numbers at a time."""
     for node in list(graph):
         if node.op_type in ("Sub", "Div") and np.shape(colours := constant(node.inputs[1])) == (3, 1, 1):
             by_rows = insert(node, node.op_type, node.inputs[0], colours.repeat(width, axis=2))

@@ -4,7 +4,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from onnxscript import ir
+from onnxscript import ir, optimizer
 from onnxscript.rewriter import pattern
 
 from adapt.export.editing import MICROSOFT, constant, insert
@@ -15,12 +15,13 @@ TOKEN_WISE = {"Add", "Mul", "Gelu", "LayerNormalization"}
 def fuse_attention(model: ir.Model) -> None:
     """One kernel for each unmasked self-attention, written as the transformers library writes it."""
     pattern.RewriteRule(_attention, _fused_attention, _is_plain, remove_nodes=False).apply_to_model(model)
+    optimizer.remove_unused_nodes(model)
 
 
-def drop_unread_tokens(graph: ir.Graph) -> None:
+def drop_unread_tokens(model: ir.Model) -> None:
     """Where the features are the first token, compute only that one from the last attention on."""
-    pick = graph.outputs[0].producer()
-    attentions = [node for node in graph if node.op_type == "MultiHeadAttention"]
+    pick = model.graph.outputs[0].producer()
+    attentions = [node for node in model.graph if node.op_type == "MultiHeadAttention"]
     if not attentions or pick is None or not _picks_first_token(pick):
         return
     behind_keys_and_values = _ancestors(attentions[-1].inputs[1:])
@@ -34,6 +35,7 @@ def drop_unread_tokens(graph: ir.Graph) -> None:
         return insert(pick, node.op_type, *inputs, domain=node.domain, **node.attributes)
 
     pick.replace_input_with(0, narrowed(pick.inputs[0]))
+    optimizer.remove_unused_nodes(model)
 
 
 def _attention(op: Any, query: Any, key: Any, value: Any, heads: Any, scale: Any) -> Any:
@@ -97,7 +99,8 @@ def _is_token_wise(node: ir.Node) -> bool:
         return np.ndim(constant(node.inputs[1])) == 2
     others = (value for value in node.inputs if not _are_tokens(value))
     return node.op_type == "MultiHeadAttention" or (
-        node.op_type in TOKEN_WISE and all(value and value.shape is not None and len(value.shape) < 2 for value in others)
+        node.op_type in TOKEN_WISE
+        and all(value and value.shape is not None and len(value.shape) < 2 for value in others)
     )
 
 

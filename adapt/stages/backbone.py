@@ -1,4 +1,4 @@
-"""Fetches the backbone, or trains the small one, and exports it. Feature files need none."""
+"""Fetches the backbone, or trains the small one, and exports it in int8 or fp32. Feature files need none."""
 
 import os
 
@@ -7,17 +7,28 @@ import onnx
 
 from adapt import layout
 from adapt.config import SMALL_CNN, Params
-from adapt.console import say
+from adapt.console import say, warn
 from adapt.data.domains import Domain, source_classes
 from adapt.data.embedded import Embedded
 from adapt.experiment import Sampler
+from adapt.export.agreement import by_classifier, by_nearest_class, measure_agreement
+from adapt.export.calibration import calibration_images
+from adapt.export.quantisation import quantise
 from adapt.export.tracing import trace_backbone
 from adapt.models.backbones import Backbone, pretrained_backbone, small_cnn
 from adapt.models.bundle import Bundle
 from adapt.source_training import trained_small_cnn
 from adapt.stages import handoff
 from adapt.training import torch_device
+from serve.errors import InputError
 from serve.images import UnreadableImage, decode
+
+SERVED_GRAPH = layout.BACKBONE / layout.BACKBONE_GRAPH
+FP32_GRAPH = layout.BACKBONE / "fp32.onnx"
+"""Only there if the served graph is int8."""
+
+LEAST_WEIGHTS_FOR_INT8 = 1_000_000
+"""A smaller network takes less time than decoding its image."""
 
 
 def run(params: Params) -> None:
@@ -25,9 +36,46 @@ def run(params: Params) -> None:
     if backbone is None:
         handoff.write_nothing(layout.BACKBONE)
         return
+    wants_int8 = _wants_int8(params, backbone)
     say(f"Exporting {backbone.spec.name} to ONNX")
     backbone.save(layout.BACKBONE)
-    onnx.save(trace_backbone(backbone), layout.BACKBONE / layout.BACKBONE_GRAPH)
+    graph = trace_backbone(backbone)
+    onnx.save(graph, FP32_GRAPH)
+    if wants_int8:
+        onnx.save(quantise(graph, calibration_images(backbone.spec.image_size)), SERVED_GRAPH)
+    if not (wants_int8 and _int8_passes(params)):
+        FP32_GRAPH.replace(SERVED_GRAPH)
+
+
+def _wants_int8(params: Params, backbone: Backbone) -> bool:
+    settings = params.backbone
+    if settings.precision == "auto":
+        is_large = sum(weight.numel() for weight in backbone.parameters()) >= LEAST_WEIGHTS_FOR_INT8
+        return is_large and not settings.finetune and torch_device(params.device).type != "cuda"
+    if settings.precision == "int8" and (settings.finetune or params.device == "cuda"):
+        raise InputError(
+            "int8 is for a frozen backbone on a CPU. Set backbone.precision to auto, "
+            f"or {'backbone.finetune to false' if settings.finetune else 'device to cpu'}"
+        )
+    return settings.precision == "int8"
+
+
+def _int8_passes(params: Params) -> bool:
+    """Decided before anything is fitted, so that a model is always fitted on the features that it will get."""
+    source, target = handoff.manifest("source"), handoff.manifest("target")
+    assert target is not None
+    if source is None:
+        label = by_classifier(Bundle.load(str(params.data.source_model), with_backbone=False).classifier)
+    else:
+        label = by_nearest_class(source, FP32_GRAPH)
+    agreement = measure_agreement(label, target, FP32_GRAPH, SERVED_GRAPH)
+    if agreement.is_enough:
+        say(f"The backbone runs in int8: {agreement}.")
+    elif params.backbone.precision == "int8":
+        raise InputError(f"int8 is too rough for this backbone: {agreement}. Set backbone.precision to auto")
+    else:
+        warn(f"the backbone stays in fp32, which is slower: {agreement}")
+    return agreement.is_enough
 
 
 def _backbone(params: Params) -> Backbone | None:

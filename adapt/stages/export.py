@@ -8,18 +8,22 @@ import onnx
 
 from adapt import layout
 from adapt.config import Params
-from adapt.console import say
+from adapt.console import say, warn
+from adapt.export.agreement import by_head, measure_agreement
 from adapt.export.assembly import assemble
-from adapt.export.parity import check_parity
+from adapt.export.parity import check_batches, check_parity
 from adapt.files import atomic
 from adapt.models.backbones import read_spec
 from adapt.run_record import RunRecord
+from adapt.stages import handoff
+from adapt.stages.backbone import FP32_GRAPH, SERVED_GRAPH
 
 
 def run(params: Params) -> None:
     record = RunRecord.load(layout.RUN)
     graphs = (folder / layout.BACKBONE_GRAPH for folder in (layout.FINAL, layout.BACKBONE))
     backbone = next((onnx.load(graph) for graph in graphs if graph.exists()), None)
+    head, is_int8 = onnx.load(layout.FINAL / layout.HEAD_GRAPH), FP32_GRAPH.exists()
     provenance = {
         "acclimate": version("acclimate"),
         "method": params.method.model_dump(),
@@ -28,15 +32,31 @@ def run(params: Params) -> None:
         "simulated": record.simulated,
         "backbone": _backbone_name() if backbone else None,
         "finetune": params.backbone.finetune,
+        "precision": "int8" if is_int8 else "fp32",
+        "agreement": _agreement(head) if is_int8 else None,
     }
-    model = assemble(backbone, onnx.load(layout.FINAL / layout.HEAD_GRAPH), record.classes, provenance)
-    graph = model.SerializeToString()
-    largest = check_parity(graph, dict(np.load(layout.PARITY_SAMPLE)))
+    graph = fp32 = assemble(backbone, head, record.classes, provenance).SerializeToString()
+    expected = dict(np.load(layout.PARITY_SAMPLE))
+    if is_int8:
+        fp32 = assemble(onnx.load(FP32_GRAPH), head, record.classes, provenance).SerializeToString()
+        check_batches(graph, expected["inputs"])
+    largest = check_parity(fp32, expected)
     with atomic(layout.MODEL) as temporary:
         temporary.write_bytes(graph)
     say(
-        f"Wrote {layout.MODEL} ({len(graph) / 1e6:.1f} MB). It differs from PyTorch by at most {largest:.1e}."
+        f"Wrote {layout.MODEL} ({len(graph) / 1e6:.1f} MB). "
+        f"{'Its fp32 form' if is_int8 else 'It'} differs from PyTorch by at most {largest:.1e}."
     )
+
+
+def _agreement(head: onnx.ModelProto) -> dict[str, int]:
+    """The `backbone` stage's check again, now with the adapted model's own labels and today's target."""
+    agreement = measure_agreement(by_head(head), handoff.target().domain, FP32_GRAPH, SERVED_GRAPH)
+    if agreement.is_enough:
+        say(f"With the adapted model, {agreement}.")
+    else:
+        warn(f"with the adapted model, {agreement}; compare its figures with `backbone.precision: fp32`")
+    return agreement._asdict()
 
 
 def _backbone_name() -> str:

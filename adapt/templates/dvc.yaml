@@ -25,9 +25,10 @@ stages:
       - artifacts/data/truth.json
 
   backbone:
-    desc: Fetch the backbone and export it to ONNX.
+    desc: Fetch the backbone and export it to ONNX, in int8 if that keeps the labels.
     cmd: acclimate stage backbone
-    params: [backbone.name, backbone.image_size]
+    # It checks int8 on the images, yet does not depend on them: a new one must not void the cached features.
+    params: [backbone.name, backbone.image_size, backbone.precision, backbone.finetune, device, data.source, data.target]
     deps:
       - artifacts/fingerprints/code.txt
       - artifacts/fingerprints/weights.txt
@@ -89,6 +90,7 @@ stages:
       - artifacts/fingerprints/code.txt
       - artifacts/adapted
       - artifacts/backbone
+      - artifacts/features/target
     outs:
       - model_store/candidate/model.onnx
 
