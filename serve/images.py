@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL.JpegImagePlugin import JpegImageFile
 from pillow_heif import register_heif_opener
 
 from serve.errors import InputError
@@ -14,7 +15,12 @@ from serve.errors import InputError
 register_heif_opener()
 
 RESIZE_RULE = "stretch-bicubic"
-MAX_PIXELS = 120_000_000
+MAX_PIXELS = 64_000_000
+"""A few kilobytes of PNG can fill them, at 4 bytes each."""
+MAX_JPEG_PIXELS = 120_000_000
+"""A JPEG is decoded at a fraction of its size."""
+MAX_SIDE = 65_535
+"""The resize keeps 32 bytes for each pixel of a side, so a thin image could take more than a square one."""
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "HEIF", "AVIF", "PPM")
 
 # From an EXIF orientation to the turn that undoes it.
@@ -42,10 +48,7 @@ def decode(data: bytes, size: int) -> NDArray[np.uint8]:
         raise UnreadableImage("the file is empty")
     try:
         with Image.open(io.BytesIO(data), formats=FORMATS) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise UnreadableImage(
-                    f"{image.width}×{image.height} is over the limit of {MAX_PIXELS:,} pixels; scale it down"
-                )
+            _check_size(image)
             # A JPEG can be decoded at a fraction of its size, several times faster.
             image.draft("RGB", (math.ceil(1.5 * size),) * 2)
             upright = _as_rgb(_upright(image))
@@ -67,6 +70,16 @@ def looks_like_image(path: Path) -> bool:
         return False
 
 
+def _check_size(image: Image.Image) -> None:
+    """From the header alone."""
+    width, height = image.size
+    limit = MAX_JPEG_PIXELS if isinstance(image, JpegImageFile) else MAX_PIXELS
+    if width * height > limit:
+        raise UnreadableImage(f"{width}×{height} is over the limit of {limit:,} pixels; scale it down")
+    if max(width, height) > MAX_SIDE:
+        raise UnreadableImage(f"{width}×{height} is over the limit of {MAX_SIDE:,} a side; scale it down")
+
+
 def _upright(image: Image.Image) -> Image.Image:
     """Pillow's `exif_transpose` also rewrites the other tags, and so fails on one that a camera got wrong."""
     image.load()  # A TIFF turns itself here, and drops its tag.
@@ -83,7 +96,14 @@ def _as_rgb(image: Image.Image) -> Image.Image:
         image = Image.fromarray(np.asarray(image) * 255)
     if image.mode.startswith("I"):
         # Pillow would clip 16-bit grey at 255 and not scale it.
-        image = Image.fromarray(np.rint(np.asarray(image).clip(0, 65535) / 257).astype(np.uint8))
+        image = Image.fromarray(np.rint(np.asarray(image).clip(0, 65535) / np.float32(257)).astype(np.uint8))
     if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+        image, sheet = _in_mode(image, "RGBA"), Image.new("RGB", image.size, "white")
+        sheet.paste(image, mask=image)
+        return sheet
+    return _in_mode(image, "RGB")
+
+
+def _in_mode(image: Image.Image, mode: str) -> Image.Image:
+    """`convert` copies an image that is in that mode already."""
+    return image if image.mode == mode else image.convert(mode)

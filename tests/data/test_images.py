@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageOps
 
-from serve.images import MAX_PIXELS, UnreadableImage, decode
+from serve.images import MAX_JPEG_PIXELS, MAX_PIXELS, MAX_SIDE, UnreadableImage, decode
 
 ORANGE = (200, 100, 50)
 GREY = (128, 128, 128)
@@ -107,8 +107,24 @@ def test_a_truncated_file(format):
         (b"", "empty"),
         (b"<html>404</html>", "not an image in a supported format"),
         (b"P5 20000 20000 255 ", f"over the limit of {MAX_PIXELS:,} pixels"),
+        (b"P5 1 70000 255 ", f"over the limit of {MAX_SIDE:,} a side"),
     ],
 )
 def test_a_refusal_names_the_cause(data, message):
     with pytest.raises(UnreadableImage, match=message):
         decode(data, 4)
+
+
+def test_a_jpeg_has_a_higher_limit_as_it_is_never_decoded_whole():
+    data = saved(Image.new("L", (8200, 8000), 128), "JPEG")
+    assert MAX_PIXELS < 8200 * 8000
+    assert decode(data, 1).tolist() == [[list(GREY)]]
+    larger = data.replace(struct.pack(">HH", 8000, 8200), struct.pack(">HH", 12000, 12000), 1)
+    with pytest.raises(UnreadableImage, match=f"over the limit of {MAX_JPEG_PIXELS:,} pixels"):
+        decode(larger, 1)
+
+
+def test_a_small_jpeg_is_only_resized():
+    data = saved(Image.fromarray(np.random.default_rng(0).integers(0, 256, (300, 400, 3), np.uint8)), "JPEG")
+    expected = Image.open(io.BytesIO(data)).resize((224, 224), Image.Resampling.BICUBIC)
+    np.testing.assert_array_equal(decode(data, 224), expected)
