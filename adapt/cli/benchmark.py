@@ -113,7 +113,7 @@ def serving(
     output: Annotated[
         Path | None, typer.Option(file_okay=False, metavar="DIR", help="Write serving.md here.")
     ] = None,
-    seconds: Annotated[float, typer.Option(min=0.1, max=3600, help="Of load on each server.")] = 8,
+    seconds: Annotated[float, typer.Option(min=0.1, max=3600, help="Of load on each server.")] = 6,
     port: Annotated[int, typer.Option(help="The servers take it and the next two.")] = 18080,
     stock: Annotated[bool, typer.Option(help="Measure TorchServe's stock handler too.")] = True,
 ) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
@@ -40,7 +39,7 @@ class Engine:
         """A prediction or an error for each source, in order. `read` is called on several threads."""
         step = INPUTS_A_CORE * self._cores
         for start in range(0, len(sources), step):
-            yield from self._predict(sources[start : start + step], partial(attempt, read))
+            yield from self._predict(sources[start : start + step], lambda source: attempt(read, source))
 
     def _predict(
         self, sources: Sequence[Source], read: Callable[[Source], NDArray[Any] | InputError]
@@ -51,6 +50,6 @@ class Engine:
             return
         bounds = [len(sources) * core // cores for core in range(cores + 1)]
         shares = [model.predict_each(map(read, sources[start:end])) for start, end in pairwise(bounds)]
-        # Each share is lazy, so `list` does its work.
-        for outcomes in self._threads.map(list, shares):
+        # Each share is lazy, and does its work as it is unpacked.
+        for outcomes in self._threads.map(lambda share: [*share], shares):
             yield from outcomes

@@ -13,6 +13,7 @@ from adapt.config import MethodChoice, SourceTraining
 from adapt.data.samples import Features
 from adapt.export.archives import build_archives
 from adapt.export.assembly import assemble
+from adapt.export.calibration import calibration_images
 from adapt.export.quantisation import quantise
 from adapt.export.tracing import trace_backbone, trace_head
 from adapt.learner import Learner
@@ -24,13 +25,11 @@ from serve.drift import Reference
 from serve.metadata import Metadata
 from serve.runtime import open_session
 
-CALIBRATION_IMAGES = 16
-
 
 def write_workspaces(backbone: Backbone, images: NDArray[np.uint8], folder: Path) -> dict[str, Path]:
     """A workspace that `acclimate serve` can serve, for int8 and for fp32. The two share one head."""
     fp32 = trace_backbone(backbone)
-    graphs = {"int8": quantise(fp32, images[:CALIBRATION_IMAGES]), "fp32": fp32}
+    graphs = {"int8": quantise(fp32, calibration_images(backbone.spec.image_size)), "fp32": fp32}
     session = open_session(graphs["int8"].SerializeToString(), "cpu")
     head, pool = _head(session.run(None, {"images": images[:CLASSES]})[0])
     for precision, graph in graphs.items():

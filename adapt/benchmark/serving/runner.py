@@ -29,7 +29,7 @@ def run_benchmark(
 ) -> None:
     if stock and not find_spec("captum"):
         raise InputError(
-            "TorchServe's stock handler needs captum; install acclimate[benchmark], or --no-stock"
+            "TorchServe's stock handler needs captum; install acclimate[benchmark], or give --no-stock"
         )
     check_java()
     check_ports(port)
@@ -37,25 +37,25 @@ def run_benchmark(
     sent = photos.choose(images)
     # A local path would tell the page's readers about this machine.
     shown = [Path(name).name if Path(name).is_dir() else name for name in names]
-    words = (
-        [f"--backbone {name}" for name in shown]
-        + ["--images DIR"] * bool(images)
-        + ["--no-stock"] * (not stock)
-    )
-    command = " ".join(["acclimate benchmark serving", *words, f"--seconds {seconds:g}"])
+    words = [
+        *(f"--backbone {name}" for name in shown),
+        "--images DIR" if images else "",
+        "" if stock else "--no-stock",
+    ]
+    command = f"acclimate benchmark serving {' '.join(filter(None, words))} --seconds {seconds:g}"
     setting = Setting(command, seconds, sent, photos.decoding_ms(sent), photos.phone_photo())
     finished = []
     for name, backbone in zip(shown, backbones, strict=True):
         results = Results(name)
         finished.append(results)
         with tempfile.TemporaryDirectory() as folder:
-            _measure_ours(backbone, setting, port, Path(folder), results)
-            if stock:
-                _measure_stock(backbone, setting, port, Path(folder), results)
-        if output:  # After each backbone, so that an interruption loses little.
-            write_whole(output / PAGE, page(setting, finished))
-            say(f"Wrote {output / PAGE}")
-    if not output:
+            for step in [_measure_ours, _measure_stock] if stock else [_measure_ours]:
+                step(backbone, setting, port, Path(folder), results)
+                if output:  # After each step, so that an interruption loses little.
+                    write_whole(output / PAGE, page(setting, finished))
+    if output:
+        say(f"Wrote {output / PAGE}")
+    else:
         print(page(setting, finished))
 
 

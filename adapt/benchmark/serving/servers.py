@@ -18,7 +18,7 @@ from serve.errors import InputError
 from serve.preflight import HOST
 from serve.schemas import Classification
 
-START_SECONDS = 300
+START_SECONDS = 600
 POLL_SECONDS = 0.2
 
 

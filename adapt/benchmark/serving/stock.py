@@ -13,7 +13,7 @@ from typing import NamedTuple
 import httpx
 
 from adapt.benchmark.serving import stock_model
-from adapt.benchmark.serving.servers import Served, launched
+from adapt.benchmark.serving.servers import START_SECONDS, Served, launched
 from adapt.models.backbones import Backbone
 from serve.preflight import HOST
 from serve.runtime import usable_cores
@@ -31,17 +31,16 @@ class Tuning(NamedTuple):
 
 
 def tunings() -> list[Tuning]:
-    """One worker on all cores, or the cores shared among several; with and without batching."""
+    """One worker that batches on all cores; and the cores shared among several, batching or not."""
     cores = usable_cores()
-    return [
-        Tuning(workers, cores // workers, batch) for workers in sorted({1, min(cores, 8)}) for batch in (1, 8)
-    ]
+    workers = min(cores, 8)
+    return sorted({Tuning(1, cores, 8), *(Tuning(workers, cores // workers, batch) for batch in (1, 8))})
 
 
 def write_archive(backbone: Backbone, folder: Path) -> None:
     backbone.save(folder / "backbone")
     command = [
-        *(sys.executable, "-m", "model_archiver.model_packaging"),
+        *(sys.executable, "-Wignore", "-m", "model_archiver.model_packaging"),
         f"--model-name={NAME}",
         f"--version={VERSION}",
         f"--model-file={stock_model.__file__}",
@@ -71,6 +70,7 @@ def stock_server(store: Path, tuning: Tuning, port: int) -> Iterator[Served]:
         "grpc_inference_port": 0,
         "grpc_management_port": 0,
         "models": json.dumps({NAME: {VERSION: model}}),
+        "default_startup_timeout": START_SECONDS,
         "number_of_gpu": 0,
         "disable_system_metrics": "true",
     }
