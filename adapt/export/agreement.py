@@ -18,6 +18,8 @@ from serve.runtime import open_session
 
 SAMPLE = 256
 LEAST_SHARE = 0.9
+MOST_NOISE = 0.25
+"""Labels alone would pass any graph where a large shift puts the whole target in one class."""
 
 Labeller = Callable[[NDArray[np.float32]], NDArray[Any]]
 """From N×D features to N labels."""
@@ -26,21 +28,28 @@ Labeller = Callable[[NDArray[np.float32]], NDArray[Any]]
 class Agreement(NamedTuple):
     same: int
     images: int
+    noise: float
+    """The squared distance between an image's two unit-length features, as a share of the variance."""
 
     @property
     def is_enough(self) -> bool:
-        return self.same >= LEAST_SHARE * self.images
+        return self.same >= LEAST_SHARE * self.images and self.noise <= MOST_NOISE
 
     def __str__(self) -> str:
-        share = f"{self.same / self.images:.1%}; {LEAST_SHARE:.0%} are needed"
-        return f"int8 and fp32 give the same label to {self.same} of {self.images} target images ({share})"
+        return (
+            f"{self.same} of {self.images} target images keep their label in int8 ({LEAST_SHARE:.0%} must), "
+            f"and its noise is {self.noise:.0%} of their variance ({MOST_NOISE:.0%} may be)"
+        )
 
 
 def measure_agreement(label: Labeller, target: Domain, fp32: Path, int8: Path) -> Agreement:
     """On a sample that follows from the images' content alone."""
     sample, exact = embed(target.take(_shuffled(target)[:SAMPLE]), fp32, "cpu")
     _, rough = embed(sample, int8, "cpu")
-    return Agreement(int((label(exact) == label(rough)).sum()), len(sample))
+    same = int((label(exact) == label(rough)).sum())
+    exact, rough = normalize(exact), normalize(rough)
+    noise = np.square(rough - exact).mean() / max(exact.var(axis=0).mean(), 1e-12)
+    return Agreement(same, len(sample), round(float(noise), 4))
 
 
 def by_nearest_class(source: Domain, graph: Path) -> Labeller:

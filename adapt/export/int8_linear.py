@@ -14,7 +14,8 @@ HEADROOM = 1.3
 
 
 def linear_layers(graph: ir.Graph) -> list[ir.Node]:
-    return [node for node in graph if node.op_type == "MatMul" and np.ndim(constant(node.inputs[1])) == 2]
+    inner = (node for node in graph if node.op_type == "MatMul" and not node.outputs[0].is_graph_output())
+    return [node for node in inner if np.ndim(constant(node.inputs[1])) == 2]
 
 
 def quantise_linear_layers(model: ir.Model, images: NDArray[np.uint8]) -> None:

@@ -49,7 +49,7 @@ def run(params: Params) -> None:
     )
 
 
-def _agreement(head: onnx.ModelProto) -> dict[str, int]:
+def _agreement(head: onnx.ModelProto) -> dict[str, float]:
     """The `backbone` stage's check again, now with the adapted model's own labels and today's target."""
     agreement = measure_agreement(by_head(head), handoff.target().domain, FP32_GRAPH, SERVED_GRAPH)
     if agreement.is_enough:
