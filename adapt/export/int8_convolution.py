@@ -30,15 +30,16 @@ def quantise_convolutions(model: ir.Model, images: NDArray[np.uint8]) -> None:
             if value not in whole:
                 whole[value] = insert(node, "QuantizeLinear", value, grids[value].step, grids[value].zero)
             operands += whole[value], grids[value].step, grids[value].zero
-        step, zero, gains = grids[result]
+        step, zero, _ = grids[result]
+        attributes: dict[str, Any] = dict(node.attributes)
         if node.op_type == "MaxPool":
-            whole[result] = insert(node, "MaxPool", operands[0], **node.attributes)
+            whole[result] = insert(node, "MaxPool", operands[0], **attributes)
         elif node.op_type == "Add":
             whole[result] = insert(node, "QLinearAdd", *operands, step, zero, domain=MICROSOFT)
         else:
             (value,) = _operands(node)
             weights = _integer_weights(node, seen[value], grids[value], grids[result])
-            whole[result] = insert(node, "QLinearConv", *operands, *weights, **node.attributes)
+            whole[result] = insert(node, "QLinearConv", *operands, *weights, **attributes)
     # Every result is also offered in float, and only those that a float node reads are kept.
     for node, result in results.items():
         step, zero, gains = grids[result]

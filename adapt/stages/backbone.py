@@ -61,7 +61,7 @@ def _wants_int8(params: Params, backbone: Backbone) -> bool:
 
 
 def _int8_passes(params: Params) -> bool:
-    """Decided before anything is fitted, so that a model is always fitted on the features that it will get."""
+    """Decided before anything is fitted, so that a model is fitted on the features that it will get."""
     source, target = handoff.manifest("source"), handoff.manifest("target")
     assert target is not None
     if source is None:
