@@ -75,7 +75,7 @@ def _summary(results: Results, decoding_ms: float) -> str:
 
 
 def _details(results: Results) -> str:
-    rows = {}
+    rows: dict[str, Figures] = {}
     for precision, ours in results.ours.items():
         rows |= {f"Acclimate, {precision}": ours, f"Bare session, {precision}": results.bare[precision]}
     for (workers, threads, batch), figures in sorted(
