@@ -13,6 +13,7 @@ import zipfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir, contextmanager
+from pathlib import Path
 from threading import Event
 
 import httpx
@@ -20,6 +21,7 @@ import psutil
 import pytest
 
 from adapt import layout
+from adapt.config import read_yaml
 from adapt.releasing import RECORD
 from adapt.workspace import create_workspace, render_params
 from serve.errors import InputError
@@ -33,7 +35,8 @@ from tests.serving.running import ACCLIMATE, PATIENCE_SECONDS, acclimate, assert
 from tests.tiny_model import picture
 
 SOAK = os.environ.get("ACCLIMATE_SOAK") == "1"
-ROUNDS, CLIENTS_A_ROUTE = (10, 8) if SOAK else (1, 2)
+# Clients with no pause would starve the loading workers on a small machine.
+ROUNDS, CLIENTS_A_ROUTE, PAUSE_SECONDS = (10, 8, 0.05) if SOAK else (1, 2, 0.5)
 
 RED = picture("red")
 REQUESTS = {
@@ -94,7 +97,7 @@ def load(server):
         url, headers, own = f"{server.url}/predictions/{route}", key_headers(server.folder), Counter()
         with httpx.Client(headers=headers, trust_env=False, verify=False, timeout=PATIENCE_SECONDS) as http:
             while True:
-                last = done.wait(0.1)  # Clients with no pause would starve the loading workers.
+                last = done.wait(PAUSE_SECONDS)
                 answer = http.post(url, **REQUESTS[route])
                 own[route, answer.status_code, answer.json().get("model_version")] += 1
                 if last:
@@ -174,7 +177,8 @@ def test_workers_killed_while_idle_come_back(server, route):
     for worker in doomed:
         worker.kill()
     killed = time.monotonic()
-    server.wait_for(lambda: not workers(server, route) or not set(workers(server, route)) & set(doomed))
+    # Until TorchServe has noticed, a request counts as in the dead worker's hands.
+    server.wait_for(lambda: ready_workers(describe(server, route)).isdisjoint(one.pid for one in doomed))
     assert ask(server, route).status_code == 200
     print(f"{route}, killed while idle: answered after {time.monotonic() - killed:.1f} s")
 
@@ -250,10 +254,10 @@ def test_a_run_that_fails_or_is_interrupted_touches_nothing_live(server, interru
 
     rebuild(server.workspace, version="doomed")
     before, version = released(), live()
-    # DVC deletes the candidate, and the stage then fails, since its inputs are empty.
-    for folder in (layout.ADAPTED, layout.BACKBONE, layout.FINGERPRINTS):
-        folder.mkdir(parents=True, exist_ok=True)
-    (layout.FINGERPRINTS / "code.txt").touch()
+    # DVC deletes the candidate and starts the stage, which fails, since its inputs are empty.
+    for name in read_yaml(Path("dvc.yaml").read_text(), "dvc.yaml")["stages"]["export"]["deps"]:
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).touch()
     command = [ACCLIMATE.with_name("dvc"), "repro", "--single-item", "export"]
     path = f"{ACCLIMATE.parent}{os.pathsep}{os.environ['PATH']}"
     with subprocess.Popen(command, env=os.environ | {"PATH": path}, start_new_session=True) as run:
