@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adapt.data.domains import Domain
+from adapt.files import atomic, write_whole
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,12 @@ class Embedded:
         return type(self)(self.domain.take(rows), self.features[list(rows)])
 
     def save(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "domain.json").write_text(self.domain.model_dump_json(), encoding="utf-8")
-        np.save(folder / "features.npy", self.features)
+        features = np.ascontiguousarray(self.features)
+        # Not np.save, which loses a file's last bytes to a full disk and does not say so.
+        with atomic(folder / "features.npy") as temporary, temporary.open("wb") as file:
+            np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(features))
+            file.write(features.data)
+        write_whole(folder / "domain.json", self.domain.model_dump_json())
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:

@@ -4,9 +4,9 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
+from adapt import files
 from serve.errors import InputError
 from serve.handlers import MODEL_FILE, ROUTES
 from serve.model import Model
@@ -15,9 +15,7 @@ from serve.model import Model
 def build_archives(model: Path, folder: Path) -> list[Path]:
     """Write classify.mar and query.mar into `folder`, versioned as the model is."""
     version = Model(model, "cpu").metadata.model_version
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".packing-", dir=folder.resolve()) as name:
-        scratch = Path(name)
+    with files.scratch(folder.resolve()) as scratch:
         shutil.copyfile(model, scratch / MODEL_FILE)
         return [_pack(route, version, scratch).replace(folder / f"{route}.mar") for route in ROUTES]
 

@@ -14,6 +14,7 @@ from adapt.console import say, warn
 from adapt.data.labels import read_labels
 from adapt.data.names import some
 from adapt.data.tables import write_table
+from adapt.files import write_whole
 from adapt.inputs import warn_of_unequal_sizes
 from adapt.learner import Learner
 from adapt.methods.base import Need
@@ -127,7 +128,7 @@ def _requests(learner: Learner, setup: Setup, last: Step, budget: Budget) -> lis
 
 
 def _write_record(record: RunRecord) -> None:
-    layout.RUN.write_text(record.model_dump_json(), encoding="utf-8")
+    write_whole(layout.RUN, record.model_dump_json())
     asked = ((answer.id, answer.round, answer.label, answer.kind) for answer in record.answers)
     # Only an audit needs the last column to be replayed through labels.csv.
     width = 4 if record.budget.audit else 3

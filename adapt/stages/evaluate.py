@@ -19,6 +19,7 @@ from adapt.evaluation.metrics import calibration_error, score
 from adapt.evaluation.results import Comparison, Figures, Results
 from adapt.evaluation.scores import UNKNOWN, UNSCORED, Scores, curve_rows
 from adapt.export.assembly import head_of
+from adapt.files import write_whole
 from adapt.run_record import RunRecord
 from adapt.stages import handoff
 from serve.metadata import Metadata
@@ -49,7 +50,7 @@ def run(params: Params) -> None:
         estimate=_estimate(record, target, scores["target"].label),
     )
     write_table(layout.CURVE, CURVE_COLUMNS, _curve(scores, "test" if results.test else "target"))
-    layout.METRICS.write_text(results.model_dump_json(indent=2, exclude_none=True) + "\n")
+    write_whole(layout.METRICS, results.model_dump_json(indent=2, exclude_none=True) + "\n")
     layout.SCORES.mkdir(parents=True, exist_ok=True)
     for role in parts:
         scores[role].save(layout.SCORES / f"{role}.npz")

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from adapt import layout
 from adapt.data.domains import Domain
 from adapt.data.embedded import Embedded
+from adapt.files import write_whole
 from adapt.inputs import Inputs
 from serve.errors import InputError
 
@@ -21,11 +22,12 @@ _MANIFEST: TypeAdapter[Domain | None] = TypeAdapter(Domain | None)
 def write_inputs(inputs: Inputs) -> None:
     layout.DATA.mkdir(parents=True, exist_ok=True)
     layout.TRUTH.write_text(json.dumps(inputs.truth))
-    layout.CLASSES.write_text(json.dumps(inputs.classes))
     # All that a pretrained backbone depends on, so that a new source image does not export it again.
     layout.KIND.write_text(inputs.target.kind + "\n")
     for role in ROLES:
         (layout.DATA / f"{role}.json").write_bytes(_MANIFEST.dump_json(getattr(inputs, role)))
+    # Last, since `status` and the labeling commands take it to mean that the rest is whole.
+    write_whole(layout.CLASSES, json.dumps(inputs.classes))
 
 
 def write_nothing(folder: Path) -> None:

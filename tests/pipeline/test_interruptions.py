@@ -1,5 +1,6 @@
 """Every stage is killed, and meets a full disk, in a process of its own. The next run makes up for it."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -12,10 +13,11 @@ from filelock import FileLock
 
 from adapt import layout
 from adapt.files import SCRATCH_PREFIX, file_digest
+from adapt.labeling.status import describe
 from adapt.stages import STAGES
 from adapt.stages.running import CHECKPOINTS
 from tests.pipeline.stage_processes import full_disk, kill_while_saving, kill_while_writing, outputs, run
-from tests.pipeline.workspaces import BIN, init
+from tests.pipeline.workspaces import BIN, feature_files, init
 from tests.synthetic import write_pictures
 
 DEADLINE = 900
@@ -70,6 +72,8 @@ def test_a_stage_writes_the_same_files_after_a_kill_and_a_full_disk(frozen, name
     before, largest = contents(frozen, name), max(file.stat().st_size for file in files(frozen, name))
     assert run(frozen, name, partial(kill_while_writing, largest // 2)).code == -signal.SIGKILL
     assert contents(frozen, name) != before
+    with contextlib.chdir(frozen.root):
+        assert any(str(line).startswith("Next: ") for line in describe())
 
     # A buffered writer may lose the last bytes without a word.
     full = run(frozen, name, partial(full_disk, largest - 20))
@@ -79,6 +83,12 @@ def test_a_stage_writes_the_same_files_after_a_kill_and_a_full_disk(frozen, name
     assert run(frozen, name).code == 0
     assert contents(frozen, name) == before
     assert not list(frozen.root.rglob(f"{SCRATCH_PREFIX}*"))
+
+
+def test_feature_files_that_a_full_disk_cuts_short_are_not_taken_as_whole(tmp_path):
+    workspace = init(tmp_path / "work", *feature_files(tmp_path / "data").options()).build(stop="embed")
+    size = (workspace.root / layout.FEATURES / "target/features.npy").stat().st_size
+    assert "Make room" in run(workspace, "embed", partial(full_disk, size - 20)).output
 
 
 def test_a_stage_that_outlived_its_dvc_is_not_run_a_second_time(frozen):
