@@ -6,6 +6,11 @@ from pathlib import Path
 PARAMS = Path("params.yaml")
 LABELS = Path("labels.csv")
 RELEASES = Path("model_store/releases")
+RELEASE_RECORD = Path("model_store/releases.json")
+
+# What commands keep for themselves: keys, logs and checkpoints.
+STATE = Path(".acclimate")
+CHECKPOINTS = STATE / "checkpoints"
 
 # What the stages hand to each other.
 ARTIFACTS = Path("artifacts")
@@ -20,6 +25,7 @@ SOURCE_MODEL = Path("artifacts/source_model")
 ADAPTED = Path("artifacts/adapted")
 RUN = ADAPTED / "run.json"
 HISTORY = ADAPTED / "history.npz"
+POOL_REFERENCE = ADAPTED / "pool.json"
 PARITY_SAMPLE = ADAPTED / "parity.npz"
 FINAL = ADAPTED / "final"
 SOURCE_ONLY = ADAPTED / "source_only"

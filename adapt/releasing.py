@@ -7,18 +7,16 @@ from contextlib import contextmanager
 from pydantic import ValidationError
 
 from adapt import layout
-from adapt.cli.serve import STATE
 from adapt.console import say, warn
 from adapt.data.names import suggestion
 from adapt.evaluation.results import Results
+from adapt.layout import RELEASE_RECORD, STATE
 from serve.errors import InputError
 from serve.management import Management
 from serve.record import Figures, Record, locked
 from serve.releases import Release, open_release, promote
 from serve.server_files import running
 from serve.swap import swap
-
-RECORD = layout.RELEASES.with_suffix(".json")
 
 
 @contextmanager
@@ -28,7 +26,7 @@ def starting() -> Iterator[Release]:
         if record.live is None:
             with _candidate(record) as (release, figures):
                 yield release
-                record.deployed(release.name, figures).save(RECORD)
+                record.deployed(release.name, figures).save(RELEASE_RECORD)
             return
         release = open_release(layout.RELEASES / record.live)
         if layout.MODEL.exists() and not release.holds(layout.MODEL):
@@ -70,7 +68,7 @@ def _go_live(release: Release, before: Record, after: Record) -> None:
     ports = ", ".join(str(server.settings.port) for server in found)
 
     def commit() -> None:
-        after.save(RECORD)
+        after.save(RELEASE_RECORD)
         if found:
             say("Switching, and letting the old workers finish their requests ...")
 
@@ -79,7 +77,7 @@ def _go_live(release: Release, before: Record, after: Record) -> None:
     try:
         swap(found, release, commit)
     except InputError as error:
-        raise InputError(f"{error}\nThe live release is {Record.load(RECORD).live}.") from None
+        raise InputError(f"{error}\nThe live release is {Record.load(RELEASE_RECORD).live}.") from None
     change = {None: "", release.name: ", as it was"}.get(before.live, f" in place of {before.live}")
     where = f"It is serving on port {ports}." if found else "No server runs; `acclimate serve` starts one."
     say(f"{release.name} is live{change}. {where}")
@@ -87,12 +85,14 @@ def _go_live(release: Release, before: Record, after: Record) -> None:
 
 @contextmanager
 def _in_turn() -> Iterator[Record]:
-    if not (RECORD.exists() or layout.MODEL.exists()):
+    if not (RELEASE_RECORD.exists() or layout.MODEL.exists()):
         raise InputError(
             "there is no model here yet; run `dvc repro` in a workspace, and work in that folder"
         )
-    with locked(RECORD.parent, lambda: say("Waiting for another deploy, rollback or start to finish ...")):
-        yield Record.load(RECORD)
+    with locked(
+        RELEASE_RECORD.parent, lambda: say("Waiting for another deploy, rollback or start to finish ...")
+    ):
+        yield Record.load(RELEASE_RECORD)
 
 
 @contextmanager
@@ -102,7 +102,7 @@ def _candidate(record: Record) -> Iterator[tuple[Release, Figures]]:
     try:
         yield release, _figures(release.metadata.model_version)
     finally:
-        if release.name not in Record.load(RECORD).releases:
+        if release.name not in Record.load(RELEASE_RECORD).releases:
             shutil.rmtree(release.folder)
 
 

@@ -93,7 +93,7 @@ def _prepare(release: Release, settings: Settings, scratch: Path) -> list[str]:
     # The launcher turns this path into a URL without quoting it, and the package's path may need quoting.
     log_config = shutil.copy(Path(__file__).with_name("log4j2.xml"), scratch)
     return [
-        *(sys.executable, "-m", "serve.leash", "--start", "--foreground", "--no-config-snapshots"),
+        *(sys.executable, "-u", "-m", "serve.leash", "--start", "--foreground", "--no-config-snapshots"),
         f"--ts-config={config}",
         f"--log-config={log_config}",
         f"--model-store={store}",

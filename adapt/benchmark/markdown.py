@@ -1,16 +1,31 @@
 """What the benchmarks' pages share."""
 
 import platform
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
+from importlib.metadata import version
+from pathlib import Path
 
+import onnxruntime
 import psutil
 
+from serve.runtime import usable_cores
 
-def table(lines: Sequence[Sequence[str]]) -> str:
-    """The first line is the header."""
-    ruled = [lines[0], ["---", *["---:"] * (len(lines[0]) - 1)], *lines[1:]]
-    return "\n".join(f"| {' | '.join(line)} |" for line in ruled)
+VECTOR_FLAGS = ("avx2", "avx512f", "avx_vnni", "avx512_vnni", "amx_int8", "asimddp")
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    rule = ["---", *["---:"] * (len(header) - 1)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
 
 
 def machine() -> str:
-    return f"{psutil.cpu_count()} cores of {platform.machine()}"
+    cpuinfo = Path("/proc/cpuinfo").read_text() if platform.system() == "Linux" else ""
+    name = re.search(r"model name\s*: (.+)", cpuinfo)
+    flags = ", ".join(flag for flag in VECTOR_FLAGS if flag in cpuinfo.split())
+    processor = (name[1] if name else platform.machine()) + (f" ({flags})" if flags else "")
+    return (
+        f"{usable_cores()} cores of {processor}, "
+        f"with {psutil.virtual_memory().total / 2**30:.0f} GiB, onnxruntime {onnxruntime.__version__}, "
+        f"PyTorch {version('torch')} and TorchServe {version('torchserve')}"
+    )

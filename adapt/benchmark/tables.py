@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from adapt.benchmark import markdown
 from adapt.benchmark.figures import FIGURES
 from adapt.benchmark.runs import PEERS, Run
 from adapt.benchmark.store import load_result
@@ -91,7 +92,7 @@ def _summary(rows: Rows) -> str:
         lines[0].append("For comparison")
         for line, (row, _) in zip(lines[1:], rows, strict=True):
             line.append(text(f"{row.reference.figure} ({row.reference.protocol})") if row.reference else "")
-    return _markdown(lines)
+    return markdown.table(lines[0], lines[1:])
 
 
 def _per_task(rows: Rows, at: int) -> str:
@@ -102,12 +103,7 @@ def _per_task(rows: Rows, at: int) -> str:
         runs = cells[at].runs
         values = [_value({task: runs[task]} if task in runs else {}, figure) for task in tasks]
         lines.append([text(title(row, cells)), *values])
-    return _markdown(lines)
-
-
-def _markdown(lines: list[list[str]]) -> str:
-    lines = [lines[0], ["---", *["---:"] * (len(lines[0]) - 1)], *lines[1:]]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return markdown.table(lines[0], lines[1:])
 
 
 def _protocol(plan: Plan, rows: Rows) -> str:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 from typer.core import TyperGroup
 
+from adapt.cli.scale import scale
 from serve.errors import InputError
 
 AD_HOC = "Without a study"
@@ -121,3 +122,6 @@ def serving(
     from adapt.benchmark.serving.runner import run_benchmark
 
     run_benchmark(backbone or SERVED_BACKBONES, images, output, seconds, port, stock)
+
+
+benchmark.command()(scale)

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import typer
 
-from adapt.cli.serve import STATE, DeviceChoice, Host, Port
+from adapt.cli.serve import DeviceChoice, Host, Port
+from adapt.layout import STATE
 from serve.errors import InputError
 
 

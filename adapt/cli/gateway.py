@@ -8,8 +8,8 @@ from typer import Option
 from adapt import layout
 from adapt.cli.labels import TOKEN_VARIABLE, URL_VARIABLE
 from adapt.cli.score import KEY_VARIABLE
-from adapt.cli.serve import STATE
 from adapt.console import say, warn
+from adapt.layout import STATE
 from serve.errors import InputError
 
 

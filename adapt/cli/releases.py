@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from typer import Argument, Option
 
+from adapt import layout
 from adapt.console import say, warn
 from serve.errors import InputError
 
@@ -38,7 +39,7 @@ def releases() -> None:
     from serve.record import Record
     from serve.swap import strays
 
-    record = Record.load(releasing.RECORD)
+    record = Record.load(layout.RELEASE_RECORD)
     if not record.releases:
         say("Nothing is released yet; `acclimate deploy` releases the candidate.")
         return

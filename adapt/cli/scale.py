@@ -24,14 +24,13 @@ def scale(
     """Time `dvc repro` on large pools. It wants an idle machine, half an hour and 6 GB of temporary files."""
     from adapt.benchmark.scale.page import page
     from adapt.benchmark.scale.runner import measure_folders, measure_pools, real_variation
-    from adapt.files import atomic
+    from adapt.files import write_whole
 
     small, middle = largest // 100, largest // 10
-    cases = [(small, CLASSES), (middle, CLASSES), (largest, CLASSES), (middle, MANY_CLASSES)]
-    pools = measure_pools(real_variation(data), cases, seeds)
-    command = f"acclimate benchmark scale --largest {largest} --seeds {seeds}"
+    cases = [(pool, CLASSES, seeds) for pool in (small, middle, largest)]
+    pools = measure_pools(real_variation(data), [*cases, (middle, MANY_CLASSES, 1)])
+    command = f"acclimate benchmark scale --data DIR --largest {largest} --seeds {seeds}"
     text = page(pools, measure_folders([small, middle]), command)
     print(text, end="")
     if output:
-        with atomic(output / "scale.md") as temporary:
-            temporary.write_text(text, encoding="utf-8")
+        write_whole(output / "scale.md", text)

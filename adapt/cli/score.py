@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from adapt.cli.serve import STATE
+from adapt.layout import STATE
 from serve.errors import InputError
 
 KEY_VARIABLE = "ACCLIMATE_KEY"

@@ -3,14 +3,12 @@
 import signal
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from adapt.console import say, warn
-
-STATE = Path(".acclimate")
+from adapt.layout import STATE
 
 Port = Annotated[int, typer.Option(help="Port for predictions. Management and metrics take the next two.")]
 Host = Annotated[str, typer.Option(help="The IPv4 address for predictions. All else stays on 127.0.0.1.")]

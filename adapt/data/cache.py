@@ -56,15 +56,21 @@ class FeatureCache:
 
 @contextmanager
 def open_cache(graph_digest: str) -> Iterator[FeatureCache]:
-    path = cache_dir() / "features-v1" / f"{graph_digest}.sqlite"
+    with open_database(f"features-v1/{graph_digest}") as database:
+        yield FeatureCache(database)
+
+
+@contextmanager
+def open_database(name: str) -> Iterator[sqlite3.Connection]:
+    path = cache_dir() / f"{name}.sqlite"
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with closing(sqlite3.connect(path, timeout=600)) as database:
-            yield FeatureCache(database)
+            yield database
     except sqlite3.OperationalError as error:
         raise InputError(
-            f"cannot use the feature cache {path} ({error}); free space on its disk, or set ACCLIMATE_CACHE "
+            f"cannot use the cache {path} ({error}); free space on its disk, or set ACCLIMATE_CACHE "
             "to a folder with room. What it holds is kept, and the next run goes on from there"
         ) from None
     except sqlite3.DatabaseError as error:
-        raise InputError(f"the feature cache {path} is damaged ({error}); delete it, and run again") from None
+        raise InputError(f"the cache {path} is damaged ({error}); delete it, and run again") from None

@@ -2,15 +2,13 @@
 
 import hashlib
 import os
-import sqlite3
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 from adapt.console import progress
-from adapt.data.cache import cache_dir
+from adapt.data.cache import open_database
 from adapt.data.storage import is_remote
 from adapt.files import file_digest
 from adapt.streams import chunks, look_ahead
@@ -22,9 +20,7 @@ CLOCK_TICK_SECONDS = 0.02
 def digest_files(root: Path, stamps: Mapping[str, str]) -> dict[str, str | OSError]:
     """For each name under `root`, the file's SHA-256 or why it cannot be read."""
     key = hashlib.sha256(os.fsencode(str(root.resolve()))).hexdigest()
-    path = cache_dir() / "digests-v1" / f"{key}.sqlite"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with closing(sqlite3.connect(path, timeout=600)) as database:
+    with open_database(f"digests-v1/{key}") as database:
         database.execute("CREATE TABLE IF NOT EXISTS files (name TEXT PRIMARY KEY, stamp TEXT, digest TEXT)")
         remembered = database.execute("SELECT name, stamp, digest FROM files")
         found = {name: digest for name, stamp, digest in remembered if stamps.get(name) == stamp}

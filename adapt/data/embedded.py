@@ -1,7 +1,8 @@
 """A domain together with its features, as the stages hand it on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -24,12 +25,7 @@ class Embedded:
         return type(self)(self.domain.take(rows), self.features[list(rows)])
 
     def save(self, folder: Path) -> None:
-        features = np.ascontiguousarray(self.features)
-        # Not np.save, which loses a file's last bytes to a full disk and does not say so.
-        with atomic(folder / "features.npy") as temporary, temporary.open("wb") as file:
-            np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(features))
-            file.write(features.data)
-        write_whole(folder / "domain.json", self.domain.model_dump_json())
+        save_in_pieces(folder, self.domain, [self.features])
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:
@@ -40,3 +36,16 @@ class Embedded:
             Domain.model_validate_json((folder / "domain.json").read_bytes()),
             np.load(folder / "features.npy", mmap_mode="r"),
         )
+
+
+def save_in_pieces(folder: Path, domain: Domain, pieces: Iterable[NDArray[np.float32]]) -> int:
+    """Write what `Embedded.load` reads, from runs of consecutive rows, and return their width."""
+    remaining = map(np.ascontiguousarray, pieces)
+    first = next(remaining)
+    header = np.lib.format.header_data_from_array_1_0(first) | {"shape": (len(domain), first.shape[1])}
+    # On a full disk, np.save loses the last bytes without a word, and a memory map raises SIGBUS.
+    with atomic(folder / "features.npy") as temporary, temporary.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, header)
+        file.writelines(piece.data for piece in chain([first], remaining))
+    write_whole(folder / "domain.json", domain.model_dump_json())
+    return first.shape[1]

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +13,9 @@ from adapt.cluster import run_on_cluster
 from adapt.console import progress, warn
 from adapt.data.cache import FeatureCache, open_cache
 from adapt.data.domains import Domain
+from adapt.data.embedded import save_in_pieces
 from adapt.data.storage import as_path
-from adapt.files import atomic, file_digest, write_whole
+from adapt.files import file_digest
 from adapt.streams import chunks, look_ahead
 from serve.errors import InputError
 from serve.images import UnreadableImage, decode
@@ -43,21 +43,7 @@ def embed_into(folder: Path, domain: Domain, graph: Path, device: Device, cluste
     """Write what `Embedded.load` reads, without ever holding all the features, and return D."""
     with open_cache(file_digest(graph)) as cache:
         readable = _fill(cache, domain, graph, device, cluster)
-        pieces = cache.read(readable.digests)
-        first = next(pieces)
-        header = np.lib.format.header_data_from_array_1_0(first) | {"shape": (len(readable), first.shape[1])}
-        try:
-            # Not through a memory map, which answers a full disk with SIGBUS.
-            with atomic(folder / "features.npy") as temporary, temporary.open("wb") as file:
-                np.lib.format.write_array_header_1_0(file, header)
-                file.writelines(piece.tobytes() for piece in chain([first], pieces))
-        except OSError as error:
-            raise InputError(
-                f"cannot write {folder / 'features.npy'} ({error.strerror}); free space on its disk, "
-                "and run `dvc repro` again, which goes on from the cache"
-            ) from None
-    write_whole(folder / "domain.json", readable.model_dump_json())
-    return first.shape[1]
+        return save_in_pieces(folder, readable, cache.read(readable.digests))
 
 
 def _fill(cache: FeatureCache, domain: Domain, graph: Path, device: Device, cluster: str | None) -> Domain:

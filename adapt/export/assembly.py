@@ -8,6 +8,7 @@ import onnx
 from onnx import compose, helper
 from onnx.utils import Extractor
 
+from serve.drift import Reference
 from serve.images import RESIZE_RULE
 from serve.metadata import OUTPUTS, Metadata
 
@@ -15,7 +16,11 @@ JOINT = "features"
 
 
 def assemble(
-    backbone: onnx.ModelProto | None, head: onnx.ModelProto, classes: list[str], provenance: dict[str, Any]
+    backbone: onnx.ModelProto | None,
+    head: onnx.ModelProto,
+    classes: list[str],
+    pool: Reference,
+    provenance: dict[str, Any],
 ) -> onnx.ModelProto:
     """The whole model. Its version is a hash of the graph and the classes, so equal models share one."""
     model = head if backbone is None else _join(backbone, head)
@@ -27,6 +32,7 @@ def assemble(
         input="features" if backbone is None else "images",
         input_size=model.graph.input[0].type.tensor_type.shape.dim[1].dim_value,
         resize=None if backbone is None else RESIZE_RULE,
+        pool=pool,
         provenance=provenance,
     )
     helper.set_model_props(model, metadata.to_properties())

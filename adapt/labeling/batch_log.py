@@ -1,18 +1,18 @@
 """Every question that was put to a person, so that a late answer still finds its round, kind and picture."""
 
 from collections.abc import Iterable
-from pathlib import Path
 
 from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
 from adapt.data.labels import Kind
 from adapt.files import atomic
+from adapt.layout import STATE
 from adapt.run_record import Request
 from serve.errors import InputError
 
 FORMAT_VERSION = 1
-LOG = Path(".acclimate/batches.json")
+LOG = STATE / "batches.json"
 
 
 class Question(BaseModel, frozen=True, from_attributes=True):

@@ -15,7 +15,7 @@ from adapt.labeling.entries import listed
 from adapt.labeling.pool import Pool
 from serve.errors import InputError
 
-LOCK = Path(".acclimate/labels.lock")
+LOCK = layout.STATE / "labels.lock"
 
 OnConflict = Literal["refuse", "overwrite", "keep"]
 

@@ -24,7 +24,8 @@ from adapt.run_record import Request, RunRecord
 from adapt.stages import handoff
 from adapt.stages.checks import check_method
 from adapt.stages.setup import Setup
-from adapt.task import Answer
+from adapt.task import Answer, Answers
+from serve.drift import Reference
 
 
 def run(params: Params) -> None:
@@ -58,7 +59,7 @@ def run(params: Params) -> None:
         steps = _replay(learner, setup, answers)
     history: dict[str, list[object]] = {"labels": [], **{role: [] for role in setup.scored}}
     for step in steps:
-        say(f"Fitted {params.method.name} on {len(step.answers)} labels")
+        say(f"Fitted {params.method.name} on {len(Answers.of(step.answers))} labels")
         history["labels"].append(len(step.answers))
         for role, samples in setup.scored.items():
             history[role].append(step.model.predict(samples.features(step.model.backbone)).cpu().numpy())
@@ -76,6 +77,9 @@ def run(params: Params) -> None:
         plain = replace(task, open_set=OpenSet(enabled=params.open_set.enabled))
         setup.save_graphs(Learner(SourceOnly()).fit(plain), layout.SOURCE_ONLY)
     setup.save_parity_sample(step.model, layout.PARITY_SAMPLE)
+    layout.POOL_REFERENCE.write_text(
+        Reference.of(step.model.evidence.embedding.cpu().numpy()).model_dump_json()
+    )
     np.savez(
         layout.HISTORY, allow_pickle=False, **{name: np.array(values) for name, values in history.items()}
     )

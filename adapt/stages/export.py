@@ -17,6 +17,7 @@ from adapt.models.backbones import read_spec
 from adapt.run_record import RunRecord
 from adapt.stages import handoff
 from adapt.stages.backbone import FP32_GRAPH, SERVED_GRAPH
+from serve.drift import Reference
 
 
 def run(params: Params) -> None:
@@ -35,10 +36,11 @@ def run(params: Params) -> None:
         "precision": "int8" if is_int8 else "fp32",
         "agreement": _agreement(head) if is_int8 else None,
     }
-    graph = fp32 = assemble(backbone, head, record.classes, provenance).SerializeToString()
+    pool = Reference.model_validate_json(layout.POOL_REFERENCE.read_bytes())
+    graph = fp32 = assemble(backbone, head, record.classes, pool, provenance).SerializeToString()
     expected = dict(np.load(layout.PARITY_SAMPLE))
     if is_int8:
-        fp32 = assemble(onnx.load(FP32_GRAPH), head, record.classes, provenance).SerializeToString()
+        fp32 = assemble(onnx.load(FP32_GRAPH), head, record.classes, pool, provenance).SerializeToString()
         check_batches(graph, expected["inputs"])
     largest = check_parity(fp32, expected)
     with atomic(layout.MODEL) as temporary:

@@ -16,11 +16,11 @@ from adapt.checkpoints import keeping_checkpoints
 from adapt.config import Params, read_yaml
 from adapt.data.cache import cache_dir
 from adapt.files import file_digest
+from adapt.layout import CHECKPOINTS
 from adapt.stages import STAGES
 from adapt.workspace import TEMPLATES
 from serve.errors import InputError
 
-CHECKPOINTS = Path(".acclimate/checkpoints")
 NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
 
 

@@ -130,7 +130,7 @@ def test_a_full_disk_gets_a_message_and_spoils_nothing(tmp_path, cache):
     # Now the cache has them all, and it is features.npy that does not fit.
     embed(full.listed(), full.graph)
     with full.embedding(preexec_fn=limit) as process:
-        assert "features.npy" in finish(process, status=1)
+        assert "Make room" in finish(process, status=1)
     assert not any((tmp_path / layout.FEATURES / "target").iterdir())
     full.run("embed").check(range(700))
 

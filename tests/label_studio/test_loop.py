@@ -12,10 +12,10 @@ from adapt.data.labels import read_labels, write_labels
 from adapt.run_record import RunRecord
 from serve.errors import InputError
 from tests.label_studio.running import USER, label_studio
-from tests.labeling.desk import acclimate, gateway
+from tests.labeling.desk import gateway
 from tests.pipeline.workspaces import init
 from tests.report.browser import browser  # noqa: F401
-from tests.serving.running import serving
+from tests.serving.running import acclimate, serving
 from tests.synthetic import write_pictures
 
 CLASSES = ["$price <b> & 猫", "007", "NA"]

@@ -14,7 +14,6 @@ import httpx
 from adapt import layout
 from adapt.batch_file import write_batch
 from adapt.budget import Budget
-from adapt.cli import app
 from adapt.config import load_params
 from adapt.data.labels import read_labels, write_labels
 from adapt.evaluation.results import Results
@@ -22,14 +21,10 @@ from adapt.run_record import Request, RunRecord
 from adapt.stages import STAGES, handoff
 from adapt.workspace import render_params
 from tests.data.files import write, write_images
-from tests.serving.running import ACCLIMATE, PATIENCE_SECONDS, free_port
+from tests.serving.running import ACCLIMATE, PATIENCE_SECONDS, acclimate, free_port
 
 CLASSES = ['$5 <b> & "co"', "007", "=sum", "NA", "mug", "猫"]
 IDS = ["a.png", "shelf/b.png", "shelf/café, 1.png", "=c.png", "d.png", "x/e.png", "y/e.png"]
-
-
-def acclimate(*words):
-    app(list(map(str, words)), standalone_mode=False)
 
 
 def rows(path):

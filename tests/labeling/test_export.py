@@ -11,7 +11,8 @@ from PIL import Image
 from adapt.labeling import cvat
 from serve.errors import InputError
 from tests.data.files import write
-from tests.labeling.desk import CLASSES, IDS, acclimate, answers, import_text, repro
+from tests.labeling.desk import CLASSES, IDS, answers, import_text, repro
+from tests.serving.running import acclimate
 from tests.tiny_model import picture
 
 pytestmark = pytest.mark.usefixtures("waiting")

@@ -15,7 +15,6 @@ from tests.data.files import write
 from tests.labeling.desk import (
     CLASSES,
     IDS,
-    acclimate,
     answers,
     digest,
     fill_batch,
@@ -24,6 +23,7 @@ from tests.labeling.desk import (
     rows,
     set_params,
 )
+from tests.serving.running import acclimate
 from tests.tiny_model import picture
 
 pytestmark = pytest.mark.usefixtures("waiting")

@@ -13,9 +13,9 @@ from adapt.labeling import query_client, scoring
 from serve.errors import InputError
 from serve.gateway.label_config import LabelConfig
 from tests.data.files import write
-from tests.labeling.desk import acclimate, gateway, rows
+from tests.labeling.desk import gateway, rows
 from tests.labeling.stand_in import stand_in
-from tests.serving.running import serving, write_candidate
+from tests.serving.running import acclimate, serving, write_candidate
 from tests.tiny_model import picture
 
 JSON = {"Content-Type": "application/json"}

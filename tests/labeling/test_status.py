@@ -14,7 +14,8 @@ from adapt.labeling.status import DVC_LOCK
 from adapt.stages import handoff
 from serve.errors import InputError
 from tests.data.files import write
-from tests.labeling.desk import IDS, acclimate, digest, fill_batch, import_text, repro, set_params
+from tests.labeling.desk import IDS, digest, fill_batch, import_text, repro, set_params
+from tests.serving.running import acclimate
 
 
 @pytest.fixture

@@ -14,8 +14,8 @@ from filelock import FileLock
 from adapt import layout
 from adapt.files import SCRATCH_PREFIX, file_digest
 from adapt.labeling.status import describe
+from adapt.layout import CHECKPOINTS
 from adapt.stages import STAGES
-from adapt.stages.running import CHECKPOINTS
 from tests.pipeline.stage_processes import full_disk, kill_while_saving, kill_while_writing, outputs, run
 from tests.pipeline.workspaces import BIN, feature_files, init
 from tests.synthetic import write_pictures

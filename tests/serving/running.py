@@ -18,7 +18,7 @@ from adapt import layout
 from adapt.cli import app
 from adapt.evaluation.results import Results
 from adapt.export.archives import build_archives
-from adapt.releasing import RECORD
+from adapt.layout import RELEASE_RECORD
 from serve.errors import InputError
 from serve.preflight import check_ports
 from tests.tiny_model import write_tiny_model
@@ -133,7 +133,7 @@ def free_port():
 
 def write_candidate(workspace, input="images", **options):
     """Give `workspace` a tiny candidate and no live release, so that its next server starts on this one."""
-    (workspace / RECORD).unlink(missing_ok=True)
+    (workspace / RELEASE_RECORD).unlink(missing_ok=True)
     return rebuild(workspace, input, **options)
 
 

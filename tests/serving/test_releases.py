@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from adapt import layout, releasing
+from adapt.layout import RELEASE_RECORD
 from adapt.release_check import Outcome
-from adapt.releasing import RECORD
 from adapt.workspace import render_params
 from serve.errors import InputError
 from serve.record import Record, locked
@@ -35,11 +35,13 @@ def deploy(workspace):
 
 
 def live():
-    return Record.load(RECORD).live
+    return Record.load(RELEASE_RECORD).live
 
 
 def kept():
-    return {path: path.read_bytes() for path in (RECORD, *layout.RELEASES.rglob("*")) if path.is_file()}
+    return {
+        path: path.read_bytes() for path in (RELEASE_RECORD, *layout.RELEASES.rglob("*")) if path.is_file()
+    }
 
 
 def test_rollbacks_step_back_through_the_deploys_or_go_to_a_named_release(deploy, capsys):
@@ -75,7 +77,9 @@ def test_the_list_gives_the_figures_and_marks_the_live_release(workspace, deploy
     capsys.readouterr()
     acclimate("releases")
     newer, older = (line.split() for line in capsys.readouterr().out.splitlines()[2:])
-    dates = {name: f"{one.released:%F %R}".split() for name, one in Record.load(RECORD).releases.items()}
+    dates = {
+        name: f"{one.released:%F %R}".split() for name, one in Record.load(RELEASE_RECORD).releases.items()
+    }
     assert newer == ["unscored", *dates["unscored"], "7", "12.5"]
     assert older == ["scored", "live", *dates["scored"], "7", "12.5", "91.3", "88.0", "test"]
 
@@ -155,11 +159,11 @@ def test_a_damaged_release_is_not_rolled_back_to_and_its_candidate_mends_it(depl
 )
 def test_a_record_that_cannot_be_read_is_left_alone(workspace, text, message):
     rebuild(workspace)
-    RECORD.write_text(text)
+    RELEASE_RECORD.write_text(text)
     for command in ("deploy", "rollback", "releases"):
         with pytest.raises(InputError, match=message):
             acclimate(command)
-    assert RECORD.read_text() == text
+    assert RELEASE_RECORD.read_text() == text
 
 
 def test_a_deploy_waits_its_turn(workspace, monkeypatch):
@@ -167,7 +171,7 @@ def test_a_deploy_waits_its_turn(workspace, monkeypatch):
     waiting = Event()
     monkeypatch.setattr(releasing, "say", lambda message: "Waiting" in message and waiting.set())
     with ThreadPoolExecutor() as pool:
-        with locked(RECORD.parent, pytest.fail):
+        with locked(RELEASE_RECORD.parent, pytest.fail):
             deploy = pool.submit(acclimate, "deploy")
             assert waiting.wait(120) and not layout.RELEASES.exists()
         deploy.result()

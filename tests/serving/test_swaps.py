@@ -22,7 +22,7 @@ import pytest
 
 from adapt import layout
 from adapt.config import read_yaml
-from adapt.releasing import RECORD
+from adapt.layout import RELEASE_RECORD
 from adapt.workspace import create_workspace, render_params
 from serve.errors import InputError
 from serve.handlers import ROUTES
@@ -62,7 +62,7 @@ def versions(server):
 
 
 def live():
-    return Record.load(RECORD).live
+    return Record.load(RELEASE_RECORD).live
 
 
 def manage(server, path, method="GET"):
@@ -241,7 +241,7 @@ def test_a_second_server_starts_on_the_live_release_and_two_deploys_at_once_move
         assert [deploy.wait(2 * PATIENCE_SECONDS) for deploy in deploys] == [0, 0]
         for one in (server, keyless):
             assert_settled(one, "shared")
-        assert Record.load(RECORD).trail[-2:] == ["patient", "shared"]
+        assert Record.load(RELEASE_RECORD).trail[-2:] == ["patient", "shared"]
         # Even where the management port takes no key, nobody can load a model through it, or drop one.
         assert manage(keyless, f"models?url={server.workspace / layout.CANDIDATE}", "POST").status_code == 405
         assert manage(keyless, f"models/classify/{SLOTS[0]}", "DELETE").status_code == 405
@@ -250,7 +250,7 @@ def test_a_second_server_starts_on_the_live_release_and_two_deploys_at_once_move
 @pytest.mark.parametrize("interrupted", [False, True])
 def test_a_run_that_fails_or_is_interrupted_touches_nothing_live(server, interrupted):
     def released():
-        return {path: path.read_bytes() for path in (RECORD, *layout.RELEASES.glob("*/*"))}
+        return {path: path.read_bytes() for path in (RELEASE_RECORD, *layout.RELEASES.glob("*/*"))}
 
     rebuild(server.workspace, version="doomed")
     before, version = released(), live()

@@ -24,10 +24,10 @@ def real_variation(data: Path | None) -> Variation:
     return Variation.of(Labelled(before, source.labels.cpu().numpy()), Labelled(after, problem.answers))
 
 
-def measure_pools(real: Variation, cases: Sequence[tuple[int, int]], seeds: int) -> list[features.Outcome]:
-    """A case is a pool's size and its number of known classes."""
+def measure_pools(real: Variation, cases: Sequence[tuple[int, int, int]]) -> list[features.Outcome]:
+    """A case is a pool's size, its number of known classes, and a number of seeds."""
     outcomes = []
-    for pool, classes in cases:
+    for pool, classes, seeds in cases:
         say(f"A pool of {pool:,} with {classes:,} classes")
         with TemporaryDirectory() as folder:
             outcomes.append(features.measure(Path(folder), real, pool, classes, seeds))

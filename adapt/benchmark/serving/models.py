@@ -22,7 +22,6 @@ from adapt.models.backbones import Backbone
 from adapt.source_training import train_source_model
 from adapt.task import Source, Task
 from serve.drift import Reference
-from serve.metadata import Metadata
 from serve.runtime import open_session
 
 
@@ -33,9 +32,7 @@ def write_workspaces(backbone: Backbone, images: NDArray[np.uint8], folder: Path
     session = open_session(graphs["int8"].SerializeToString(), "cpu")
     head, pool = _head(session.run(None, {"images": images[:CLASSES]})[0])
     for precision, graph in graphs.items():
-        model = assemble(graph, head, [f"class{number:02}" for number in range(CLASSES)], {})
-        metadata = Metadata.from_properties({entry.key: entry.value for entry in model.metadata_props})
-        onnx.helper.set_model_props(model, metadata.model_copy(update={"pool": pool}).to_properties())
+        model = assemble(graph, head, [f"class{number:02}" for number in range(CLASSES)], pool, {})
         candidate = folder / precision / layout.CANDIDATE
         candidate.mkdir(parents=True)
         onnx.save(model, folder / precision / layout.MODEL)

@@ -1,25 +1,17 @@
 """The measurements as a Markdown page."""
 
-import platform
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from importlib.metadata import version
-from pathlib import Path
 
 import numpy as np
-import onnxruntime
-import psutil
 
+from adapt.benchmark import markdown
 from adapt.benchmark.serving.bare import BATCH, BATCH_A_CORE
 from adapt.benchmark.serving.figures import CLASSES, CLIENTS, LONE_SHARE, Agreement, Figures
 from adapt.benchmark.serving.photos import PHONE, SIDE, PhonePhoto
 from adapt.benchmark.serving.stock import BATCH_DELAY_MS, Tuning
 from adapt.benchmark.tables import NOT_RUN, text
 from adapt.methods.auto.method import MAX_UNANSWERED
-from serve.runtime import usable_cores
-
-VECTOR_FLAGS = ("avx2", "avx512f", "avx_vnni", "avx512_vnni", "amx_int8", "asimddp")
 
 
 @dataclass
@@ -43,7 +35,7 @@ class Setting:
 
 
 def page(setting: Setting, results: Sequence[Results]) -> str:
-    blocks = ["# Serving speed", f"Made by `{setting.command}` on {_machine()}."]
+    blocks = ["# Serving speed", f"Made by `{setting.command}` on {markdown.machine()}."]
     for one in results:
         blocks += [f"## {text(one.backbone)}", _summary(one, setting.decoding_ms), _details(one)]
     blocks += ["## A 12-megapixel photo", _phone(setting.phone), "## Method", _method(setting)]
@@ -71,7 +63,7 @@ def _summary(results: Results, decoding_ms: float) -> str:
                 f"{agreement.largest_difference:.1g}",
             )
         )
-    return _table(["", *results.ours], zip(measures, *columns, strict=True))
+    return markdown.table(["", *results.ours], zip(measures, *columns, strict=True))
 
 
 def _details(results: Results) -> str:
@@ -87,7 +79,7 @@ def _details(results: Results) -> str:
         for who in ("1 client", f"{CLIENTS} clients")
         for title in (f"{who}: images/s", "p50 ms", "p99 ms")
     ]
-    return _table(
+    return markdown.table(
         ["", *speeds, "Memory, MB", "Ready, s"],
         (
             [name, *(f"{value:.1f}" for value in (*lone, *loaded)), f"{megabytes:.0f}", f"{ready:.1f}"]
@@ -99,7 +91,7 @@ def _details(results: Results) -> str:
 def _phone(photo: PhonePhoto) -> str:
     others = {"A full decode and the same resize": photo.full_and_resize_ms, "A full decode": photo.full_ms}
     rows = [(name, f"{ms:.0f}", f"{photo.ours_ms / ms:.0%}") for name, ms in others.items()]
-    table = _table(["", "ms", "Ours, as a share"], [("Acclimate", f"{photo.ours_ms:.0f}", ""), *rows])
+    table = markdown.table(["", "ms", "Ours, as a share"], [("Acclimate", f"{photo.ours_ms:.0f}", ""), *rows])
     return f"A generated {PHONE[0]}×{PHONE[1]} JPEG of {photo.megabytes:.1f} MB, on one core.\n\n{table}"
 
 
@@ -118,20 +110,3 @@ def _method(setting: Setting) -> str:
 - Memory is resident memory after the load, summed over processes, so shared libraries count in each. Ready is the time
   from launch until every worker has loaded or, for the bare session, from opening it to its first answer.
 - Answers under load are compared with those that the same images got alone."""  # noqa: E501
-
-
-def _machine() -> str:
-    cpuinfo = Path("/proc/cpuinfo").read_text() if platform.system() == "Linux" else ""
-    name = re.search(r"model name\s*: (.+)", cpuinfo)
-    flags = ", ".join(flag for flag in VECTOR_FLAGS if flag in cpuinfo.split())
-    processor = (name[1] if name else platform.machine()) + (f" ({flags})" if flags else "")
-    return (
-        f"{usable_cores()} cores of {processor}, "
-        f"with {psutil.virtual_memory().total / 2**30:.0f} GiB, onnxruntime {onnxruntime.__version__}, "
-        f"PyTorch {version('torch')} and TorchServe {version('torchserve')}"
-    )
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    rule = ["---", *["--:"] * (len(header) - 1)]
-    return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
