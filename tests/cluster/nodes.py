@@ -43,19 +43,30 @@ def two_nodes():
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": "",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Keeps it on 127.0.0.1.
+            "RAY_worker_register_timeout_seconds": "600",
         }
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        with subprocess.Popen([sys.executable, __file__], cwd=home, env=env, **pipes) as launcher:
-            address = next(line.strip() for line in launcher.stdout if line.startswith("127.0.0.1:"))
-            nodes = Nodes(address, psutil.Process(launcher.pid))
-            try:
-                yield nodes
-            finally:
-                processes = nodes.launcher.children(recursive=True)
-                launcher.communicate()
-                for process in processes:
-                    with suppress(psutil.NoSuchProcess):
-                        process.kill()
+        launcher, address = _launch(home, env)
+        nodes = Nodes(address, psutil.Process(launcher.pid))
+        try:
+            yield nodes
+        finally:
+            processes = nodes.launcher.children(recursive=True)
+            launcher.communicate()
+            for process in processes:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+
+
+def _launch(home, env):
+    """Ray gives a node a fixed 30 seconds to start, which a loaded machine may miss."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    for _ in range(5):
+        launcher = subprocess.Popen([sys.executable, __file__], cwd=home, env=env, **pipes)
+        for line in launcher.stdout:
+            if line.startswith("127.0.0.1:"):
+                return launcher, line.strip()
+        launcher.communicate()
+    raise RuntimeError("the Ray cluster did not start")
 
 
 if __name__ == "__main__":

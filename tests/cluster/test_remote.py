@@ -1,7 +1,6 @@
 """A workspace, images and results in S3, with no cluster."""
 
 import csv
-import re
 from pathlib import Path
 
 import pytest
@@ -24,7 +23,7 @@ def predict(tmp_path):
 def test_a_clone_pulls_the_same_model_and_goes_on(bucket, tmp_path):
     files = feature_files(tmp_path / "data", per_class=12)
     first = init(tmp_path / "first", *files.options(truth=False))
-    first.shell("dvc", "repro", "export")
+    first.build(stop="export").shell("dvc", "commit", "--force", "--with-deps", "export")
     first.shell("dvc", "remote", "add", "--default", "store", f"{bucket}/workspace")
     first.shell("dvc", "push")
     first.shell("git", "add", "--all")
@@ -35,9 +34,12 @@ def test_a_clone_pulls_the_same_model_and_goes_on(bucket, tmp_path):
     assert not (clone.root / layout.MODEL).exists()
     clone.shell("dvc", "pull", "--with-deps", "export")
     assert (clone.root / layout.MODEL).read_bytes() == (first.root / layout.MODEL).read_bytes()
+    # With --quiet, this fails if one of these stages would run again.
+    clone.build(stop="fingerprint").shell(
+        "dvc", "status", "--quiet", "pull", "backbone", "embed", "train_source"
+    )
     clone.answer(row | {"label": files.answer(row["id"])} for row in first.rows(layout.TO_LABEL))
-    ran = re.findall(r"Running stage '(\w+)'", clone.shell("dvc", "repro", "export"))
-    assert ran == ["fingerprint", "adapt", "export"] and clone.version != first.version
+    assert clone.build(start="adapt", stop="export").version != first.version
 
 
 def test_predict_reads_and_writes_s3(bucket, predict):
