@@ -19,7 +19,7 @@ settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(items):
     """The slow folders go first, so that neither worker is left alone with one at the end."""
-    items.sort(key=lambda item: item.path.parent.name not in ("pipeline", "serving"))
+    items.sort(key=lambda item: item.path.parent.name not in ("cluster", "pipeline", "serving"))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -18,6 +18,7 @@ from adapt.cli.serve import serve
 from adapt.cli.stage import stage
 from adapt.cli.status import status
 from adapt.console import console
+from adapt.data.storage import is_storage_failure
 from serve.errors import InputError
 
 app = typer.Typer(
@@ -59,6 +60,8 @@ def _options(
 def main() -> None:
     try:
         app()
-    except (InputError, OSError) as error:
+    except Exception as error:
+        if not (isinstance(error, InputError | OSError) or is_storage_failure(error)):
+            raise
         console.print(f"Error: {error}", style="red")
         sys.exit(1)

@@ -14,6 +14,11 @@ def is_remote(path: str | Path) -> bool:
     return str(path).lower().startswith(SCHEME)
 
 
+def is_storage_failure(error: Exception) -> bool:
+    """Whether it comes from the S3 client, whose errors are no OSErrors, and which may not be installed."""
+    return type(error).__module__.startswith("botocore")
+
+
 def as_path(text: str) -> Path:
     """A remote path reads, writes and joins as a `Path` does, and `str` gives its URL. It has no `os` calls.
 
@@ -27,7 +32,8 @@ def as_path(text: str) -> Path:
 
     # With no credentials, botocore would ask the cloud's metadata address for some.
     os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
-    return cast(Path, UPath(SCHEME + text[len(SCHEME) :]))
+    # A cached listing goes stale, and s3fs would search it at every open.
+    return cast(Path, UPath(SCHEME + text[len(SCHEME) :], use_listings_cache=False))
 
 
 def list_objects(folder: Path) -> dict[str, str]:
@@ -37,7 +43,6 @@ def list_objects(folder: Path) -> dict[str, str]:
     remote = cast(Any, folder)
     prefix = remote.path.rstrip("/") + "/"
     try:
-        remote.fs.invalidate_cache()
         objects = remote.fs.find(prefix, detail=True)
     except (OSError, BotoCoreError) as error:
         raise InputError(
