@@ -12,8 +12,8 @@ from adapt.data.labels import Label, match_labels
 from adapt.data.mapped import MappedFeatures
 from adapt.data.names import SKIP_NAME, UNKNOWN_NAME, fold
 from adapt.data.samples import Pixels, Samples
-from adapt.models.network import UNKNOWN
 from adapt.rounds import Oracle
+from adapt.rows import UNKNOWN
 from adapt.task import SKIPPED, Answer, Source
 
 

@@ -9,7 +9,7 @@ from adapt.data.catalogue import fetch_domain
 from adapt.data.domains import Domain, read_domain, report_duplicates, source_classes
 from adapt.data.labels import read_truth
 from adapt.data.names import SKIP_NAME, UNKNOWN_NAME, Lookup, fold, suggestion
-from adapt.data.storage import as_path, is_remote
+from adapt.data.storage import as_path, is_remote, local_path
 from adapt.models.description import describe_source_model
 from serve.errors import InputError
 
@@ -61,7 +61,7 @@ def locate(data: Data, name: str) -> Path:
         return path
     if data.dataset is None or path.is_file() or path.is_absolute():
         return path
-    return fetch_domain(data.dataset, name, Path(data.copy_path).expanduser() if data.copy_path else None)
+    return fetch_domain(data.dataset, name, local_path(data.copy_path) if data.copy_path else None)
 
 
 def warn_of_unequal_sizes(source: int, target: int) -> None:

@@ -33,6 +33,9 @@ SCORES = Path("artifacts/scores")
 
 BACKBONE_GRAPH = "backbone.onnx"
 HEAD_GRAPH = "head.onnx"
+SERVED_GRAPH = BACKBONE / BACKBONE_GRAPH
+FP32_GRAPH = BACKBONE / "fp32.onnx"
+"""Only there if the served graph is int8."""
 
 # What the user takes away.
 CANDIDATE = Path("model_store/candidate")

@@ -21,7 +21,7 @@ from adapt.prediction_files import Answer, write_rows
 from adapt.streams import look_ahead
 from serve.errors import InputError
 from serve.model import Model
-from serve.runtime import Device
+from serve.runtime import Device, device_for_int8
 
 Example = str | NDArray[np.float32]
 """An image's absolute path or URL, or a feature vector."""
@@ -42,6 +42,7 @@ def write_predictions(
         read = _images if model.metadata.input == "images" else _features
         examples |= read(model, path, qualified=len(paths) > 1)
     if cluster:
+        device = device_for_int8(device) if model.metadata.is_int8 else device
         answers = run_on_cluster(cluster, _answers, Model, graph, device, examples.values(), in_order=True)
     else:
         answers = _answers(model, examples.values())

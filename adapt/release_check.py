@@ -15,6 +15,7 @@ from adapt.data.domains import Domain, read_domain
 from adapt.data.names import SKIP_NAME, Lookup, fold
 from adapt.data.storage import as_path
 from adapt.inputs import locate
+from adapt.run_record import RunRecord
 from serve.errors import InputError
 from serve.handlers import MODEL_FILE
 from serve.metadata import Metadata
@@ -66,7 +67,7 @@ def check_against_live(candidate: Release, live: Path, test: str | None) -> None
         if (path := _test_path(test)) is None:
             say("Nothing was compared: there is no test set. `data.test` or --test gives one.")
             return
-        say(str(outcome := compare(old, new, read_domain(path, labelled=True))))
+        say(str(outcome := compare(old, new, _unanswered(read_domain(path, labelled=True)))))
         if outcome.clearly_worse:
             raise InputError("the candidate is clearly worse than the live model")
     except InputError as error:
@@ -80,6 +81,11 @@ def compare(live: Model, candidate: Model, test: Domain) -> Outcome:
     test = test.take([row for row in test.distinct_rows() if fold(labels[row]) != SKIP_NAME])
     classes = list({fold(name) for model in (live, candidate) for name in model.metadata.classes})
     index = Lookup(classes).find
+    if test and all(index(label) is None for label in set(test.labels or ())):
+        raise InputError(
+            f"{test.path} has none of the models' classes, such as {live.metadata.classes[0]!r}, so the one "
+            "that rejects more would win; spell its labels as the source does"
+        )
     answers = zip(*(model.predict_each(_inputs(model, test)) for model in (live, candidate)), strict=True)
     marks = [
         tuple(_is_right(one, index(label), classes) for one in pair)
@@ -91,6 +97,12 @@ def compare(live: Model, candidate: Model, test: Domain) -> Outcome:
             f"neither model can read any example of {test.path}; give a test set of {_takes(live.metadata)}"
         )
     return Outcome(len(marks), *map(marks.count, [(True, True), (True, False), (False, True)]))
+
+
+def _unanswered(test: Domain) -> Domain:
+    """Without the examples whose answers the candidate was given."""
+    answers = RunRecord.load(layout.RUN).answers if layout.RUN.exists() else []
+    return test.take(test.distinct_rows(leaving_out={answer.sha256 for answer in answers}))
 
 
 def _is_right(answer: Prediction | InputError, truth: int | None, classes: list[str]) -> bool:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
+
 from adapt.budget import Budget, spent
 from adapt.data.labels import Kind
 from adapt.learner import Fitted, Learner
@@ -40,8 +42,10 @@ def next_batch(
     asked = {answer.row for answer in answers}
     count = min(count, len(task.pool) - len(asked))
     owed = budget.audit - sum(answer.kind == "audit" for answer in answers)
-    # The pool is shuffled, so its first free rows are a random sample.
-    free = (row for row in range(len(task.pool)) if row not in asked)
+    # Not the pool's first rows: a large pool is fitted on those, and they score better than the rest.
+    free = (
+        int(row) for row in np.random.default_rng(task.seed).permutation(len(task.pool)) if row not in asked
+    )
     audit = list(islice(free, max(min(owed, count), 0)))
     picks = []
     if count > len(audit):

@@ -1,9 +1,11 @@
-"""Row numbers, and samples of them."""
+"""Row numbers, samples of them, and the class index of a row that has no class. It needs no PyTorch."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 Rows = NDArray[np.int64]
+
+UNKNOWN = -1
 
 
 def sample(rows: Rows, limit: int) -> Rows:

@@ -11,6 +11,7 @@ import torch
 from adapt.rows import Rows
 from adapt.task import Task
 
+CANDIDATES_A_PICK = 10
 PICKS_AT_ONCE = 1000
 """Strategies compare their picks with each other, or cluster by them, so a larger batch is made in parts."""
 
@@ -41,6 +42,6 @@ def shares(task: Task, candidates: Rows, count: int) -> Iterator[Share]:
     """Disjoint random samples of `candidates`, new in each round, and how many to pick from each."""
     parts = math.ceil(count / PICKS_AT_ONCE)
     drawn = np.random.default_rng([task.seed, len(candidates)]).permutation(candidates)
-    drawn = drawn[: max(parts * task.sample_size, count)]
+    drawn = drawn[: max(parts * task.sample_size, CANDIDATES_A_PICK * count)]
     for part in range(parts):
         yield Share(np.sort(drawn[part::parts]), len(range(part, count, parts)))

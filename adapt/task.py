@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from adapt.config import SAMPLE_SIZE, OpenSet
 from adapt.data.labels import Kind
 from adapt.data.samples import Features, Samples
-from adapt.models.network import UNKNOWN, Network
+from adapt.models.network import Network
+from adapt.rows import UNKNOWN
 
 SKIPPED = -2
 

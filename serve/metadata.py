@@ -38,6 +38,10 @@ class Metadata(BaseModel, frozen=True, protected_namespaces=()):
     pool: Reference | None = None
     """What drift is measured against."""
 
+    @property
+    def is_int8(self) -> bool:
+        return self.provenance.get("precision") == "int8"
+
     def to_properties(self) -> dict[str, str]:
         return {key: json.dumps(value, ensure_ascii=False) for key, value in self.model_dump().items()}
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from serve.errors import InputError
 from serve.images import decode
 from serve.metadata import OUTPUTS, Metadata
-from serve.runtime import CPU, Device, open_session
+from serve.runtime import CPU, Device, device_for_int8, open_session
 
 CHUNK = 16
 """Inputs in one run of the graph. It bounds the memory that a backbone's activations take."""
@@ -46,13 +46,8 @@ class Model:
                 f"{path} is not a whole ONNX model; copy it again, or run `dvc repro` ({error})"
             ) from None
         self.metadata = Metadata.from_properties(self._session.get_modelmeta().custom_metadata_map)
-        if self.metadata.provenance.get("precision") == "int8" and self._session.get_providers()[0] != CPU:
-            # CUDA has no such operators, and would hand them to the CPU without a word.
-            if device == "cuda":
-                raise InputError(
-                    "an int8 model runs on the CPU; use --device cpu, or set backbone.precision: fp32"
-                )
-            self._session = open_session(path, "cpu", threads)
+        if self.metadata.is_int8 and self._session.get_providers()[0] != CPU:
+            self._session = open_session(path, device_for_int8(device), threads)
         self.provider: str = self._session.get_providers()[0]
         if missing := set(OUTPUTS) - {output.name for output in self._session.get_outputs()}:
             raise InputError(f"{path} lacks the outputs {', '.join(sorted(missing))}; export it again")

@@ -16,6 +16,13 @@ CUDA = "CUDAExecutionProvider"
 CPU = "CPUExecutionProvider"
 
 
+def device_for_int8(device: Device) -> Device:
+    """CUDA lacks the integer operators, and would hand them to the CPU without a word."""
+    if device == "cuda":
+        raise InputError("an int8 model runs on the CPU; use the device cpu, or set backbone.precision: fp32")
+    return "cpu"
+
+
 def open_session(
     graph: Path | bytes, device: Device = "auto", threads: int | None = None
 ) -> onnxruntime.InferenceSession:

@@ -12,8 +12,8 @@ from adapt.data.samples import Features, Pixels
 from adapt.evaluation.metrics import score
 from adapt.learner import Learner
 from adapt.models.backbones import small_cnn
-from adapt.models.network import UNKNOWN
 from adapt.rounds import draw_shots, simulate
+from adapt.rows import UNKNOWN
 from adapt.source_training import train_source_model
 from adapt.task import Source, Task
 from adapt.training import seeded

@@ -9,11 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adapt import learner, sampling
+from adapt.budget import Budget
+from adapt.config import MethodChoice
 from adapt.data.mapped import MappedFeatures
 from adapt.data.samples import Features
 from adapt.evaluation.metrics import score
 from adapt.methods import METHODS
 from adapt.query import STRATEGIES
+from adapt.rounds import next_batch
 from adapt.task import Answer, Task
 from tests.methods.quick import QUICK
 from tests.synthetic import Problem, feature_problem
@@ -60,6 +63,12 @@ def test_every_method_fits_on_the_answers_and_a_sample(large, method):
     assert len(step.model.features) == SAMPLE + late and max(reads) <= SAMPLE + 14
 
 
+def test_the_audit_is_drawn_from_the_whole_pool_and_not_from_what_is_fitted(large):
+    task, auto = large[0].task, learner.Learner.of(MethodChoice())
+    batch = next_batch(auto, task, [], Budget(100, 1, audit=100), auto.fit(task))
+    assert 3 <= sum(question.row < SAMPLE for question in batch) <= 20
+
+
 def test_a_large_batch_is_picked_in_parts(whole, monkeypatch):
     for module in (learner, sampling):
         monkeypatch.setattr(module, "PICKS_AT_ONCE", 40)
@@ -80,4 +89,5 @@ def test_shares_are_disjoint_and_add_up_to_the_batch(count, spare):
     shares = list(sampling.shares(task, np.arange(count + spare), count))
     rows = np.concatenate([share.candidates for share in shares])
     assert len(set(rows)) == len(rows) and sum(share.count for share in shares) == count
+    assert len(rows) >= min(count + spare, 10 * count)
     assert all(0 < share.count <= min(len(share.candidates), sampling.PICKS_AT_ONCE) for share in shares)

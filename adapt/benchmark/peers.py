@@ -16,7 +16,7 @@ from adapt.benchmark.problems import Predictions, Problem, Stage
 from adapt.benchmark.runs import Run
 from adapt.budget import Budget, spent
 from adapt.data.samples import Samples
-from adapt.models.network import UNKNOWN
+from adapt.rows import UNKNOWN
 from adapt.task import Answer
 from serve.errors import InputError
 

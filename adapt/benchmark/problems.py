@@ -14,15 +14,15 @@ from adapt.benchmark import networks
 from adapt.benchmark.generated import write_generated
 from adapt.benchmark.published import published_shots, shfa_domain
 from adapt.benchmark.runs import Run
-from adapt.benchmark.splits import Rows, first_of_each, oracle_answers, split_target
+from adapt.benchmark.splits import first_of_each, oracle_answers, split_target
 from adapt.benchmark.store import fingerprint, made_once
 from adapt.benchmark.suites import SUITES
 from adapt.data.catalogue import fetch_domain
 from adapt.data.domains import Domain, read_domain, source_classes
 from adapt.data.embedding import embed
 from adapt.data.samples import Features, Samples
-from adapt.models.network import UNKNOWN
 from adapt.rounds import draw_shots
+from adapt.rows import UNKNOWN, Rows
 from adapt.task import Answer, Source, Task
 from adapt.training import torch_device
 from serve.errors import InputError

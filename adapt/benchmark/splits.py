@@ -6,11 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adapt.benchmark.runs import Run
-from adapt.models.network import UNKNOWN
+from adapt.rows import UNKNOWN, Rows
 
 HELD_OUT_SHARE = 0.3
-
-Rows = NDArray[np.int64]
 
 
 class Split(NamedTuple):

@@ -10,6 +10,7 @@ import typer
 from typer import Option
 
 from adapt.console import say, warn
+from adapt.data.storage import local_path
 from serve.errors import InputError
 
 if TYPE_CHECKING:
@@ -106,7 +107,7 @@ def _parse_setting(text: str) -> tuple[str, Any]:
 def _is_path(key: str, changes: dict[str, Any]) -> bool:
     if not isinstance(value := changes.get(key), str):
         return False
-    path = Path(value).expanduser()
+    path = local_path(value)
     names_a_domain = changes.get("data.dataset") and key not in (
         "data.copy",
         "data.source_model",
@@ -117,7 +118,7 @@ def _is_path(key: str, changes: dict[str, Any]) -> bool:
 
 def _from_workspace(name: str, folder: Path) -> str:
     """Relative if it lies inside the workspace, which can then be moved; else absolute."""
-    path = Path(name).expanduser().resolve()
+    path = local_path(name).resolve()
     with contextlib.suppress(ValueError):
         path = path.relative_to(folder.resolve())
     return str(path)

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from adapt import layout
 from serve.errors import InputError
 
 
@@ -29,7 +30,7 @@ def predict(
     ] = None,
 ) -> None:
     """Name each image's class, or say that it is unknown. Needs no server."""
-    from adapt.data.storage import as_path
+    from adapt.data.storage import as_path, is_remote
     from adapt.prediction import write_predictions
     from adapt.prediction_files import check_output
 
@@ -39,4 +40,14 @@ def predict(
         check_output(table)
         if table.resolve() in {path.resolve() for path in (model, *inputs)}:
             raise InputError(f"--output {output} would overwrite an input; name another file")
+        if not is_remote(table) and _holds_own_work(table):
+            raise InputError(f"--output {output} would overwrite a workspace's own file; name another")
     write_predictions(model, inputs, table, device, cluster)
+
+
+def _holds_own_work(path: Path) -> bool:
+    path = path.resolve()
+    roots = (folder for folder in list(path.parents)[:2] if (folder / layout.PARAMS).is_file())
+    return any(
+        path == root / own for root in roots for own in (layout.LABELS, layout.TO_LABEL, layout.PARAMS)
+    )

@@ -19,13 +19,17 @@ def is_storage_failure(error: Exception) -> bool:
     return type(error).__module__.startswith("botocore")
 
 
+def local_path(text: str) -> Path:
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (Path's own raises for a user who does not exist)
+
+
 def as_path(text: str) -> Path:
     """A remote path reads, writes and joins as a `Path` does, and `str` gives its URL. It has no `os` calls.
 
     Credentials and the endpoint come from the usual AWS variables and files.
     """
     if not is_remote(text):
-        return Path(text).expanduser()
+        return local_path(text)
     if find_spec("s3fs") is None:
         raise InputError(f"{text} needs the extra `s3`; install Acclimate again with it")
     from upath import UPath

@@ -11,7 +11,7 @@ from adapt.console import progress
 from adapt.rows import Rows, sample
 from serve.runtime import open_session
 
-UNKNOWN, UNSCORED = -1, -2
+UNSCORED = -2
 ROWS_PER_CALL = 512
 CURVE_ROWS = 5000
 OUTPUTS = ("label", "probabilities", "known_score", "threshold", "query_score")

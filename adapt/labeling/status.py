@@ -23,7 +23,9 @@ from adapt.run_record import RunRecord
 from adapt.stages import handoff
 
 DVC_LOCK = Path("dvc.lock")
-SERVE = f"`acclimate serve` serves {layout.MODEL}, and `acclimate predict` runs it with no server."
+SERVE = (
+    f"`acclimate deploy` releases {layout.MODEL} for `acclimate serve`; `acclimate predict` runs it as is."
+)
 
 
 def describe() -> Iterator[RenderableType]:

@@ -31,6 +31,8 @@ class Method(Settings, frozen=True):
 
     takes_labels: ClassVar[bool] = True
     honours_known_loss: ClassVar[bool] = False
+    most_answers: ClassVar[int | None] = None
+    """How many it fits on, if it has a limit."""
 
     def needs(self) -> set[Need]:
         return {Need.SOURCE_DATA, Need.EQUAL_FEATURE_SIZES}

@@ -9,6 +9,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import nn
 
+from adapt.data.storage import local_path
 from adapt.models.backbones import Backbone, load_backbone, pretrained_backbone
 from adapt.models.description import DESCRIPTION_FILE, Description, describe_source_model, is_bundle
 from adapt.models.network import Network
@@ -40,7 +41,7 @@ class Bundle:
     @classmethod
     def load(cls, name: str, with_backbone: bool = True) -> Self:
         """From a folder that `save` wrote, or from a timm classifier's."""
-        description, folder = describe_source_model(name), Path(name).expanduser()
+        description, folder = describe_source_model(name), local_path(name)
         if not is_bundle(name):
             return cls(description.classes, *_import_timm(folder, len(description.classes)))
         try:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError
 
 from adapt.data.names import SKIP_NAME, UNKNOWN_NAME, fold
+from adapt.data.storage import local_path
 from serve.errors import InputError
 
 FORMAT_VERSION = 1
@@ -23,12 +24,12 @@ class Description(BaseModel, frozen=True):
 
 
 def is_bundle(name: str) -> bool:
-    return (Path(name).expanduser() / DESCRIPTION_FILE).is_file()
+    return (local_path(name) / DESCRIPTION_FILE).is_file()
 
 
 def describe_source_model(name: str) -> Description:
     """`name` is a bundle that `train_source` wrote, or a timm classifier's folder."""
-    folder = Path(name).expanduser()
+    folder = local_path(name)
     try:
         if is_bundle(name):
             return _of_bundle(json.loads((folder / DESCRIPTION_FILE).read_bytes()), folder)

@@ -7,8 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from adapt.openset.criteria import confidence, consistency, entropy
-
-UNKNOWN = -1
+from adapt.rows import UNKNOWN
 
 
 class Evidence(NamedTuple):

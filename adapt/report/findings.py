@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from adapt.data.embedded import Embedded
 from adapt.data.names import UNKNOWN_NAME
 from adapt.evaluation.results import Results
-from adapt.evaluation.scores import UNKNOWN, Scores
+from adapt.evaluation.scores import Scores
+from adapt.rows import UNKNOWN
 from adapt.run_record import RunRecord
 
 

@@ -6,11 +6,11 @@ from matplotlib import style
 from threadpoolctl import threadpool_limits
 
 from adapt import layout
-from adapt.evaluation.scores import UNKNOWN
 from adapt.report import charts, galleries
 from adapt.report.confusion import Confusion
 from adapt.report.findings import Findings
 from adapt.report.html import write_html
+from adapt.rows import UNKNOWN
 
 
 def write_report(path: Path, findings: Findings) -> None:

@@ -46,6 +46,8 @@ def run(params: Params) -> None:
             f"{task.sample_size:,} (query.sample), and picks from a new sample. All are scored at the end."
         )
     answers = ledger.answers(read_labels(layout.LABELS))
+    if (most := learner.method.most_answers) and max(budget.total, len(answers)) > most:
+        warn(f"{params.method.name} fits on {most:,} answers at most, so more gain little; see query.budget")
     if not truth and (empty := [name for name in data.new_classes if name in data.unlabelled_classes]):
         warn(
             f"{layout.LABELS} has no example of {some(empty)}; the model cannot learn a new class without one"

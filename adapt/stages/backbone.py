@@ -15,6 +15,7 @@ from adapt.export.agreement import by_classifier, by_nearest_class, measure_agre
 from adapt.export.calibration import calibration_images
 from adapt.export.quantisation import quantise
 from adapt.export.tracing import trace_backbone
+from adapt.layout import FP32_GRAPH, SERVED_GRAPH
 from adapt.models.backbones import Backbone, pretrained_backbone, small_cnn
 from adapt.models.bundle import Bundle
 from adapt.source_training import trained_small_cnn
@@ -22,10 +23,6 @@ from adapt.stages import handoff
 from adapt.training import torch_device
 from serve.errors import InputError
 from serve.images import UnreadableImage, decode
-
-SERVED_GRAPH = layout.BACKBONE / layout.BACKBONE_GRAPH
-FP32_GRAPH = layout.BACKBONE / "fp32.onnx"
-"""Only there if the served graph is int8."""
 
 LEAST_WEIGHTS_FOR_INT8 = 1_000_000
 """A smaller network takes less time than decoding its image."""

@@ -6,6 +6,7 @@ from adapt.data.embedded import Embedded
 from adapt.data.embedding import embed_into
 from adapt.inputs import check_test_size
 from adapt.stages import handoff
+from serve.runtime import device_for_int8
 
 
 def run(params: Params) -> None:
@@ -19,7 +20,7 @@ def run(params: Params) -> None:
             examples.save(folder)
             sizes[role] = examples.features.shape[1]
         else:
-            graph = layout.BACKBONE / layout.BACKBONE_GRAPH
-            sizes[role] = embed_into(folder, domain, graph, params.device, params.cluster)
+            device = device_for_int8(params.device) if layout.FP32_GRAPH.exists() else params.device
+            sizes[role] = embed_into(folder, domain, layout.SERVED_GRAPH, device, params.cluster)
     if "test" in sizes:
         check_test_size(sizes["test"], sizes["target"])

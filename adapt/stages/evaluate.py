@@ -17,9 +17,10 @@ from adapt.data.tables import write_table
 from adapt.evaluation.estimate import audit_estimate
 from adapt.evaluation.metrics import calibration_error, score
 from adapt.evaluation.results import Comparison, Figures, Results
-from adapt.evaluation.scores import UNKNOWN, UNSCORED, Scores, curve_rows
+from adapt.evaluation.scores import UNSCORED, Scores, curve_rows
 from adapt.export.assembly import head_of
 from adapt.files import write_whole
+from adapt.rows import UNKNOWN
 from adapt.run_record import RunRecord
 from adapt.stages import handoff
 from serve.metadata import Metadata

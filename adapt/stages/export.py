@@ -13,10 +13,10 @@ from adapt.export.agreement import by_head, measure_agreement
 from adapt.export.assembly import assemble
 from adapt.export.parity import check_batches, check_parity
 from adapt.files import atomic
+from adapt.layout import FP32_GRAPH, SERVED_GRAPH
 from adapt.models.backbones import read_spec
 from adapt.run_record import RunRecord
 from adapt.stages import handoff
-from adapt.stages.backbone import FP32_GRAPH, SERVED_GRAPH
 from serve.drift import Reference
 
 

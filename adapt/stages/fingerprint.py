@@ -12,7 +12,7 @@ from adapt import layout
 from adapt.batch_file import refuse_to_lose_answers
 from adapt.config import SMALL_CNN, Params
 from adapt.data.folders import LIST_SUFFIXES, read_image_list, scan, stamp
-from adapt.data.storage import is_remote
+from adapt.data.storage import is_remote, local_path
 from adapt.files import file_digest
 from adapt.inputs import locate
 from serve.errors import InputError
@@ -22,7 +22,7 @@ def run(params: Params) -> None:
     refuse_to_lose_answers(layout.TO_LABEL, layout.LABELS)
     data, backbone = params.data, params.backbone
     paths = {name: locate(data, name) for name in (data.source, data.target, data.truth, data.test) if name}
-    network = Path(data.source_model or backbone.name).expanduser()
+    network = local_path(data.source_model or backbone.name)
     _refuse_outputs([network, *paths.values()])
     stamps = {name: _stamps(path) for name, path in paths.items()}
     weights = [f"{file} {stamp(file)}" for file in sorted(network.glob("*"))]

@@ -134,6 +134,7 @@ def test_a_row_that_is_not_finite_fails_alone(predict, workspace):
         ("features.onnx photos", "takes features, not images"),
         ("images.onnx wide.npz", "takes images"),
         ("images.onnx photos typo", "typo does not exist"),
+        ("images.onnx ~nobody9/photos", "does not exist"),
         ("typo.onnx photos", "no model file"),
         ("images.onnx photos --output images.onnx", "would overwrite an input"),
         ("images.onnx photos --output photos", "is not a file"),
@@ -143,6 +144,14 @@ def test_a_row_that_is_not_finite_fails_alone(predict, workspace):
 def test_bad_input_gets_a_message_and_no_rows(predict, arguments, message):
     rows, messages = predict(*arguments.split(), status=1)
     assert rows == [] and message in messages
+
+
+@pytest.mark.parametrize("name", ["labels.csv", "params.yaml", "reports/to_label.csv"])
+def test_a_workspaces_own_files_are_never_the_output(predict, workspace, name):
+    write(workspace / "work/params.yaml", b"mine")
+    write(workspace / "work" / name, b"mine")
+    assert "workspace's own" in predict("images.onnx", "photos", "--output", f"work/{name}", status=1)[1]
+    assert (workspace / "work" / name).read_bytes() == b"mine"
 
 
 @pytest.mark.parametrize("arguments", ["--help", "predict images.onnx photos"])

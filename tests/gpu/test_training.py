@@ -12,8 +12,8 @@ from adapt.config import MethodChoice, SourceTraining
 from adapt.data.samples import Features, Pixels
 from adapt.learner import Learner
 from adapt.methods import METHODS
-from adapt.models.network import UNKNOWN
 from adapt.query import STRATEGIES
+from adapt.rows import UNKNOWN
 from adapt.source_training import train_source_model
 from adapt.task import Answer, Source
 from adapt.training import in_mixed_precision, seeded, torch_device

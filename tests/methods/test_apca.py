@@ -13,7 +13,7 @@ from adapt.learner import Learner
 from adapt.methods.apca import Apca, formulas
 from adapt.methods.apca.prototypes import Prototypes
 from adapt.methods.apca.training import Training
-from adapt.models.network import UNKNOWN
+from adapt.rows import UNKNOWN
 from adapt.task import Answer
 from adapt.training import seeded
 from tests.synthetic import feature_problem, pixel_problem

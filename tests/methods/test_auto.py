@@ -11,8 +11,9 @@ from adapt.config import OpenSet
 from adapt.data.samples import Features
 from adapt.learner import Learner
 from adapt.methods.auto import Auto, method
-from adapt.models.network import UNKNOWN, Network
+from adapt.models.network import Network
 from adapt.models.source import SourceClassifier
+from adapt.rows import UNKNOWN
 from adapt.task import Answer
 from tests.synthetic import Problem, feature_problem
 
@@ -69,6 +70,13 @@ def test_a_cluster_that_is_rejected_on_suspicion_stays_worth_asking_about():
 def test_hundreds_of_classes_are_not_all_rejected():
     problem = feature_problem(known=300, unknown=30, size=48, per_class=4, shift=0.5, noise=1.0)
     assert problem.figures(problem.run("auto"))["hos"] > 60
+
+
+def test_too_many_answers_are_thinned_but_a_rare_class_keeps_its_own(monkeypatch):
+    monkeypatch.setattr(method, "MAX_ANSWERS", 50)
+    answers = [Answer(row, row % 2 if row < 150 else 2) for row in range(153)]
+    _, kept = method.members(feature_problem().task.with_answers(answers))
+    assert sorted(kept.labels.bincount().tolist()) == [3, 23, 24]
 
 
 def test_a_pool_with_no_unknowns_is_not_split(deployed):

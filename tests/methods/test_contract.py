@@ -14,9 +14,9 @@ from adapt.export.tracing import trace_head
 from adapt.learner import Learner
 from adapt.methods import METHODS
 from adapt.methods.base import Need
-from adapt.models.network import UNKNOWN
 from adapt.openset import RULES
 from adapt.query import STRATEGIES
+from adapt.rows import UNKNOWN
 from adapt.task import Answer
 from tests.methods.quick import QUICK
 from tests.synthetic import feature_problem

@@ -16,9 +16,10 @@ from adapt.export.tracing import trace_head
 from adapt.learner import Learner
 from adapt.methods.lcal import Lcal, losses
 from adapt.methods.lcal.labelling import UNREACHED, pseudo_labels, reliable_labels, spread_answers
-from adapt.models.network import UNKNOWN, Evidence, Network
+from adapt.models.network import Evidence, Network
 from adapt.models.source import SourceClassifier
 from adapt.openset.entropy import certainty, entropy_split, two_means_threshold
+from adapt.rows import UNKNOWN
 from adapt.task import Answer, Answers
 from tests.synthetic import Problem, feature_problem, pixel_problem
 

@@ -23,7 +23,8 @@ from adapt.methods.plr_sa import PlrSa, formulas
 from adapt.methods.plr_sa.alignment import Batch, Objective
 from adapt.methods.plr_sa.layers import WIDTH, Encoder
 from adapt.methods.plr_sa.optimisation import minimise, stratified_batches, within_span
-from adapt.models.network import UNKNOWN, Evidence
+from adapt.models.network import Evidence
+from adapt.rows import UNKNOWN
 from adapt.task import Answer
 from adapt.training import seeded
 from serve.errors import InputError

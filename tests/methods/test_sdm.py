@@ -16,8 +16,9 @@ from adapt.methods.sdm.adadelta import Adadelta
 from adapt.methods.sdm.classifier import SdmClassifier
 from adapt.methods.sdm.formulas import MarginLoss
 from adapt.methods.sdm.method import VARIANTS
-from adapt.models.network import UNKNOWN, Head
+from adapt.models.network import Head
 from adapt.openset.entropy import fixed_entropy
+from adapt.rows import UNKNOWN
 from adapt.task import Answer, Answers
 from adapt.training import seeded
 from serve.errors import InputError

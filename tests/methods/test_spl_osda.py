@@ -14,9 +14,10 @@ from adapt.learner import Learner
 from adapt.methods.spl_osda import SplOsda, formulas
 from adapt.methods.spl_osda.options import Variant
 from adapt.methods.spl_osda.training import Training
-from adapt.models.network import UNKNOWN, Evidence
+from adapt.models.network import Evidence
 from adapt.openset import criteria
 from adapt.openset.self_tuned import known_against_unknown, self_tuned, self_tuned_threshold, top_known
+from adapt.rows import UNKNOWN
 from adapt.training import seeded
 from tests.synthetic import feature_problem, pixel_problem
 

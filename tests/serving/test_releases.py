@@ -199,6 +199,14 @@ def write_test_images(folder, **counts):
             (folder / label / f"{number}.png").write_bytes(picture(colour, size=(10 + number, 10)))
 
 
+def test_a_test_set_with_none_of_the_classes_decides_nothing(workspace, deploy):
+    write_test_images(workspace / "held out", stone=2)
+    deploy("first")
+    with pytest.raises(InputError, match="none of the models' classes"):
+        deploy("second", "--test", "held out")
+    assert live() == "first"
+
+
 def test_a_clearly_worse_candidate_needs_force(workspace, deploy, capsys):
     write_test_images(workspace / "held out", RED=6, green=3, stone=2)
     (workspace / "held out/RED/broken.png").write_bytes(b"?")

@@ -9,7 +9,8 @@ from adapt.methods.apca import formulas
 from adapt.methods.apca.classifier import CosineClassifier
 from adapt.methods.apca.options import Options
 from adapt.methods.apca.prototypes import Prototypes
-from adapt.models.network import UNKNOWN, Network
+from adapt.models.network import Network
+from adapt.rows import UNKNOWN
 from adapt.task import Task
 from adapt.training import Batches, Sgd, in_mixed_precision, reverse_gradient
 

@@ -8,7 +8,7 @@ from torch.nn.functional import one_hot
 from adapt.methods.auto.formulas import Regression, crowding, prototype_cosines
 from adapt.methods.auto.graph import Graph
 from adapt.methods.auto.likeness import Likeness
-from adapt.models.network import UNKNOWN
+from adapt.rows import UNKNOWN
 from adapt.task import Answers
 
 CLASS_BANDWIDTH, CLASS_NOISE = 0.6, 0.3

@@ -13,11 +13,12 @@ from adapt.methods.auto.novelty import Novelty
 from adapt.methods.auto.opinion import space_and_opinion
 from adapt.methods.auto.space import WHITENING
 from adapt.methods.base import Method, Need
-from adapt.models.network import UNKNOWN, Cut, Evidence, Network
+from adapt.models.network import Cut, Evidence, Network
 from adapt.models.source import SourceClassifier
 from adapt.openset.criteria import multi_criteria_score
 from adapt.query.base import Query
 from adapt.query.herding import herding
+from adapt.rows import UNKNOWN
 from adapt.task import Answers, Task
 
 MAX_UNANSWERED = 4096
@@ -35,6 +36,7 @@ class Auto(Method, frozen=True):
     """Parts to leave out, for ablations."""
 
     honours_known_loss: ClassVar[bool] = True
+    most_answers: ClassVar[int | None] = MAX_ANSWERS
 
     def needs(self) -> set[Need]:
         return set()
@@ -87,13 +89,25 @@ def members(task: Task) -> tuple[Tensor, Answers]:
 
     The pool is shuffled, so its first rows are a random sample. Source examples to reject count as answers.
     """
-    pool, answers = task.pool.features(task.backbone), task.answers
+    pool, answers = task.pool.features(task.backbone), _thinned(task.answers)
     rejects = pool[:0]
     if task.source and task.source.rejects and task.feature_size(task.source.rejects) == pool.shape[1]:
         rejects = task.source.rejects.features(task.backbone)[:MAX_REJECTS]
-    rows = answers.rows[:MAX_ANSWERS]
+    rows = answers.rows
     free = torch.ones(len(pool), dtype=torch.bool, device=pool.device).index_fill(0, rows, False)
-    labels = torch.cat([answers.labels[:MAX_ANSWERS], rows.new_full((len(rejects),), UNKNOWN)])
+    labels = torch.cat([answers.labels, rows.new_full((len(rejects),), UNKNOWN)])
     others = free.nonzero()[: round(MAX_UNANSWERED * crowding(task.classes)), 0]
     features = torch.cat([pool[rows], rejects, pool[others]])
     return features, Answers(torch.arange(len(labels), device=pool.device), labels, torch.zeros_like(labels))
+
+
+def _thinned(answers: Answers) -> Answers:
+    """At most MAX_ANSWERS. A class's share grows as the root of its size, so a rare one keeps its few."""
+    if len(answers) <= MAX_ANSWERS:
+        return answers
+    places = torch.zeros(len(answers), device=answers.rows.device)
+    for label in answers.labels.unique():
+        size = int((own := answers.labels == label).sum())
+        places[own] = torch.arange(size, device=places.device) / size**0.5
+    kept = places.argsort(stable=True)[:MAX_ANSWERS]
+    return answers.where(torch.zeros_like(places, dtype=torch.bool).index_fill(0, kept, True))

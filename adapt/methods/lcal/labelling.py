@@ -4,9 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
-from adapt.models.network import UNKNOWN, Evidence
+from adapt.models.network import Evidence
 from adapt.openset.entropy import certainty, two_means_threshold
 from adapt.query.lcal import nearest_neighbours
+from adapt.rows import UNKNOWN
 from adapt.task import Answers
 
 UNREACHED = -3

@@ -9,11 +9,12 @@ from adapt.loop import training_steps
 from adapt.methods.base import Method, Need
 from adapt.methods.lcal import losses
 from adapt.methods.lcal.labelling import UNREACHED, reliable_labels, spread_answers
-from adapt.models.network import UNKNOWN, Cut, Evidence, Network, evidence_of
+from adapt.models.network import Cut, Evidence, Network, evidence_of
 from adapt.models.source import SourceClassifier
 from adapt.openset.entropy import certainty, entropy_split
 from adapt.query.base import Query
 from adapt.query.lcal import NEIGHBOURS, Pick, local_diversity
+from adapt.rows import UNKNOWN
 from adapt.task import Task
 from adapt.training import Batches, Sgd, in_mixed_precision
 

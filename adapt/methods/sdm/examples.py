@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from adapt.data.samples import Samples
-from adapt.models.network import UNKNOWN
+from adapt.rows import UNKNOWN
 from adapt.task import Answers, Task
 
 
