@@ -85,7 +85,7 @@ class Learner:
         query = Query(classifier, model.features, model.evidence, task.answers, candidates, budget, task.seed)
         strategy = self.method.select if self.strategy is None else STRATEGIES[self.strategy]
         with seeded(task.seed):
-            return strategy(query, share.count)
+            return strategy(query, share.picks)
 
     def _complete(self, task: Task, network: Network) -> Fitted:
         features = task.pool.features(network.eval().backbone)

@@ -17,10 +17,10 @@ PICKS_AT_ONCE = 1000
 
 
 class Share(NamedTuple):
-    """Some of a batch: `count` picks out of `candidates`."""
+    """Some of a batch: `picks` out of `candidates`."""
 
     candidates: Rows
-    count: int
+    picks: int
 
 
 def for_fitting(task: Task) -> Task:

@@ -88,6 +88,6 @@ def test_shares_are_disjoint_and_add_up_to_the_batch(count, spare):
     task = Task(2, None, None, None, sample_size=SAMPLE)
     shares = list(sampling.shares(task, np.arange(count + spare), count))
     rows = np.concatenate([share.candidates for share in shares])
-    assert len(set(rows)) == len(rows) and sum(share.count for share in shares) == count
+    assert len(set(rows)) == len(rows) and sum(share.picks for share in shares) == count
     assert len(rows) >= min(count + spare, 10 * count)
-    assert all(0 < share.count <= min(len(share.candidates), sampling.PICKS_AT_ONCE) for share in shares)
+    assert all(0 < share.picks <= min(len(share.candidates), sampling.PICKS_AT_ONCE) for share in shares)
