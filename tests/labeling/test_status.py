@@ -60,7 +60,7 @@ def test_it_leads_through_two_rounds(waiting, status):
     said = status()
     assert said.startswith("The rounds are over: 6 of 6 labels spent, and 1 given unasked.\n")
     assert "audit of 20: 85% (90% interval: 68 to 94)" in said
-    assert "Next: `acclimate serve`" in said and "raise `query.budget`" in said
+    assert "Next: `acclimate deploy`" in said and "raise `query.budget`" in said
 
 
 @pytest.mark.parametrize("edited", ["id,label,kind\nd.png,NA,given\n", "id,label\n"])

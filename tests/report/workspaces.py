@@ -13,6 +13,7 @@ from adapt.data.labels import Label
 from adapt.data.tables import write_table
 from adapt.evaluation.metrics import score
 from adapt.evaluation.results import Comparison, Results
+from adapt.evaluation.scores import UNSCORED, Scores
 from adapt.files import file_digest
 from adapt.run_record import Request, RunRecord
 from adapt.stages import report
@@ -93,12 +94,15 @@ def report_of(
     called = true.copy() if threshold else true.clip(0)
     called[-1] = (called[-1] + 1) % len(classes)
     features = rng.normal(size=(len(classes) + new, 8))[kinds] + 0.02 * rng.normal(size=(len(kinds), 8))
-    outputs = {
-        "label": called,
-        "probabilities": np.eye(len(classes), dtype=np.float32)[kinds % len(classes)],
-        "known_score": np.where(called < 0, 0.1, 0.9),
-        "query_score": np.linspace(0, 1, len(kinds)),
-    }
+    scores = Scores(
+        label=called,
+        nearest=kinds % len(classes),
+        probability=np.ones(len(kinds)),
+        known_score=np.where(called < 0, 0.1, 0.9),
+        threshold=np.full(len(kinds), threshold),
+        query_score=np.linspace(0, 1, len(kinds)),
+        truth=true,
+    )
     scored = (np.arange(len(true)) >= asked) & truth
 
     def compare(rows):
@@ -126,9 +130,9 @@ def report_of(
             Embedded(feature_rows(root / "day", len(source)), source).save(layout.FEATURES / "source")
         for folder in (layout.SCORES, layout.ADAPTED, layout.METRICS.parent):
             folder.mkdir(parents=True, exist_ok=True)
-        np.savez(layout.SCORES / "target.npz", truth=np.where(scored, true, -2), **outputs)
+        scores._replace(truth=np.where(scored, true, UNSCORED)).save(layout.SCORES / "target.npz")
         if test:
-            np.savez(layout.SCORES / "test.npz", truth=true, **outputs)
+            scores.save(layout.SCORES / "test.npz")
         layout.RUN.write_text(run.model_dump_json(), encoding="utf-8")
         layout.METRICS.write_text(results.model_dump_json(exclude_none=True))
         curve = [(labels, 30, 80 if truth or test else "", "") for labels in sorted({0, asked})]
