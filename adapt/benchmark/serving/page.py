@@ -100,6 +100,8 @@ def _method(setting: Setting) -> str:
     return f"""\
 - One server runs at a time, and shares its cores with the clients. Each client sends its next image once it is
   answered: {CLIENTS} clients for {setting.seconds:g} s, then one for {LONE_SHARE * setting.seconds:g} s. With so few requests, p99 is close to the slowest.
+- Each figure is of one run. Where cores are shared, as in a virtual machine, their speed drifts between runs: distrust
+  small gaps and the lone request's difference, and give more `--seconds`.
 - All get the same {len(setting.photos)} images at {SIDE}×{SIDE}. The median one has {kilobytes:.0f} kB, and we decode it in {setting.decoding_ms:.1f} ms.
 - **Acclimate** is `acclimate serve --no-auth --device cpu`, with both routes and metrics. The head is `auto` with {CLASSES}
   classes and {MAX_UNANSWERED:,} anchors, fitted on generated features. Whether int8 passes its check on a pool is not tested here.
