@@ -5,17 +5,19 @@ from typing import cast
 
 import torch
 from torch import nn
-from torch.nn.functional import cross_entropy, normalize, one_hot
+from torch.nn.functional import cross_entropy, normalize
 
 from adapt.config import SourceTraining
 from adapt.loop import training_steps
+from adapt.minibatches import SourceBatches, class_targets
 from adapt.models.backbones import Backbone, small_cnn
 from adapt.models.network import Network
 from adapt.models.source import SourceClassifier
-from adapt.task import Source
-from adapt.training import Batches, Sgd, in_mixed_precision, seeded
+from adapt.task import Source, feature_size
+from adapt.training import Sgd, in_mixed_precision, seeded
 
 LABEL_SMOOTHING = 0.1
+WEIGHT_DECAY = 1e-3
 MIN_STEPS_PER_EPOCH = 15
 """A small source still needs enough steps to converge."""
 FROM_SCRATCH = SourceTraining(epochs=5, learning_rate=0.05)
@@ -31,26 +33,17 @@ def train_source_model(
     """Cross-entropy with label smoothing, on SHOT's schedule. A copy of any `backbone` is trained too."""
     settings = settings or SourceTraining()
     backbone = copy.deepcopy(backbone or nn.Identity()).eval()
-    count = len(source.samples)
-    steps = settings.epochs * max(count // settings.batch_size, MIN_STEPS_PER_EPOCH)
+    steps = settings.epochs * max(len(source.samples) // settings.batch_size, MIN_STEPS_PER_EPOCH)
     with seeded(seed):
-        size = backbone(source.samples.view(torch.arange(1))).shape[1]
+        size = feature_size(backbone, source.samples)
         classifier = SourceClassifier(size, classes).to(source.labels.device)
         network = Network(backbone, classifier).train()
-        sgd = Sgd(
-            backbone, classifier, settings.learning_rate, 1e-3, lambda at: (1 + 10 * at / steps) ** -0.75
-        )
-        known = Batches(count, settings.batch_size, source.samples.read_ahead)
-        rejected = Batches(len(source.rejects or ()), max(settings.batch_size // 4, 1))
-        for _ in training_steps("Training on the source", steps, network, sgd, known, rejected):
-            rows = next(known)
-            inputs, targets = source.samples.view(rows, "weak"), one_hot(source.labels[rows], classes).float()
-            if source.rejects:
-                # No class fits an example to reject, so all are made equally likely.
-                extra = source.rejects.view(next(rejected), "weak")
-                inputs = torch.cat([inputs, extra])
-                targets = torch.cat([targets, targets.new_full((len(extra), classes), 1 / classes)])
+        sgd = Sgd(backbone, classifier, settings.learning_rate, WEIGHT_DECAY, decay=10 / steps)
+        batches = SourceBatches(source, classes, settings.batch_size)
+        for _ in training_steps("Training on the source", steps, network, sgd, *batches.draws):
+            inputs, labels = next(batches)
             logits = classifier.head(classifier.embed(in_mixed_precision(backbone, inputs)))
+            targets = class_targets(labels, classes, rejected=1 / classes)
             sgd.step(cross_entropy(logits, targets, label_smoothing=LABEL_SMOOTHING))
     unit = normalize(source.samples.features(backbone), dim=1)
     counts = torch.bincount(source.labels, minlength=classes).clamp_min(1)

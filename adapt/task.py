@@ -87,8 +87,12 @@ class Task:
         return copy.deepcopy(self.backbone).to(self.device)
 
     def feature_size(self, samples: Samples) -> int:
-        with torch.no_grad():
-            return self.backbone(samples.view(torch.arange(1))).shape[1]
+        return feature_size(self.backbone, samples)
+
+    def unanswered_rows(self) -> Tensor:
+        """The pool's rows with no answer to train on, ascending."""
+        rows = torch.arange(len(self.pool), device=self.device)
+        return rows[~torch.isin(rows, self.answers.rows)]
 
     def with_answers(self, answers: Iterable[Answer]) -> Self:
         return replace(self, answers=Answers.of(answers, self.device))
@@ -109,3 +113,8 @@ class Task:
             pool=Features(self.pool.features(backbone)),
             backbone=nn.Identity(),
         )
+
+
+@torch.no_grad()
+def feature_size(backbone: nn.Module, samples: Samples) -> int:
+    return backbone(samples.view(torch.arange(1))).shape[1]

@@ -1,6 +1,7 @@
 """Pieces that every training loop shares."""
 
-from collections.abc import Callable, Iterator, Mapping
+import math
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import torch
@@ -42,53 +43,28 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
-class Batches(Iterator[Tensor]):
-    """Endless batches of min(size, count) rows, shuffled anew each epoch. A last partial batch is dropped.
-
-    `read_ahead` is told of each batch and of the epoch's next, whose images can load while this one trains.
-    """
-
-    def __init__(self, count: int, size: int, read_ahead: Callable[[Tensor], None] | None = None) -> None:
-        self._largest, self._read_ahead = size, read_ahead
-        self.restart(count)
-
-    def restart(self, count: int) -> None:
-        """The next batch starts an epoch of `count` rows."""
-        self._count, self._rest = count, torch.arange(0)
-
-    def __next__(self) -> Tensor:
-        size = max(min(self._largest, self._count), 1)
-        if not len(self._rest):
-            self._rest = torch.randperm(self._count)[: self._count - self._count % size]
-        if self._read_ahead:
-            self._read_ahead(self._rest[: 2 * size])
-        rows, self._rest = self._rest[:size], self._rest[size:]
-        return rows
-
-    def state_dict(self) -> dict[str, Tensor]:
-        return {"count": torch.tensor(self._count), "rest": self._rest}
-
-    def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
-        self._count, self._rest = int(state["count"]), state["rest"]
-
-
 def reverse_gradient(values: Tensor, factor: float = 1.0) -> Tensor:
     """`values` going forward; −factor times the gradient going back (Ganin and Lempitsky, ICML 2015)."""
     return values.detach() - factor * (values - values.detach())
+
+
+def reversal_ramp(done: float) -> float:
+    """2 / (1 + exp(−10 t)) − 1, the factor when a share t of the training is done (Ganin and Lempitsky)."""
+    return 2 / (1 + math.exp(-10 * done)) - 1
+
+
+def rate_factor(step: int, decay: float) -> float:
+    """lr / lr₀ = (1 + γ step)^−0.75, with γ the `decay`. SHOT's γ is 10 / the number of steps."""
+    return (1 + decay * step) ** -0.75
 
 
 class Sgd:
     """SGD with Nesterov momentum 0.9. A backbone learns at a tenth of the new layers' rate."""
 
     def __init__(
-        self,
-        backbone: nn.Module,
-        layers: nn.Module,
-        learning_rate: float,
-        weight_decay: float,
-        decay: Callable[[int], float],
+        self, backbone: nn.Module, layers: nn.Module, learning_rate: float, weight_decay: float, decay: float
     ) -> None:
-        """`decay` gives the rate's factor at each step."""
+        """The rate falls by `rate_factor`, with this `decay`."""
         groups = [{"params": list(module.parameters())} for module in (backbone, layers)]
         self._optimiser = torch.optim.SGD(
             groups, momentum=0.9, nesterov=True, weight_decay=weight_decay, fused=True
@@ -98,7 +74,7 @@ class Sgd:
 
     def step(self, loss: Tensor) -> None:
         for group, rate in zip(self._optimiser.param_groups, self._rates, strict=True):
-            group["lr"] = rate * self._decay(self._steps)
+            group["lr"] = rate * rate_factor(self._steps, self._decay)
         self._optimiser.zero_grad()
         loss.backward()
         self._optimiser.step()

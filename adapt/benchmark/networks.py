@@ -21,7 +21,7 @@ from adapt.models.backbones import Backbone, pretrained_backbone, small_cnn
 from adapt.models.network import Network
 from adapt.models.source import SourceClassifier
 from adapt.source_training import FROM_SCRATCH, train_source_model, trained_small_cnn
-from adapt.task import Source
+from adapt.task import Source, feature_size
 
 
 def pixels(run: Run, domain: Domain, size: int, device: torch.device) -> Pixels:
@@ -62,8 +62,7 @@ def backbone_graph(run: Run, source: Domain) -> Path:
 
 def source_model(run: Run, domain: Domain, source: Source, backbone: nn.Module) -> Network:
     classes = len(source_classes(domain))
-    with torch.no_grad():
-        size = backbone(source.samples.view(torch.arange(1))).shape[1]
+    size = feature_size(backbone, source.samples)
     network = Network(copy.deepcopy(backbone), SourceClassifier(size, classes))
     settings = run.model_dump(include={"finetune", "source_training", "noise_source", "seed"})
     _load_or_train(

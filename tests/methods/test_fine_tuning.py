@@ -17,8 +17,9 @@ from adapt.data.samples import Pixels
 from adapt.learner import Learner
 from adapt.methods import METHODS
 from adapt.methods.base import Need
+from adapt.minibatches import Batches
 from adapt.source_training import train_source_model
-from adapt.training import Batches, seeded
+from adapt.training import seeded
 from serve.errors import InputError
 from tests.methods.quick import FINE_TUNING
 from tests.synthetic import feature_problem, pixel_problem, write_pictures

@@ -21,6 +21,7 @@ from adapt.models.source import SourceClassifier
 from adapt.openset.entropy import certainty, entropy_split, two_means_threshold
 from adapt.rows import UNKNOWN
 from adapt.task import Answer, Answers
+from adapt.training import rate_factor
 from tests.synthetic import Problem, feature_problem, pixel_problem
 
 LOG_P = tensor([[0.8, 0.1, 0.1], [0.2, 0.7, 0.1], [0.4, 0.3, 0.3]]).log()
@@ -75,7 +76,7 @@ def test_an_empty_set_gives_no_loss_and_no_gradient():
 
 def test_schedules():
     assert [losses.unknown_weight(done) for done in (0, 0.5, 1)] == near([0.5, 0.744919, 0.962117])
-    assert losses.rate_factor(1) == near(0.165560)
+    assert rate_factor(100, decay=10 / 100) == near(0.165560)
 
 
 @pytest.mark.parametrize(

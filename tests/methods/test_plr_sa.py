@@ -26,7 +26,7 @@ from adapt.methods.plr_sa.optimisation import minimise, stratified_batches, with
 from adapt.models.network import Evidence
 from adapt.rows import UNKNOWN
 from adapt.task import Answer
-from adapt.training import seeded
+from adapt.training import reversal_ramp, seeded
 from serve.errors import InputError
 from tests.synthetic import feature_problem
 
@@ -102,7 +102,7 @@ def test_soft_labels_and_the_implicit_semantic_loss():
 def test_domain_loss_is_a_mean_over_rows_and_the_reversal_grows():
     loss = formulas.domain_loss(tensor([math.log(3)]), tensor([0.0, math.log(3)]))
     assert loss.item() == near(-math.log(3 / 4 * 1 / 2 * 1 / 4) / 3)
-    assert [formulas.reversal_factor(at) for at in (0, 0.1, 1)] == near([0, 0.462117, 0.999909])
+    assert [reversal_ramp(at) for at in (0, 0.1, 1)] == near([0, 0.462117, 0.999909])
 
 
 def test_with_every_weight_at_zero_the_two_cross_entropies_remain():

@@ -136,7 +136,7 @@ def test_a_source_example_mixes_with_any_admitted_target_of_its_class():
 def test_the_classifier_descends_the_adversarial_loss_and_the_extractor_climbs_it(problem):
     run = training(problem.task)
     with seeded(0):
-        domains = run.source_batch()[0], problem.task.pool.view(run.target_batch())
+        domains = next(run.source_batches)[0], problem.task.pool.view(run.target_batch())
     embedding = torch.cat([run.embed(inputs) for inputs in domains])
     auxiliary = formulas.leaky_softmax(run.auxiliary(embedding))
     run.adversarial_loss(run.classifier.unknown(embedding), auxiliary, 48).backward()

@@ -1,18 +1,21 @@
 """APCA's training step: one joint loss (eq. 13), one step of SGD."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, pad
+from torch.nn.functional import cross_entropy
 
 from adapt.loop import training_steps
 from adapt.methods.apca import formulas
 from adapt.methods.apca.classifier import CosineClassifier
 from adapt.methods.apca.options import Options
 from adapt.methods.apca.prototypes import Prototypes
+from adapt.minibatches import Batches, SourceBatches
 from adapt.models.network import Network
 from adapt.rows import UNKNOWN
 from adapt.task import Task
-from adapt.training import Batches, Sgd, in_mixed_precision, reverse_gradient
+from adapt.training import Sgd, in_mixed_precision, reverse_gradient
 
 PASSES, MIN_STEPS, MAX_STEPS = 10, 500, 50_000
 
@@ -37,13 +40,11 @@ class Training:
         answers = task.answers if rejects else task.answers.known()
         self.labelled = answers.rows
         self.labels = answers.labels.masked_fill(answers.labels == UNKNOWN, task.classes)
-        rows = torch.arange(len(task.pool), device=task.device)
-        self.unlabelled = rows[:0] if options.variant == "s+t" else rows[~torch.isin(rows, task.answers.rows)]
-        self.rejects = self.source.rejects if rejects else None
+        self.unlabelled = answers.rows[:0] if options.variant == "s+t" else task.unanswered_rows()
 
         size, ahead = options.batch_size, task.pool.read_ahead
-        self.source_draws = Batches(len(self.source.samples), size, self.source.samples.read_ahead)
-        self.reject_draws = Batches(len(self.rejects or ()), max(size // 4, 1))
+        source = self.source if rejects else replace(self.source, rejects=None)
+        self.source_batches = SourceBatches(source, task.classes, size)
         self.labelled_draws = Batches(len(self.labelled), size, lambda at: ahead(self.labelled[at]))
         self.unlabelled_draws = Batches(len(self.unlabelled), 2 * size, lambda at: ahead(self.unlabelled[at]))
 
@@ -57,9 +58,8 @@ class Training:
         one_pass = max(len(self.source.samples), len(self.task.pool) // 2) // options.batch_size
         steps = options.steps or min(max(PASSES * one_pass, MIN_STEPS), MAX_STEPS)
         network = Network(self.backbone, self.classifier).train()
-        rate, weight_decay = options.learning_rate, options.weight_decay
-        sgd = Sgd(self.backbone, self.classifier, rate, weight_decay, lambda at: (1 + 1e-4 * at) ** -0.75)
-        draws = self.source_draws, self.reject_draws, self.labelled_draws, self.unlabelled_draws
+        sgd = Sgd(self.backbone, self.classifier, options.learning_rate, options.weight_decay, decay=1e-4)
+        draws = *self.source_batches.draws, self.labelled_draws, self.unlabelled_draws
         carried = sgd, self.prototypes, *draws
         for _ in training_steps("Training APCA", steps, network, *carried, answers=self.task.answers):
             sgd.step(self.loss())
@@ -69,19 +69,11 @@ class Training:
         """F(x)."""
         return self.classifier.embed(in_mixed_precision(self.backbone, inputs))
 
-    def source_batch(self) -> tuple[Tensor, Tensor]:
-        rows = next(self.source_draws)
-        inputs, labels = self.source.samples.view(rows, "weak"), self.source.labels[rows]
-        if not self.rejects:
-            return inputs, labels
-        extra = self.rejects.view(next(self.reject_draws), "weak")
-        return torch.cat([inputs, extra]), pad(labels, (0, len(extra)), value=self.task.classes)
-
     def loss(self) -> Tensor:
         """L_CE ± λ_H L_H + λ₁ L_APA + λ₂ L_CON, or as much of it as the variant has."""
         options, pool, logits = self.options, self.task.pool, self.classifier.logits
         full = options.variant == "full"
-        inputs, source_labels = self.source_batch()
+        inputs, source_labels = next(self.source_batches)
         drawn, rows = next(self.labelled_draws), self.unlabelled[next(self.unlabelled_draws)]
         views = [
             inputs,

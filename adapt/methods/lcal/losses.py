@@ -29,10 +29,5 @@ def unknown_weight(done: float) -> float:
     return 2 / (1 + math.exp(-done)) - 0.5
 
 
-def rate_factor(done: float) -> float:
-    """lr / lr₀ = (1 + 10 t)^−0.75."""
-    return (1 + 10 * done) ** -0.75
-
-
 def _mean(values: Tensor, members: Tensor) -> Tensor:
     return members.to(values.dtype) @ values / members.sum().clamp_min(1)

@@ -9,6 +9,7 @@ from adapt.loop import training_steps
 from adapt.methods.base import Method, Need
 from adapt.methods.lcal import losses
 from adapt.methods.lcal.labelling import UNREACHED, reliable_labels, spread_answers
+from adapt.minibatches import Batches
 from adapt.models.network import Cut, Evidence, Network, evidence_of
 from adapt.models.source import SourceClassifier
 from adapt.openset.entropy import certainty, entropy_split
@@ -16,7 +17,7 @@ from adapt.query.base import Query
 from adapt.query.lcal import NEIGHBOURS, Pick, local_diversity
 from adapt.rows import UNKNOWN
 from adapt.task import Task
-from adapt.training import Batches, Sgd, in_mixed_precision
+from adapt.training import Sgd, in_mixed_precision
 
 
 class Lcal(Method, frozen=True):
@@ -68,20 +69,13 @@ class Lcal(Method, frozen=True):
         classifier.head.requires_grad_(self.train_head)
         pool = _survey(network, task)
         spread = spread_answers(pool.embedding, task.answers, self.neighbours if self.spread else 0)
-        trusted = (
-            spread if self.trust_spread else spread_answers(pool.embedding, task.answers, 0)
-        ) != UNREACHED
+        answered = spread if self.trust_spread else spread_answers(pool.embedding, task.answers, 0)
+        trusted = answered != UNREACHED
         # No entropy is above 1, so in a closed set only an answer makes a row unknown.
         threshold = self.entropy_threshold if task.open_set.enabled else 1.0
         steps = max(len(task.pool) // self.batch_size, self.min_steps)
         total = steps * self.epochs
-        sgd = Sgd(
-            backbone,
-            classifier,
-            self.learning_rate,
-            self.weight_decay,
-            lambda at: losses.rate_factor(at / total),
-        )
+        sgd = Sgd(backbone, classifier, self.learning_rate, self.weight_decay, decay=10 / total)
         labels = reliable_labels(pool, spread, threshold)
         draws = Batches(len(labels), self.batch_size, task.pool.read_ahead)
         for step in training_steps("Training LCAL", total, network, sgd, draws, labels, answers=task.answers):

@@ -10,8 +10,9 @@ from adapt.methods.plr_sa import formulas
 from adapt.methods.plr_sa.layers import Encoder, TargetClassifier, shared_classifier, small_linear
 from adapt.methods.plr_sa.optimisation import minimise, stratified_batches, within_span
 from adapt.methods.plr_sa.options import Options
+from adapt.minibatches import Batches
 from adapt.task import Task
-from adapt.training import Batches, reverse_gradient
+from adapt.training import reversal_ramp, reverse_gradient
 
 
 class Batch(NamedTuple):
@@ -72,17 +73,9 @@ class Objective(nn.Module):
 
     def _adversarial(self, source_logits: Tensor, target_logits: Tensor, elapsed: float) -> Tensor:
         def scores(logits: Tensor) -> Tensor:
-            return self.discriminator(
-                reverse_gradient(logits.softmax(dim=1), formulas.reversal_factor(elapsed))
-            )
+            return self.discriminator(reverse_gradient(logits.softmax(dim=1), reversal_ramp(elapsed)))
 
         return formulas.domain_loss(scores(source_logits), scores(target_logits))
-
-
-def unanswered_rows(task: Task) -> Tensor:
-    """U. A row answered "unknown" belongs to no centroid, so it is left out too."""
-    rows = torch.arange(len(task.pool), device=task.device)
-    return rows[~torch.isin(rows, task.answers.rows)]
 
 
 def align(task: Task, options: Options) -> TargetClassifier:
@@ -90,7 +83,8 @@ def align(task: Task, options: Options) -> TargetClassifier:
     assert task.source is not None
     source, source_labels = normalize(task.source.samples.features(task.backbone), dim=1), task.source.labels
     pool = normalize(task.pool.features(task.backbone), dim=1)
-    known, free = task.answers.known(), unanswered_rows(task)
+    # A row answered "unknown" belongs to no centroid, so it is in neither L nor U.
+    known, free = task.answers.known(), task.unanswered_rows()
 
     source_encoder = Encoder(source.shape[1], options.hidden_size)
     target_encoder = Encoder(pool.shape[1], options.hidden_size)

@@ -1,7 +1,5 @@
 """PLR-SA's vote and losses. f is an encoder's output (N×E), z the logits (N×K), and p = softmax(z)."""
 
-import math
-
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, normalize, one_hot
@@ -67,8 +65,3 @@ def domain_loss(source_scores: Tensor, target_scores: Tensor) -> Tensor:
     """L_D = mean over all rows of BCE(σ(score), 1 for source and 0 for target) (eq. 9; SSAN's form)."""
     is_source = torch.cat([torch.ones_like(source_scores), torch.zeros_like(target_scores)])
     return binary_cross_entropy_with_logits(torch.cat([source_scores, target_scores]), is_source)
-
-
-def reversal_factor(elapsed: float) -> float:
-    """2 / (1 + exp(−10 q/Q)) − 1, at iteration q of Q (reconstructed from SSAN)."""
-    return 2 / (1 + math.exp(-10 * elapsed)) - 1

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from adapt.console import progress
 from adapt.methods.plr_sa.layers import Encoder
 from adapt.methods.plr_sa.options import Options
-from adapt.training import Batches
+from adapt.minibatches import Batches
 
 
 def minimise(loss: Callable[[float], Tensor], layers: nn.Module, options: Options) -> None:

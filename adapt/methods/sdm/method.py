@@ -16,12 +16,13 @@ from adapt.methods.sdm.adadelta import Adadelta
 from adapt.methods.sdm.classifier import SdmClassifier
 from adapt.methods.sdm.examples import TrainingSet
 from adapt.methods.sdm.formulas import GRADIENT_WEIGHT, MarginLoss, cross_entropy
+from adapt.minibatches import Batches
 from adapt.models.network import Cut, Evidence, Network
 from adapt.openset.entropy import fixed_entropy
 from adapt.query.base import Query
 from adapt.rows import UNKNOWN
 from adapt.task import Answers, Task
-from adapt.training import Batches, in_mixed_precision
+from adapt.training import in_mixed_precision
 
 
 class Variant(NamedTuple):

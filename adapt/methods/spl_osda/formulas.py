@@ -45,11 +45,6 @@ def nuclear_discrepancy(source: Tensor, target: Tensor) -> Tensor:
     return (norms[0] - norms[1]) / size
 
 
-def reversal_ramp(done: float) -> float:
-    """2 / (1 + exp(−10 p)) − 1 when a share p of the training is done (Ganin and Lempitsky, ICML 2015)."""
-    return math.tanh(5 * done)
-
-
 def partners(labels: Tensor, pseudo_labels: Tensor, admitted: Tensor) -> tuple[Tensor, Tensor]:
     """Which source rows have an admitted target row with ŷ = y, and for each of those a random such row."""
     matches = (labels.unsqueeze(1) == pseudo_labels) & admitted
