@@ -84,7 +84,8 @@ def _predictions(
         unknown = probabilities.argmax(axis=1) == 0
     else:
         unknown = entr(known).sum(axis=1) / np.log(classes) > ENTROPY_CUT
-    return np.where(unknown & open_set, UNKNOWN, known.argmax(axis=1)), known
+    nearest = known.argmax(axis=1)
+    return Predictions(np.where(unknown & open_set, UNKNOWN, nearest), nearest, known.max(axis=1))
 
 
 def _select(run: Run, model: LogisticRegression, pool: Array, answers: list[Answer], count: int) -> list[int]:

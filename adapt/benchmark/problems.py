@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -28,8 +28,15 @@ from adapt.training import torch_device
 from serve.errors import InputError
 from serve.runtime import Device
 
-Predictions = tuple[NDArray[Any], NDArray[Any]]
-"""Labels and class probabilities, for the pool's rows and then the unseen ones."""
+
+class Predictions(NamedTuple):
+    """As in `Scores`, for the pool's rows and then the unseen ones."""
+
+    label: Rows
+    nearest: Rows
+    probability: NDArray[np.floating]
+
+
 Stage = tuple[list[Answer], Callable[[], Predictions]]
 """The answers so far, and a way to the predictions of the model that was fitted on them."""
 

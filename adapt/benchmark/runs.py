@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
 from adapt.benchmark.suites import ARROW, SUITES
-from adapt.config import BackboneSettings, MethodChoice, OpenSet, QuerySettings, SourceTraining
+from adapt.config import BackboneSettings, MethodChoice, OpenSet, Options, QuerySettings, SourceTraining
 from adapt.data.names import suggestion
 from adapt.learner import Learner
 from adapt.methods import METHODS
@@ -46,7 +46,7 @@ class Setup(Settings, frozen=True):
     per_class: int | None = Field(None, ge=1)
 
     method: Annotated[str, one_of([*METHODS, *PEERS], "a method")] = "auto"
-    options: Annotated[dict[str, Any], BeforeValidator(lambda options: options or {})] = Field({})
+    options: Options = Field({})
     strategy: Annotated[str, one_of([*STRATEGIES, "drop-query"], "a query strategy")] | None = None
     open_set: OpenSet = OpenSet()
     budget: float = Field(0.05, ge=0)

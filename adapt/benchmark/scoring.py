@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from adapt.benchmark.problems import Predictions, Problem, Stage
 from adapt.benchmark.runs import PEERS, Run
@@ -14,16 +13,15 @@ from adapt.benchmark.store import Result
 from adapt.budget import Budget
 from adapt.config import OpenSet
 from adapt.evaluation.metrics import calibration_error, score
+from adapt.evaluation.scores import Scores
 from adapt.export.tracing import trace_head
 from adapt.learner import Fitted, Learner
 from adapt.methods.needs import Situation, check_needs
 from adapt.methods.source_only import SourceOnly
 from adapt.rounds import simulate
+from adapt.rows import Rows
 from adapt.task import Answer, Task
 from serve.errors import InputError
-from serve.runtime import open_session
-
-ROWS_PER_CALL = 4096
 
 
 def carry_out(run: Run, problem: Problem, with_curve: bool = False) -> Result:
@@ -34,7 +32,7 @@ def carry_out(run: Run, problem: Problem, with_curve: bool = False) -> Result:
             seconds.append(time.process_time() - start)
             if with_curve:
                 rows = scored_rows(run, problem, answers)
-                curve.append((len(answers), headline(score(predict()[0][rows], problem.truth[rows]))))
+                curve.append((len(answers), headline(score(predict().label[rows], problem.truth[rows]))))
             start = time.process_time()
         rows = scored_rows(run, problem, answers)
     except InputError as error:
@@ -42,12 +40,12 @@ def carry_out(run: Run, problem: Problem, with_curve: bool = False) -> Result:
     figures = _figures(problem, answers, predict(), rows) | {"seconds": float(np.mean(seconds))}
     if _source_size(problem.task) == problem.task.feature_size(problem.task.pool):
         untouched = replace(problem.task, open_set=OpenSet(enabled=run.open_set.enabled))
-        labels, _ = exported_predictions(Learner(SourceOnly()).fit(untouched), problem)
+        labels = exported_predictions(Learner(SourceOnly()).fit(untouched), problem).label
         figures["gap"] = figures["headline"] - headline(score(labels[rows], problem.truth[rows]))
     return Result(figures=figures, curve=curve or None)
 
 
-def scored_rows(run: Run, problem: Problem, answers: Sequence[Answer]) -> NDArray[np.int64]:
+def scored_rows(run: Run, problem: Problem, answers: Sequence[Answer]) -> Rows:
     """The unseen rows and, under the protocol `rest`, the pool's rows that were never labelled."""
     first = 0 if run.protocol == "rest" else len(problem.task.pool)
     rows = np.setdiff1d(np.arange(first, len(problem.truth)), [answer.row for answer in answers])
@@ -65,13 +63,8 @@ def exported_predictions(model: Fitted, problem: Problem) -> Predictions:
     features = problem.task.pool.features(model.backbone).cpu().numpy()
     if len(problem.unseen):
         features = np.concatenate([features, problem.unseen.features(model.backbone).cpu().numpy()])
-    session = open_session(trace_head(model.head, features.shape[1]).SerializeToString(), "cpu")
-    chunks = [
-        session.run(["label", "probabilities"], {"features": features[start : start + ROWS_PER_CALL]})
-        for start in range(0, len(features), ROWS_PER_CALL)
-    ]
-    labels, probabilities = map(np.concatenate, zip(*chunks, strict=True))
-    return labels, probabilities
+    scores = Scores.of(trace_head(model.head, features.shape[1]), features, problem.truth)
+    return Predictions(scores.label, scores.nearest, scores.probability)
 
 
 def _stages(run: Run, problem: Problem) -> Iterator[Stage]:
@@ -102,16 +95,14 @@ def _source_size(task: Task) -> int:
 
 
 def _figures(
-    problem: Problem, answers: Sequence[Answer], predictions: Predictions, rows: NDArray[np.int64]
+    problem: Problem, answers: Sequence[Answer], predictions: Predictions, rows: Rows
 ) -> dict[str, float]:
-    labels, probabilities = predictions
+    labels, nearest, probability = predictions
     truth = problem.truth[rows]
     figures = score(labels[rows], truth)
     figures |= {"headline": headline(figures), "labels": len(answers)}
     if (truth >= 0).any():
-        figures["ece"] = calibration_error(
-            probabilities[rows].argmax(axis=1), probabilities[rows].max(axis=1), truth
-        )
+        figures["ece"] = calibration_error(nearest[rows], probability[rows], truth)
     if audit := [labels[answer.row] == answer.label for answer in answers if answer.kind == "audit"]:
         from adapt.evaluation.estimate import audit_estimate  # scipy.stats takes a second to load.
 

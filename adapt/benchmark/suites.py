@@ -1,7 +1,7 @@
 """The benchmark suites: which data, which tasks, and which classes are known."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import permutations
 
 from adapt.config import SMALL_CNN
@@ -26,7 +26,7 @@ class Suite:
     shots: int | None = None
     backbone: str | None = None
     """The only one that the suite is run with."""
-    more_tasks: Sequence[str] = field(default=(), kw_only=True)
+    more_tasks: Sequence[str] = ()
     """Tasks that are run only when named."""
 
     def tasks(self, names: Sequence[str]) -> list[str]:
