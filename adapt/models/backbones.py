@@ -112,10 +112,17 @@ def _from_timm(name: str, config: dict[str, Any], image_size: int | None) -> Bac
     network = timm.create_model(f"{source}:{name}", pretrained=True)
     network.reset_classifier(0)  # type: ignore[operator]
     data = timm.data.resolve_model_data_config(network)
+    # A transformer is built for one input size, which need not be its architecture's usual one.
+    settings: Any = network.pretrained_cfg
+    trained_at = {key: settings[key] for key in ("input_size", "fixed_input_size")}
     spec = BackboneSpec(
         name=name,
         library="timm",
-        config={"model_name": config["architecture"], **config.get("model_args", {})},
+        config={
+            "model_name": config["architecture"],
+            "pretrained_cfg_overlay": trained_at,
+            **config.get("model_args", {}),
+        },
         image_size=image_size or data["input_size"][-1],
         mean=data["mean"],
         std=data["std"],

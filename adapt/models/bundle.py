@@ -52,6 +52,11 @@ class Bundle:
             backbone = load_backbone(folder) if with_backbone and description.input == "images" else None
         except (OSError, SafetensorError, KeyError, RuntimeError, ValueError) as error:
             raise InputError(f"the source model {folder} is not whole; copy it again ({error})") from None
+        if classes != len(description.classes):
+            raise InputError(
+                f"the source model {folder} has {classes} outputs but {len(description.classes)} classes in "
+                f"{DESCRIPTION_FILE}; name each output there, and add others as data.new_classes"
+            )
         return cls(description.classes, classifier, backbone)
 
     def network(self, classes: list[str]) -> Network:

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from adapt.data.names import SKIP_NAME, UNKNOWN_NAME, fold
 from adapt.data.storage import local_path
@@ -34,7 +34,7 @@ def describe_source_model(name: str) -> Description:
         if is_bundle(name):
             return _of_bundle(json.loads((folder / DESCRIPTION_FILE).read_bytes()), folder)
         return _of_timm(json.loads((folder / "config.json").read_bytes()), folder)
-    except (OSError, ValueError, KeyError, TypeError, ValidationError):
+    except (OSError, ValueError, KeyError, TypeError):
         raise InputError(
             f"{folder} is not a source model. Give a workspace's artifacts/source_model folder, or "
             "a timm classifier's folder with config.json and model.safetensors."
@@ -46,7 +46,9 @@ def _of_bundle(values: dict[str, Any], folder: Path) -> Description:
         raise InputError(
             f"{folder} has format version {values['format_version']}; upgrade Acclimate to open it"
         )
-    return Description.model_validate(values)
+    description = Description.model_validate(values)
+    _check_names(description.classes, folder / DESCRIPTION_FILE, "classes")
+    return description
 
 
 def _of_timm(config: dict[str, Any], folder: Path) -> Description:
@@ -61,10 +63,14 @@ def _of_timm(config: dict[str, Any], folder: Path) -> Description:
     classes = [
         str(names[str(index)] if isinstance(names, dict) else names[index]) for index in range(len(names))
     ]
+    _check_names(classes, folder / "config.json", "label_names")
+    return Description(classes=classes, input="images", imported=True)
+
+
+def _check_names(classes: list[str], file: Path, key: str) -> None:
     distinct = {fold(name) for name in classes} - {UNKNOWN_NAME, SKIP_NAME}
     if len(distinct) < max(len(classes), 2):
         raise InputError(
-            f"{folder / 'config.json'} needs two or more label_names, all different, and none of them "
+            f"{file} needs two or more {key}, all different, and none of them "
             f"{UNKNOWN_NAME!r} or {SKIP_NAME!r}; rename them"
         )
-    return Description(classes=classes, input="images", imported=True)
