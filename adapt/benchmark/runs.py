@@ -108,6 +108,10 @@ class Run(Setup, frozen=True):
         self.query()
         if self.method in PEERS and (self.options or self.finetune or self.audit):
             raise ValueError(f"the peer {self.method} takes no `options`, `finetune` or `audit`")
+        if self.method in PEERS and self.open_set != OpenSet(enabled=self.open_set.enabled):
+            raise ValueError(
+                f"the peer {self.method} has its own rule for unknown; under `open_set`, give only `enabled`"
+            )
         if self.takes_labels() and self.strategy:
             strategies = PEER_STRATEGIES if self.method in PEERS else STRATEGIES
             spelling(self.strategy, strategies, f"a query strategy for {self.method}")

@@ -76,7 +76,7 @@ def _stages(run: Run, problem: Problem) -> Iterator[Stage]:
         yield from peer_stages(run, problem, budget)
         return
     learner = run.learner()
-    labelled = range(task.classes) if budget.total else {answer.label for answer in problem.given}
+    labelled = {answer.label for answer in problem.given}
     situation = Situation(
         has_source_data=task.source is not None,
         source_size=_source_size(task),

@@ -147,8 +147,8 @@ def merged(*layers: Layer) -> dict[str, Any]:
 def _cells(study: Study, table: Table, row: Row, data: Path | None) -> list[Cell]:
     cells = []
     for own in table.columns:
-        column = Column.model_validate(merged(study, table, own) | {"title": own.title})
-        layer = Column.model_validate(merged(study, table, own, row))
+        column = Column.parse(merged(study, table, own) | {"title": own.title}, "the merged settings")
+        layer = Column.parse(merged(study, table, own, row), "the merged settings")
         setup = layer.model_dump(exclude_unset=True, include=set(Setup.model_fields))
         for protocol in column.protocols:
             runs = {

@@ -63,6 +63,12 @@ def test_what_cannot_work_is_refused_with_the_reason():
     assert "no image is left" in result(budget=120, rounds=1).refusal
 
 
+@pytest.mark.parametrize("variant", ["full", "target-svm"])
+def test_a_budget_does_not_stand_in_for_a_label_in_every_class(variant):
+    refusal = result(method="plr-sa", options={"variant": variant, "steps": 2}, budget=20).refusal
+    assert "needs a labelled target example of every class" in refusal
+
+
 def test_the_shfa_split_is_the_published_one(tmp_path):
     rng, labels = np.random.default_rng(0), np.tile([1, 2], 10)
     savemat(tmp_path / "data_amazon.mat", {"features": rng.random((20, 8)), "labels": labels})

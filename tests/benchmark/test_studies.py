@@ -59,6 +59,11 @@ def test_source_only_is_added_without_the_tables_rule_or_budget():
         ({"rows": [{"options": {"nonsense": 1}}]}, "'nonsense' is not a parameter"),
         ({"rows": [{"strategy": "drop-query"}]}, "not a query strategy for auto"),
         ({"rows": [{"method": "logistic", "strategy": "lcal"}]}, "not a query strategy for logistic"),
+        ({"rows": [{"method": "logistic", "open_set": {"threshold": 0.9}}]}, "has its own rule for unknown"),
+        (
+            {"open_set": {"known_loss": 0.1}, "rows": [{"open_set": {"threshold": 0.9}}]},
+            "^table 1, row 'auto': the merged settings: open_set: `known_loss` sets .* empty$",
+        ),
     ],
 )
 def test_a_mistake_is_named_before_anything_runs(table, message):
