@@ -16,7 +16,7 @@ from adapt.methods.apca.training import Training
 from adapt.rows import UNKNOWN
 from adapt.task import Answer
 from adapt.training import seeded
-from tests.synthetic import feature_problem, pixel_problem
+from tests.synthetic import feature_problem
 
 SMALL = {"width": 32, "steps": 150}
 PROTOTYPES = tensor([[0.9, 0.11], [0.1, 0.9]])
@@ -162,12 +162,3 @@ def test_it_trains_when_the_whole_pool_is_labelled(problem):
     task = problem.task.with_answers(Answer(row, label) for row, label in enumerate(problem.truth.tolist()))
     model = Learner(Apca(**SMALL)).fit(task)
     assert (model.predict(model.features).numpy() == problem.truth).mean() > 0.95
-
-
-@pytest.mark.parametrize("shots", [0, 1])
-def test_it_trains_a_copy_of_the_backbone(tmp_path, shots):
-    problem = pixel_problem(tmp_path)
-    before = next(problem.task.backbone.parameters()).clone()
-    model = problem.run("apca", shots=shots, steps=3, batch_size=4).model
-    assert not torch.equal(next(model.backbone.parameters()), before)
-    assert torch.equal(next(problem.task.backbone.parameters()), before)

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -22,6 +23,7 @@ from tests.methods.quick import QUICK
 from tests.synthetic import feature_problem
 
 LEARNERS = [name for name in METHODS if METHODS[name].takes_labels]
+PAGES = Path(__file__).parents[2] / "docs/methods"
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +56,17 @@ def assert_exports(model):
         assert ((outputs[name] >= 0) & (outputs[name] <= 1 + 1e-6)).all(), name
     rejected = outputs["known_score"] < outputs["threshold"]
     assert (outputs["label"] == np.where(rejected, -1, outputs["probabilities"].argmax(axis=1))).all()
+
+
+@pytest.mark.parametrize("name", [name for name in METHODS if METHODS[name].model_fields])
+def test_a_methods_page_names_every_option(name):
+    page = (PAGES / f"{name}.md").read_text(encoding="utf-8")
+    assert [option for option in METHODS[name].model_fields if f"{option}`" not in page] == []
+
+
+def test_the_strategies_page_has_a_row_for_each():
+    page = (PAGES / "strategies.md").read_text(encoding="utf-8")
+    assert [name for name in STRATEGIES if f"| `{name}` |" not in page] == []
 
 
 @pytest.mark.parametrize("name", METHODS)

@@ -1,6 +1,7 @@
 """What every loop that trains a backbone shares: checkpoints, mixed precision and the loader."""
 
 import contextlib
+import copy
 import itertools
 import threading
 from dataclasses import replace
@@ -50,9 +51,9 @@ def train(problem, name):
     return nn.ModuleList([model.backbone, model.head]).state_dict(), [answer[:3] for answer in answers]
 
 
-def stopped(problem, name, folder, inputs="the same"):
+def stopped(problem, name, folder):
     """As `train`, in a stage that is killed after it."""
-    with contextlib.suppress(Killed), keeping_checkpoints(folder, lambda: inputs):
+    with contextlib.suppress(Killed), keeping_checkpoints(folder, lambda: "the same"):
         result = train(problem, name)
         raise Killed
     return result
@@ -65,6 +66,16 @@ def assert_same(one, other):
 def test_every_method_that_trains_a_backbone_is_tested_here():
     frozen = {name for name in METHODS if Need.FROZEN_BACKBONE in METHODS[name]().needs()}
     assert set(FINE_TUNING) == set(METHODS) - frozen - {"auto", "source-only"}
+
+
+@pytest.mark.parametrize("shots", [0, 1])
+@pytest.mark.parametrize("name", FINE_TUNING)
+def test_a_method_trains_a_copy_of_the_backbone(problem, name, shots):
+    given = nn.ModuleList([problem.task.backbone, problem.task.source_model])
+    before = copy.deepcopy(given.state_dict())
+    trained = next(problem.run(name, shots=shots, **FINE_TUNING[name]).model.backbone.parameters())
+    assert_same(given.state_dict(), before)
+    assert not any(torch.equal(trained, next(start.parameters())) for start in given)
 
 
 @pytest.mark.parametrize("name", ["source", *FINE_TUNING])

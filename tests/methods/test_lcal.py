@@ -1,4 +1,3 @@
-import copy
 from dataclasses import replace
 
 import numpy as np
@@ -22,7 +21,7 @@ from adapt.openset.entropy import certainty, entropy_split, two_means_threshold
 from adapt.rows import UNKNOWN
 from adapt.task import Answer, Answers
 from adapt.training import rate_factor
-from tests.synthetic import Problem, feature_problem, pixel_problem
+from tests.synthetic import Problem, feature_problem
 
 LOG_P = tensor([[0.8, 0.1, 0.1], [0.2, 0.7, 0.1], [0.4, 0.3, 0.3]]).log()
 LABELS = tensor([0, 1, UNKNOWN])
@@ -87,7 +86,7 @@ def test_two_means_threshold(entropies, threshold):
     assert two_means_threshold(tensor(entropies)) == near(threshold)
 
 
-@settings(derandomize=True, deadline=None, max_examples=40)
+@settings(max_examples=40)
 @given(st.lists(st.floats(0, 1, width=32), min_size=2, max_size=20, unique=True))
 def test_the_threshold_lies_midway_between_the_means_of_its_sides(entropies):
     values, threshold = np.array(entropies), two_means_threshold(tensor(entropies))
@@ -172,10 +171,6 @@ def test_a_pool_smaller_than_a_neighbourhood(problem, size):
     assert model.evidence.probabilities.sum(dim=1).tolist() == near([1] * size)
 
 
-def test_fine_tuning_trains_a_copy_of_the_backbone_and_leaves_the_head(tmp_path):
-    problem = pixel_problem(tmp_path, unknown=1)
-    before = copy.deepcopy(problem.task.source_model)
-    model = problem.run("lcal", labels=4, neighbours=3, **BRIEF).model
-    torch.testing.assert_close(problem.task.source_model.state_dict(), before.state_dict(), rtol=0, atol=0)
-    assert not torch.equal(next(model.backbone.parameters()), next(before.backbone.parameters()))
-    assert torch.equal(model.head.classifier.head.weight, before.classifier.head.weight)
+def test_the_last_layer_stays_the_source_models(problem):
+    model = problem.run("lcal", labels=4, **BRIEF).model
+    assert torch.equal(model.head.classifier.head.weight, problem.task.source_model.classifier.head.weight)

@@ -180,7 +180,7 @@ def test_training_within_the_span_takes_the_same_steps(optimiser, width):
     assert_close(reduced(inputs), plain(inputs))
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=25)
 @given(st.lists(st.integers(1, 40), min_size=2, max_size=6), st.none() | st.integers(1, 100))
 def test_every_batch_holds_every_class_in_proportion(counts, size):
     with seeded(0):

@@ -22,7 +22,7 @@ from adapt.rows import UNKNOWN
 from adapt.task import Answer, Answers
 from adapt.training import seeded
 from serve.errors import InputError
-from tests.synthetic import feature_problem, pixel_problem
+from tests.synthetic import feature_problem
 
 WEIGHT = tensor([[1, 0], [0, 1], [-1, 0.5]])
 LOGITS = tensor([[1, 0.6]]) @ WEIGHT.T + tensor([0, 0, 0.2])
@@ -208,11 +208,3 @@ def test_little_is_rejected_where_no_query_met_an_unknown(problem):
     assert (model.predict(model.features) == UNKNOWN).sum() == len(task.pool) / 20
     model = Learner(Sdm(**BRIEF)).fit(task.with_answers([*answers, Answer(18, UNKNOWN, 1)]))
     assert model.head.threshold == 0.5
-
-
-def test_fine_tuning_trains_a_copy_of_the_backbone(tmp_path):
-    problem = pixel_problem(tmp_path, unknown=1)
-    before = copy.deepcopy(problem.task.backbone)
-    model = problem.run("sdm", labels=4, batch_size=12, **BRIEF).model
-    torch.testing.assert_close(problem.task.backbone.state_dict(), before.state_dict(), rtol=0, atol=0)
-    assert not torch.equal(next(model.backbone.parameters()), next(before.parameters()))

@@ -19,7 +19,7 @@ from adapt.openset import criteria
 from adapt.openset.self_tuned import known_against_unknown, self_tuned, self_tuned_threshold, top_known
 from adapt.rows import UNKNOWN
 from adapt.training import seeded
-from tests.synthetic import feature_problem, pixel_problem
+from tests.synthetic import feature_problem
 
 BRIEF = {"epochs": 1, "steps": 3}
 SURE = tensor([[[0.9, 0.05, 0.05], [0.8, 0.1, 0.1]]])
@@ -199,11 +199,3 @@ def test_it_learns_to_reject_the_source_examples_of_unknown(problem):
 def test_a_pool_of_one_row_trains(problem):
     task = replace(problem.task, pool=Features(problem.task.pool.vectors[:1]))
     assert Learner(SplOsda(**BRIEF)).fit(task).evidence.heads.shape == (1, 5, 4)
-
-
-def test_it_trains_a_copy_of_the_backbone(tmp_path):
-    problem = pixel_problem(tmp_path, unknown=1)
-    before = next(problem.task.backbone.parameters()).clone()
-    model = problem.run("spl-osda", batch_size=8, heads=2, **BRIEF).model
-    assert not torch.equal(next(model.backbone.parameters()), before)
-    assert torch.equal(next(problem.task.backbone.parameters()), before)

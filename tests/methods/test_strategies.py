@@ -36,7 +36,7 @@ def query_of(embedding, logits=None, answered=(), budget=3, seed=0):
 
 
 @pytest.mark.parametrize("name", [*NAMES, "lcal with many clusters"])
-@settings(derandomize=True, deadline=None, max_examples=20)
+@settings(max_examples=20)
 @given(
     size=st.integers(1, 20),
     distinct=st.sampled_from([1, 3, 20]),
