@@ -7,9 +7,9 @@ from adapt.config import Data
 from adapt.console import warn
 from adapt.data.catalogue import fetch_domain
 from adapt.data.domains import Domain, read_domain, report_duplicates, source_classes
-from adapt.data.labels import read_truth
 from adapt.data.names import SKIP_NAME, UNKNOWN_NAME, Lookup, fold, suggestion
 from adapt.data.storage import as_path, is_remote, local_path
+from adapt.data.truth import read_truth
 from adapt.models.description import describe_source_model
 from serve.errors import InputError
 

@@ -1,20 +1,17 @@
-"""People's answers (labels.csv) and the truth that stands in for them in a simulated run."""
+"""People's answers: labels.csv, and tables like it."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, replace
-from itertools import chain
 from pathlib import Path
 from typing import Literal, cast, get_args
 
 from adapt.console import warn
-from adapt.data.domains import Domain, read_domain
-from adapt.data.feature_files import is_feature_file, read_feature_file
-from adapt.data.folders import LIST_SUFFIXES, folder_label
-from adapt.data.names import SKIP_NAME, UNKNOWN_NAME, Lookup, fold, letters, some, suggestion, tidy
-from adapt.data.storage import is_remote
-from adapt.data.tables import Row, find_separator, read_table, write_table
+from adapt.data.domains import Domain
+from adapt.data.finder import Finder
+from adapt.data.names import SKIP_NAME, UNKNOWN_NAME, Lookup, fold, some, suggestion, tidy
+from adapt.data.tables import Row, read_table, write_table
 from serve.errors import InputError
 
 Kind = Literal["query", "audit", "given"]
@@ -47,7 +44,7 @@ def match_labels(labels: Sequence[Label], domain: Domain, classes: Sequence[str]
     spellings = Lookup(answers)
     matched: dict[int, Label] = {}
     by_content: dict[str, Label] = {}
-    for row, label in _locate(labels, domain, "the labels"):
+    for row, label in locate_labels(labels, domain, "the labels"):
         position = spellings.find(label.label)
         if position is None:
             raise InputError(
@@ -64,45 +61,6 @@ def match_labels(labels: Sequence[Label], domain: Domain, classes: Sequence[str]
             )
         matched.setdefault(row, replace(answer, id=domain.ids[row]))
     return matched
-
-
-def read_truth(path: Path, target: Domain, classes: Sequence[str]) -> dict[str, str]:
-    """From target id to true label, out of an id,label table or anything that holds a labelled domain."""
-    labels = [label for label in _truth_labels(path, target) if label.label]
-    if not labels:
-        raise InputError(
-            f"{path} holds no labels; the truth is an id,label table, a feature file with labels, "
-            "or a folder with one subfolder per class"
-        )
-    names = list(dict.fromkeys([*classes, UNKNOWN_NAME]))
-    spellings = Lookup(names)
-    truth: dict[str, str] = {}
-    for row, label in _locate(labels, target, str(path)):
-        position = spellings.find(label.label)
-        name = label.label if position is None else names[position]
-        if fold(first := truth.setdefault(target.ids[row], name)) != fold(name):
-            raise InputError(f"{path} labels {target.ids[row]!r} both {first!r} and {name!r}; keep one")
-    if left_out := [name for name in target.ids if name not in truth]:
-        warn(f"{path} covers {len(truth)} of the target's {len(target)} examples, and not {some(left_out)}")
-    _report_strangers(path, set(truth.values()), classes)
-    return truth
-
-
-def _report_strangers(path: Path, labels: set[str], classes: Sequence[str]) -> None:
-    """A true label that the source lacks counts as unknown, so a misspelt one would lower scores unseen."""
-    strangers = sorted(labels - {*classes, UNKNOWN_NAME})
-    if strangers and classes and labels.isdisjoint(classes):
-        warn(
-            f"{path} names none of the source's classes ({some(classes)}), so all its labels count as "
-            f"unknown ({some(strangers)}); spell them as the source does"
-        )
-        return
-    spellings = {letters(name): name for name in classes}
-    for label in strangers:
-        if name := spellings.get(letters(label)):
-            warn(
-                f"{path}: {label!r} is not the source's {name!r}, and counts as unknown; respell it if it is"
-            )
 
 
 def answered_rows(path: Path) -> list[Row]:
@@ -151,49 +109,16 @@ def _whole_number(text: str) -> int | None:
     return int(number) if number.is_integer() and 0 <= number < 1e9 else None
 
 
-def _truth_labels(path: Path, target: Domain) -> list[Label]:
-    is_folder, suffix = is_remote(path) or path.is_dir(), path.suffix.lower()
-    if not is_folder and not path.exists():
-        raise InputError(f"{path} does not exist; check the path")
-    if is_folder and path.resolve() == target.path.resolve():
-        return [Label(name, folder_label(name)) for name in target.ids]
-    has_header = not is_folder and suffix not in (".npz", ".mat") and find_separator(path, REQUIRED_COLUMNS)
-    if is_folder or (suffix in LIST_SUFFIXES and not has_header):
-        images = read_domain(path, labelled=True)
-        examples = zip(images.ids, images.labels or (), images.digests, strict=True)
-        return [Label(name, label, sha256=digest) for name, label, digest in examples]
-    if suffix in (".npz", ".mat") or (not has_header and _is_labelled_feature_table(path, target)):
-        file = read_feature_file(path)
-        return [Label(name, label) for name, label in zip(file.ids, file.labels or (), strict=False)]
-    return [Label(row["id"], row["label"], sha256=row["sha256"].lower()) for row in answered_rows(path)]
-
-
-def _is_labelled_feature_table(path: Path, target: Domain) -> bool:
-    if target.kind != "features" or not is_feature_file(path):
-        return False
-    return path.resolve() == target.path.resolve() or find_separator(path, ["label"]) is not None
-
-
-def _locate(labels: Sequence[Label], domain: Domain, origin: str) -> list[tuple[int, Label]]:
-    """Each label with its row: by id while the content is unchanged, and else by content."""
-    if not labels:
-        return []
-    ids = Lookup(domain.ids)
-    rows_by_digest = {digest: row for row, digest in reversed(list(enumerate(domain.digests)))}
-    roots = [f"{tidy(str(root))}/" for root in (domain.path, domain.path.resolve())]
-    located = []
+def locate_labels(labels: Sequence[Label], domain: Domain, origin: str) -> list[tuple[int, Label]]:
+    """Each label with its row of `domain`. Those that have none are reported and left out."""
+    finder, located = Finder(domain), []
     changed: list[str] = []
     absent: list[str] = []
     for label in labels:
-        # People also write a file's path with the folder in front.
-        forms = chain([label.id], (tidy(label.id).removeprefix(root) for root in roots))
-        row = next((row for row in map(ids.find, forms) if row is not None), None)
-        if row is not None and label.sha256 in ("", domain.digests[row]):
+        if (row := finder.find(label.id, label.sha256)) is not None:
             located.append((row, label))
-        elif label.sha256 in rows_by_digest:
-            located.append((rows_by_digest[label.sha256], label))
         else:
-            (absent if row is None else changed).append(label.id)
+            (absent if finder.by_id(label.id) is None else changed).append(label.id)
     if absent and len(absent) == len(labels):
         example = f"; an id there looks like {domain.ids[0]!r}" if len(domain) else ""
         raise InputError(f"no id in {origin}, such as {absent[0]!r}, is in {domain.path}{example}")

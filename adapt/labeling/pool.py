@@ -10,7 +10,8 @@ from typing import NamedTuple, Self
 from adapt import layout
 from adapt.config import load_params
 from adapt.data.domains import Domain
-from adapt.data.names import SKIP_NAME, UNKNOWN_NAME, Lookup, fold, tidy
+from adapt.data.finder import Finder
+from adapt.data.names import SKIP_NAME, UNKNOWN_NAME, Lookup, fold
 from adapt.files import file_digest
 from adapt.inputs import read_inputs
 from adapt.stages import handoff
@@ -45,27 +46,22 @@ class Pool:
         return None if position is None else self.answers[position]
 
     def find(self, name: str, sha256: str = "") -> Example | None:
-        """As `dvc repro` finds it: by id while the content is unchanged, and else by content."""
-        example = self._listed(name)
-        if example and sha256 in ("", example.sha256):
-            return example
-        if sha256 in self._by_content:
-            return self._by_content[sha256]
+        """As `dvc repro` would find it, among the files that were added since the last one too."""
+        if (row := self._finder.find(name, sha256)) is not None:
+            return self._example(row)
         example = self._added(name)
         return example if example and sha256 in ("", example.sha256) else None
 
     def by_file_name(self, name: str) -> Example | None:
         """For tools that drop the folders: the only example with this file name."""
-        return self._by_file_name.get(fold(name))
+        row = self._rows_by_file_name.get(fold(name))
+        return None if row is None else self._example(row)
 
-    def _listed(self, name: str) -> Example | None:
-        for form in (name, *(tidy(name).removeprefix(root) for root in self._roots)):
-            if (row := self._ids.find(form)) is not None:
-                return Example(self.target.ids[row], self.target.digests[row])
-        return None
+    def _example(self, row: int) -> Example:
+        return Example(self.target.ids[row], self.target.digests[row])
 
     def _added(self, name: str) -> Example | None:
-        for form in (tidy(name).removeprefix(root) for root in self._roots):
+        for form in self._finder.unrooted(name):
             inside = not form.startswith(("/", "../"))
             with suppress(OSError):  # Such as a name that is too long.
                 if inside and (file := self.target.path / form).is_file():
@@ -73,28 +69,15 @@ class Pool:
         return None
 
     @cached_property
-    def _roots(self) -> list[str]:
-        """People also write a file's path with the folder in front."""
-        return [f"{tidy(str(root))}/" for root in (self.target.path, self.target.path.resolve())]
-
-    @cached_property
     def _answers(self) -> Lookup:
         return Lookup(self.answers)
 
     @cached_property
-    def _ids(self) -> Lookup:
-        return Lookup(self.target.ids)
+    def _finder(self) -> Finder:
+        return Finder(self.target)
 
     @cached_property
-    def _examples(self) -> list[Example]:
-        return list(map(Example, self.target.ids, self.target.digests))
-
-    @cached_property
-    def _by_content(self) -> dict[str, Example]:
-        return {example.sha256: example for example in reversed(self._examples)}
-
-    @cached_property
-    def _by_file_name(self) -> dict[str, Example]:
+    def _rows_by_file_name(self) -> dict[str, int]:
         names = [fold(PurePosixPath(name).name) for name in self.target.ids]
         counts = Counter(names)
-        return {name: one for name, one in zip(names, self._examples, strict=True) if counts[name] == 1}
+        return {name: row for row, name in enumerate(names) if counts[name] == 1}

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from adapt.data.domains import read_domain
-from adapt.data.labels import Label, match_labels, read_labels, read_truth, write_labels
+from adapt.data.labels import Label, match_labels, read_labels, write_labels
+from adapt.data.truth import read_truth
 from serve.errors import InputError
 from tests.data.files import write, write_images
 from tests.tiny_model import picture

@@ -1,0 +1,78 @@
+"""The target's true labels, which stand in for a person's answers in a simulated run."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from adapt.console import warn
+from adapt.data.domains import Domain, read_domain
+from adapt.data.feature_files import is_feature_file, read_feature_file
+from adapt.data.folders import LIST_SUFFIXES, folder_label
+from adapt.data.labels import REQUIRED_COLUMNS, Label, answered_rows, locate_labels
+from adapt.data.names import UNKNOWN_NAME, Lookup, fold, letters, some
+from adapt.data.storage import is_remote
+from adapt.data.tables import find_separator
+from serve.errors import InputError
+
+
+def read_truth(path: Path, target: Domain, classes: Sequence[str]) -> dict[str, str]:
+    """From target id to true label, out of an id,label table or anything that holds a labelled domain."""
+    labels = [label for label in _truth_labels(path, target) if label.label]
+    if not labels:
+        raise InputError(
+            f"{path} holds no labels; the truth is an id,label table, a feature file with labels, "
+            "or a folder with one subfolder per class"
+        )
+    names = list(dict.fromkeys([*classes, UNKNOWN_NAME]))
+    spellings = Lookup(names)
+    truth: dict[str, str] = {}
+    for row, label in locate_labels(labels, target, str(path)):
+        position = spellings.find(label.label)
+        name = label.label if position is None else names[position]
+        if fold(first := truth.setdefault(target.ids[row], name)) != fold(name):
+            raise InputError(f"{path} labels {target.ids[row]!r} both {first!r} and {name!r}; keep one")
+    if left_out := [name for name in target.ids if name not in truth]:
+        warn(f"{path} covers {len(truth)} of the target's {len(target)} examples, and not {some(left_out)}")
+    _report_strangers(path, set(truth.values()), classes)
+    return truth
+
+
+def _report_strangers(path: Path, labels: set[str], classes: Sequence[str]) -> None:
+    """A true label that the source lacks counts as unknown, so a misspelt one would lower scores unseen."""
+    strangers = sorted(labels - {*classes, UNKNOWN_NAME})
+    if strangers and classes and labels.isdisjoint(classes):
+        warn(
+            f"{path} names none of the source's classes ({some(classes)}), so all its labels count as "
+            f"unknown ({some(strangers)}); spell them as the source does"
+        )
+        return
+    spellings = {letters(name): name for name in classes}
+    for label in strangers:
+        if name := spellings.get(letters(label)):
+            warn(
+                f"{path}: {label!r} is not the source's {name!r}, and counts as unknown; respell it if it is"
+            )
+
+
+def _truth_labels(path: Path, target: Domain) -> list[Label]:
+    is_folder, suffix = is_remote(path) or path.is_dir(), path.suffix.lower()
+    if not is_folder and not path.exists():
+        raise InputError(f"{path} does not exist; check the path")
+    if is_folder and path.resolve() == target.path.resolve():
+        return [Label(name, folder_label(name)) for name in target.ids]
+    has_header = not is_folder and suffix not in (".npz", ".mat") and find_separator(path, REQUIRED_COLUMNS)
+    if is_folder or (suffix in LIST_SUFFIXES and not has_header):
+        images = read_domain(path, labelled=True)
+        examples = zip(images.ids, images.labels or (), images.digests, strict=True)
+        return [Label(name, label, sha256=digest) for name, label, digest in examples]
+    if suffix in (".npz", ".mat") or (not has_header and _is_labelled_feature_table(path, target)):
+        file = read_feature_file(path)
+        return [Label(name, label) for name, label in zip(file.ids, file.labels or (), strict=False)]
+    return [Label(row["id"], row["label"], sha256=row["sha256"].lower()) for row in answered_rows(path)]
+
+
+def _is_labelled_feature_table(path: Path, target: Domain) -> bool:
+    if target.kind != "features" or not is_feature_file(path):
+        return False
+    return path.resolve() == target.path.resolve() or find_separator(path, ["label"]) is not None
+
+
