@@ -41,6 +41,18 @@ def atomic(path: Path) -> Iterator[Path]:
         temporary.replace(path)
 
 
+@contextmanager
+def atomic_folder(folder: Path) -> Iterator[Path]:
+    """A temporary folder that becomes `folder` when the block succeeds."""
+    with scratch(folder.parent) as temporary:
+        yield temporary
+        try:
+            temporary.rename(folder)
+        except OSError:
+            if not folder.is_dir():  # Else another run got there first, with the same contents.
+                raise
+
+
 def write_whole(path: Path, contents: str | bytes) -> None:
     with atomic(path) as temporary:
         temporary.write_bytes(contents.encode() if isinstance(contents, str) else contents)

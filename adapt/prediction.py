@@ -15,7 +15,7 @@ from adapt.cluster import run_on_cluster
 from adapt.console import progress, say, warn
 from adapt.data.feature_files import FEATURE_SUFFIXES, is_feature_file, read_feature_file
 from adapt.data.folders import LIST_SUFFIXES, read_image_list, scan
-from adapt.data.names import some
+from adapt.data.names import encodable, some
 from adapt.data.storage import as_path, is_remote
 from adapt.prediction_files import Answer, write_rows
 from adapt.streams import look_ahead
@@ -55,8 +55,7 @@ def write_predictions(
         for name, answer in zip(examples, answers, strict=True):
             if answer.error:
                 failed.append(name)
-            # A file's name may hold bytes that are not UTF-8.
-            yield os.fsencode(name).decode(errors="backslashreplace"), answer
+            yield encodable(name), answer
 
     write_rows(output, rows())
     if failed:

@@ -4,8 +4,7 @@ import sys
 
 import pytest
 
-from adapt.data.download import atomic_folder
-from adapt.files import atomic, write_whole
+from adapt.files import atomic, atomic_folder, write_whole
 
 KILLED_WRITER = """
 import pathlib, signal, sys

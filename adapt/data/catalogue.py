@@ -6,10 +6,10 @@ from pathlib import Path
 
 from adapt.data.cache import cache_dir
 from adapt.data.digits import write_digits
-from adapt.data.download import DownloadError, atomic_folder, download, unpack
+from adapt.data.download import DownloadError, download, unpack
 from adapt.data.folders import find_images, visible_entries
 from adapt.data.names import letters, suggestion
-from adapt.files import file_digest
+from adapt.files import atomic_folder, file_digest
 from serve.errors import InputError
 
 SEARCH_DEPTH = 4

@@ -4,12 +4,10 @@ import math
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from adapt.console import progress, say
-from adapt.files import atomic, file_digest, scratch
+from adapt.files import atomic, atomic_folder, file_digest
 from serve.errors import InputError
 
 MEGABYTE = 2**20
@@ -76,15 +74,3 @@ def unpack(archive: Path, parent: Path) -> Path:
             f"{archive} is not a whole zip or tar archive ({error}); get it again, or unpack it yourself"
         ) from None
     return folder
-
-
-@contextmanager
-def atomic_folder(folder: Path) -> Iterator[Path]:
-    """A temporary folder that becomes `folder` when the block succeeds."""
-    with scratch(folder.parent) as temporary:
-        yield temporary
-        try:
-            temporary.rename(folder)
-        except OSError:
-            if not folder.is_dir():  # Else another run got there first, with the same contents.
-                raise

@@ -1,6 +1,7 @@
 """Recognising ids and class names as people retype them, and naming them in messages."""
 
 import difflib
+import os
 import posixpath
 import re
 import unicodedata
@@ -26,6 +27,11 @@ def fold(name: str) -> str:
 def letters(name: str) -> str:
     """What Real World, real_world and RealWorld have in common."""
     return re.sub(r"[\W_]", "", fold(name))
+
+
+def encodable(file_name: str) -> str:
+    """With the bytes that are not UTF-8 spelled out, so that it can go into a table."""
+    return os.fsencode(file_name).decode(errors="backslashreplace")
 
 
 def _unpadded(name: str) -> str:

@@ -44,7 +44,7 @@ def read_table(path: Path, columns: Sequence[str]) -> list[Row]:
         found = "is empty" if first is None else f"starts with {first[:60]!r}"
         raise InputError(f"{path} needs a header row with the columns {','.join(columns)}, but it {found}")
     rows = read_rows(path, separator)
-    header = next((_names(cells) for _, cells in rows if set(columns) <= set(_names(cells))), [])
+    header = next((column_names(cells) for _, cells in rows if set(columns) <= set(column_names(cells))), [])
     if repeated := [column for column in columns if header.count(column) > 1]:
         raise InputError(f"{path} has two columns named {repeated[0]}; rename or remove one")
     table = []
@@ -59,7 +59,7 @@ def read_table(path: Path, columns: Sequence[str]) -> list[Row]:
                 f"{path}, row {number}: separate the cells with {separator!r}, as the header does"
             )
         # The header comes again where two files were joined.
-        if _names(cells) != header:
+        if column_names(cells) != header:
             table.append(Row(number, dict(zip(header, cells, strict=False))))
     return table
 
@@ -68,7 +68,7 @@ def find_separator(path: Path, columns: Sequence[str]) -> str | None:
     """The separator of the header that has all of `columns`; None if there is no such header."""
     for line in islice(filter(str.strip, read_lines(path)), HEAD_ROWS):
         for separator in reversed(SEPARATORS):
-            if set(columns) <= set(_names(split_line(line, separator))):
+            if set(columns) <= set(column_names(split_line(line, separator))):
                 return separator
     return None
 
@@ -85,6 +85,10 @@ def read_rows(path: Path, separator: str) -> Iterator[tuple[int, list[str]]]:
         cells = [_unescape(cell.strip()) for cell in cells]
         if any(cells):
             yield number, cells
+
+
+def column_names(cells: Sequence[str]) -> list[str]:
+    return [cell.lstrip("\ufeff").casefold() for cell in cells]
 
 
 def split_line(line: str, separator: str) -> list[str]:
@@ -129,7 +133,3 @@ def _escape(text: str) -> str:
 
 def _unescape(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
-
-
-def _names(cells: Sequence[str]) -> list[str]:
-    return [cell.lstrip("\ufeff").casefold() for cell in cells]

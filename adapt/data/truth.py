@@ -74,5 +74,3 @@ def _is_labelled_feature_table(path: Path, target: Domain) -> bool:
     if target.kind != "features" or not is_feature_file(path):
         return False
     return path.resolve() == target.path.resolve() or find_separator(path, ["label"]) is not None
-
-

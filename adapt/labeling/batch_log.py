@@ -6,7 +6,7 @@ from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
 from adapt.data.labels import Kind
-from adapt.files import atomic
+from adapt.files import write_whole
 from adapt.layout import STATE
 from adapt.run_record import Request
 from serve.errors import InputError
@@ -48,6 +48,6 @@ def asked() -> list[Question]:
 def remember(batch: Iterable[Request]) -> None:
     if not (new := dict.fromkeys(map(Question.model_validate, batch))):
         return
-    with FileLock(LOG.with_suffix(".lock")), atomic(LOG) as temporary:
+    with FileLock(LOG.with_suffix(".lock")):
         log = _Log(questions=[*(question for question in asked() if question not in new), *new])
-        temporary.write_text(log.model_dump_json(), encoding="utf-8")
+        write_whole(LOG, log.model_dump_json())

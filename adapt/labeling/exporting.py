@@ -1,10 +1,10 @@
 """The batch as a folder for another tool."""
 
-import tempfile
 from pathlib import Path
 from typing import Literal
 
 from adapt.console import say
+from adapt.files import scratch
 from adapt.labeling import cvat, fiftyone
 from adapt.labeling.pictures import open_batch, pictures
 from adapt.labeling.pool import Pool
@@ -19,9 +19,7 @@ def export(format: Literal["cvat", "fiftyone"], folder: Path | None) -> None:
     folder = folder or Path(f"reports/{format}-round-{batch[0].round}")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is there already; delete it, or name another --output")
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
-        (staging := Path(scratch, "batch")).mkdir()
+    with scratch(folder.parent) as staging:
         WRITERS[format](staging, pictures(batch, pool), pool.answers)
         staging.replace(folder)
     say(f"Wrote round {batch[0].round}'s open questions to {folder}.")

@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from adapt import layout
 from adapt.data.labels import LABEL_COLUMNS, REQUIRED_COLUMNS, Label, read_labels, write_labels
-from adapt.data.tables import Row, find_separator, read_rows, read_table, write_table
+from adapt.data.tables import Row, column_names, find_separator, read_rows, read_table, write_table
 from adapt.labeling.entries import listed
 from adapt.labeling.pool import Pool
 from serve.errors import InputError
@@ -78,7 +78,7 @@ class _Sheet:
         self._top: list[list[str]] = []
         for cells in lines.values():
             self._top.append(cells)
-            self._columns = [cell.lstrip("\ufeff").casefold() for cell in cells]
+            self._columns = column_names(cells)
             if set(REQUIRED_COLUMNS) <= set(self._columns):
                 break
         missing = [column for column in LABEL_COLUMNS if column not in self._columns]

@@ -1,7 +1,6 @@
 """Scoring a folder in chunks, and selecting over all of it as one query would."""
 
 import base64
-import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 
 from adapt.console import progress, say, warn
 from adapt.data.folders import find_images
-from adapt.data.names import UNKNOWN_NAME, some
+from adapt.data.names import UNKNOWN_NAME, encodable, some
 from adapt.data.tables import write_table
 from adapt.labeling.query_client import Outcome, QueryClient
 from serve.errors import InputError
@@ -40,10 +39,7 @@ def score_folder(folder: Path, client: QueryClient, select: int, output: Path | 
         raise InputError(f"--select {select} is over the limit of {MAX_ITEMS:,}; pick in several rounds")
     if not folder.is_dir() or not (files := find_images(folder)):
         raise InputError(f"{folder} is not a folder with images in it; check the path")
-    # A file's name may hold bytes that are not UTF-8.
-    ids = [
-        os.fsencode(file.relative_to(folder).as_posix()).decode(errors="backslashreplace") for file in files
-    ]
+    ids = [encodable(file.relative_to(folder).as_posix()) for file in files]
     scores, picks = _score_and_select(progress(_outcomes(files, client), "Scoring", len(files)), select)
     failed = [name for name, one in zip(ids, scores, strict=True) if one.error]
     if len(failed) == len(ids):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from adapt.files import atomic
+from adapt.files import write_whole
 
 _TEMPLATES = Environment(
     loader=FileSystemLoader(str(files("adapt"))),
@@ -24,5 +24,4 @@ def counted(number: int, noun: str, plural: str = "") -> str:
 def write_html(path: Path, template: str, **values: object) -> None:
     """`template` is a path inside the package."""
     page = _TEMPLATES.get_template(template).render(counted=counted, **values)
-    with atomic(path) as temporary:
-        temporary.write_bytes(page.encode(errors="replace"))
+    write_whole(path, page.encode(errors="replace"))

@@ -12,7 +12,7 @@ from adapt.console import say, warn
 from adapt.export.agreement import by_head, measure_agreement
 from adapt.export.assembly import assemble
 from adapt.export.parity import check_batches, check_parity
-from adapt.files import atomic
+from adapt.files import write_whole
 from adapt.layout import FP32_GRAPH, SERVED_GRAPH
 from adapt.models.backbones import read_spec
 from adapt.run_record import RunRecord
@@ -43,8 +43,7 @@ def run(params: Params) -> None:
         fp32 = assemble(onnx.load(FP32_GRAPH), head, record.classes, pool, provenance).SerializeToString()
         check_batches(graph, expected["inputs"])
     largest = check_parity(fp32, expected)
-    with atomic(layout.MODEL) as temporary:
-        temporary.write_bytes(graph)
+    write_whole(layout.MODEL, graph)
     say(
         f"Wrote {layout.MODEL} ({len(graph) / 1e6:.1f} MB). "
         f"{'Its fp32 form' if is_int8 else 'It'} differs from PyTorch by at most {largest:.1e}."
