@@ -47,6 +47,11 @@ def read_inputs(data: Data) -> Inputs:
                 f"the source is made of {kind}, but {domain.path} holds {domain.kind}; "
                 "give images for both, or feature files for both"
             )
+    if test and test.feature_size != target.feature_size:
+        raise InputError(
+            f"the test set has {test.feature_size} features and the target {target.feature_size}; "
+            "compute both in the same way"
+        )
     for domain in filter(None, (source, target)):
         report_duplicates(domain)
     classes = _with_new_classes(known, data.new_classes)
@@ -69,13 +74,6 @@ def warn_of_unequal_sizes(source: int, target: int) -> None:
         warn(
             f"the source has {source} features and the target {target}, so a class is recognised only once a "
             "target example has its label. If that is not meant, compute both with one network."
-        )
-
-
-def check_test_size(test: int, target: int) -> None:
-    if test != target:
-        raise InputError(
-            f"the test set has {test} features and the target {target}; compute both in the same way"
         )
 
 

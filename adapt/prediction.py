@@ -16,7 +16,7 @@ from adapt.console import progress, say, warn
 from adapt.data.feature_files import FEATURE_SUFFIXES, is_feature_file, read_feature_file
 from adapt.data.folders import LIST_SUFFIXES, read_image_list, scan
 from adapt.data.names import encodable, some
-from adapt.data.storage import as_path, is_remote
+from adapt.data.storage import as_path, explaining_failure, is_remote
 from adapt.prediction_files import Answer, write_rows
 from adapt.streams import look_ahead
 from serve.errors import InputError
@@ -125,12 +125,13 @@ def _input(model: Model, example: Example) -> NDArray[Any] | InputError:
 
 def _read(file: Path) -> bytes | InputError:
     """A file that is at fault fails alone. Failing storage stops the run, or good images would fail too."""
-    try:
-        return file.read_bytes()
-    except Exception as error:  # S3's clients raise many types, after retries of their own.
-        if isinstance(error, OSError) and _is_at_fault(file, error):
+    with explaining_failure(f"cannot read {file}", "check its storage, and run again"):
+        try:
+            return file.read_bytes()
+        except OSError as error:
+            if not _is_at_fault(file, error):
+                raise
             return InputError(f"the file cannot be opened ({error.strerror or 'it is gone'})")
-        raise InputError(f"cannot read {file} ({error}); check its storage, and run again") from None
 
 
 def _is_at_fault(file: Path, error: OSError) -> bool:

@@ -9,14 +9,13 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from adapt.data.storage import is_remote
+from adapt.data.storage import S3_ADVICE, explaining_failure, is_remote
 from adapt.data.tables import write_table
 from adapt.files import atomic
 from adapt.streams import chunks
 from serve.errors import InputError
 
 ROWS_PER_GROUP = 65_536
-S3_ADVICE = "check the address, the AWS credentials and AWS_ENDPOINT_URL"
 
 
 class Answer(NamedTuple):
@@ -37,10 +36,8 @@ def check_output(output: Path) -> None:
     if _is_parquet(output) and find_spec("pyarrow") is None:
         raise InputError(f"{output} needs the extra `parquet`; install Acclimate again with it")
     if is_remote(output):
-        try:
+        with explaining_failure(f"cannot write {output}", S3_ADVICE):
             cast(Any, output).fs.call_s3("head_bucket", Bucket=output.drive)
-        except Exception as error:  # S3's clients raise many types.
-            raise InputError(f"cannot write {output} ({error}); {S3_ADVICE}") from None
     if output.exists() and not output.is_file():
         raise InputError(f"--output {output} is not a file; name one, such as predictions.csv")
 
@@ -87,10 +84,6 @@ def _upload(output: Path, rows: Iterable[Row]) -> None:
     except BaseException:
         shutil.rmtree(local.parent)
         raise
-    try:
+    with explaining_failure(f"cannot write {output}", f"{S3_ADVICE}. The table is kept in {local}"):
         remote.fs.put_file(str(local), remote.path)
-    except Exception as error:  # As in `check_output`.
-        raise InputError(
-            f"cannot write {output} ({error}); {S3_ADVICE}. The table is kept in {local}"
-        ) from None
     shutil.rmtree(local.parent)

@@ -26,19 +26,12 @@ app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Typer's boxed help shows a flag as if it took a value.
 )
-app.command()(init)
-app.command()(status)
+for command in (init, status, predict, serve, deploy, rollback, releases, doctor, gateway, score, stage):
+    # Else the list of commands cuts each summary off at the line's end.
+    app.command(short_help=str(command.__doc__).partition("\n")[0])(command)
 app.add_typer(labels, name="labels")
-app.command()(predict)
-app.command()(serve)
-app.command()(deploy)
-app.command()(rollback)
-app.command()(releases)
-app.command()(doctor)
-app.command()(gateway)
-app.command()(score)
-app.command()(stage)
 app.add_typer(benchmark, name="benchmark")
 
 
@@ -61,7 +54,7 @@ def main() -> None:
     try:
         app()
     except Exception as error:
-        if not (isinstance(error, InputError | OSError) or is_storage_failure(error)):
+        if not (isinstance(error, InputError) or is_storage_failure(error)):
             raise
         console.print(f"Error: {error}", style="red")
         sys.exit(1)

@@ -127,19 +127,15 @@ def _from_workspace(name: str, folder: Path) -> str:
 def _check(params: "Params") -> None:
     """Say now what `dvc repro` would stop on. A public data set is left for `pull` to fetch."""
     from adapt.config import MethodChoice
-    from adapt.inputs import check_test_size, read_inputs, warn_of_unequal_sizes
+    from adapt.inputs import read_inputs, warn_of_unequal_sizes
 
     source_size = target_size = 0
     if params.data.dataset is None:
         inputs = read_inputs(params.data)
         say(inputs.summary())
-        if inputs.target.kind == "features":
-            if params.backbone.finetune:
-                raise InputError("feature files have no backbone to fine-tune; leave --finetune out")
-            target_size = inputs.target.features().shape[1]
-            source_size = inputs.source.features().shape[1] if inputs.source else target_size
-            if inputs.test:
-                check_test_size(inputs.test.features().shape[1], target_size)
+        if inputs.target.kind == "features" and params.backbone.finetune:
+            raise InputError("feature files have no backbone to fine-tune; leave --finetune out")
+        source_size, target_size = (inputs.source or inputs.target).feature_size, inputs.target.feature_size
     # The default method works on any data, and knowing that needs no PyTorch.
     if params.method != MethodChoice():
         from adapt.learner import Learner

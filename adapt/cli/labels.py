@@ -24,15 +24,13 @@ Project = Annotated[
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace answers in labels.csv that differ.")]
 Keep = Annotated[bool, Option("--keep", help="Leave answers in labels.csv that differ, and add the rest.")]
 
-labels = Typer(
-    help="Send the batch to a labeling tool, and bring answers into labels.csv.", no_args_is_help=True
-)
+labels = Typer(help="Send the batch to a labeling tool, and bring answers back.", no_args_is_help=True)
 
 
 @labels.command("import")
 def import_files(
     files: Annotated[
-        list[Path], Argument(metavar="FILE...", help="An id,label table, or a Label Studio or CVAT export.")
+        list[Path], Argument(metavar="FILE", help="An id,label table, or a Label Studio or CVAT export.")
     ],
     overwrite: Overwrite = False,
     keep: Keep = False,
@@ -79,7 +77,7 @@ def export(
         Path | None, Option(metavar="DIR", help="A new folder.", show_default="reports/FORMAT-round-N")
     ] = None,
 ) -> None:
-    """Write the batch, with its images and the model's scores, as a folder for CVAT or FiftyOne."""
+    """Write the batch as a folder for CVAT or FiftyOne. It holds the images and the model's scores."""
     from adapt.labeling import exporting
 
     exporting.export(format, output)

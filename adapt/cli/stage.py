@@ -8,7 +8,7 @@ from adapt import layout
 from serve.errors import InputError
 
 
-def stage(name: Annotated[str, typer.Argument(help="A stage of dvc.yaml.")]) -> None:
+def stage(name: Annotated[str, typer.Argument(metavar="NAME", help="A stage of dvc.yaml.")]) -> None:
     """Run one stage of the pipeline. `dvc repro` calls this."""
     from adapt.config import load_params
     from adapt.data.names import suggestion

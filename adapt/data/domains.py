@@ -33,6 +33,8 @@ class Domain(BaseModel, frozen=True):
     digests: list[str]
     """SHA-256 of each image file, or of each row's float32 bytes."""
     labels: list[str] | None
+    feature_size: int = 0
+    """Of a feature file's rows. 0 for images."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -177,8 +179,14 @@ def _read_features(path: Path, labelled: bool) -> Domain:
         raise InputError(
             f"{file.place(file.labels.index(''))}: the label is missing; add it or remove the row"
         )
-    digests = _row_digests(file.features)
-    return Domain(kind="features", path=path, ids=file.ids, digests=digests, labels=file.labels)
+    return Domain(
+        kind="features",
+        path=path,
+        ids=file.ids,
+        digests=_row_digests(file.features),
+        labels=file.labels,
+        feature_size=file.features.shape[1],
+    )
 
 
 def _row_digests(features: NDArray[np.float32]) -> list[str]:

@@ -38,8 +38,8 @@ class Embedded:
         )
 
 
-def save_in_pieces(folder: Path, domain: Domain, pieces: Iterable[NDArray[np.float32]]) -> int:
-    """Write what `Embedded.load` reads, from runs of consecutive rows, and return their width."""
+def save_in_pieces(folder: Path, domain: Domain, pieces: Iterable[NDArray[np.float32]]) -> None:
+    """Write what `Embedded.load` reads, from runs of consecutive rows."""
     remaining = map(np.ascontiguousarray, pieces)
     first = next(remaining)
     header = np.lib.format.header_data_from_array_1_0(first) | {"shape": (len(domain), first.shape[1])}
@@ -48,4 +48,3 @@ def save_in_pieces(folder: Path, domain: Domain, pieces: Iterable[NDArray[np.flo
         np.lib.format.write_array_header_1_0(file, header)
         file.writelines(piece.data for piece in chain([first], remaining))
     write_whole(folder / "domain.json", domain.model_dump_json())
-    return first.shape[1]

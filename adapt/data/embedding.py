@@ -14,7 +14,7 @@ from adapt.console import progress, warn
 from adapt.data.cache import FeatureCache, open_cache
 from adapt.data.domains import Domain
 from adapt.data.embedded import save_in_pieces
-from adapt.data.storage import as_path
+from adapt.data.storage import as_path, explaining_failure
 from adapt.files import file_digest
 from adapt.streams import chunks, look_ahead
 from serve.errors import InputError
@@ -39,11 +39,11 @@ def embed(
         return readable, np.concatenate(list(cache.read(readable.digests)))
 
 
-def embed_into(folder: Path, domain: Domain, graph: Path, device: Device, cluster: str | None) -> int:
-    """Write what `Embedded.load` reads, without ever holding all the features, and return D."""
+def embed_into(folder: Path, domain: Domain, graph: Path, device: Device, cluster: str | None) -> None:
+    """Write what `Embedded.load` reads, without ever holding all the features."""
     with open_cache(file_digest(graph)) as cache:
         readable = _fill(cache, domain, graph, device, cluster)
-        return save_in_pieces(folder, readable, cache.read(readable.digests))
+        save_in_pieces(folder, readable, cache.read(readable.digests))
 
 
 def _fill(cache: FeatureCache, domain: Domain, graph: Path, device: Device, cluster: str | None) -> Domain:
@@ -102,14 +102,9 @@ def _embed_files(session: InferenceSession, files: Iterable[File]) -> Iterator[O
 def _load(file: File, side: int) -> tuple[str, NDArray[np.uint8] | UnreadableImage]:
     """Only the very bytes that were hashed can be a bad image. Any other failure stops the run."""
     digest, location = file
-    path = as_path(location)
-    try:
-        data = path.read_bytes()
-    except Exception as error:  # S3's clients raise many types, after retries of their own.
-        raise InputError(
-            f"cannot read {location} ({error}); check its storage, and run `dvc repro` again, "
-            "which goes on from the cache"
-        ) from None
+    remedy = "check its storage, and run `dvc repro` again, which goes on from the cache"
+    with explaining_failure(f"cannot read {location}", remedy):
+        data = as_path(location).read_bytes()
     if hashlib.sha256(data).hexdigest() != digest:
         raise InputError(f"{location} has changed since it was listed; run `dvc repro` again")
     try:

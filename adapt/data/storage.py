@@ -1,13 +1,17 @@
 """Paths that may be on this machine or in S3-compatible storage."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
+from traceback import walk_tb
 from typing import Any, cast
 
 from serve.errors import InputError
 
 SCHEME = "s3://"
+S3_ADVICE = "check the address, the AWS credentials and AWS_ENDPOINT_URL"
 
 
 def is_remote(path: str | Path) -> bool:
@@ -15,8 +19,20 @@ def is_remote(path: str | Path) -> bool:
 
 
 def is_storage_failure(error: Exception) -> bool:
-    """Whether it comes from the S3 client, whose errors are no OSErrors, and which may not be installed."""
-    return type(error).__module__.startswith("botocore")
+    """An OSError, or whatever came out of the S3 client, which raises the types of several libraries."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__))
+    return isinstance(error, OSError) or any(module.startswith("s3fs.") for module in modules)
+
+
+@contextmanager
+def explaining_failure(what: str, remedy: str) -> Iterator[None]:
+    """A failure of storage in the block becomes `what (its cause); remedy`. S3's client has retried."""
+    try:
+        yield
+    except Exception as error:
+        if not is_storage_failure(error):
+            raise
+        raise InputError(f"{what} ({error}); {remedy}") from None
 
 
 def local_path(text: str) -> Path:
@@ -42,16 +58,10 @@ def as_path(text: str) -> Path:
 
 def list_objects(folder: Path) -> dict[str, str]:
     """From the relative path of each object under a remote `folder` to its size and ETag."""
-    from botocore.exceptions import BotoCoreError
-
     remote = cast(Any, folder)
     prefix = remote.path.rstrip("/") + "/"
-    try:
+    with explaining_failure(f"cannot list {folder}", S3_ADVICE):
         objects = remote.fs.find(prefix, detail=True)
-    except (OSError, BotoCoreError) as error:
-        raise InputError(
-            f"cannot list {folder}: {error}. Check the address, the AWS credentials and AWS_ENDPOINT_URL."
-        ) from None
     return {
         key.removeprefix(prefix): f"{facts['size']} {facts['ETag']}"
         for key, facts in objects.items()

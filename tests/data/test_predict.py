@@ -167,6 +167,15 @@ def test_torch_is_not_imported(arguments):
     assert "typer" in imported and "torch" not in imported
 
 
+def test_help_gives_whole_summaries_and_no_value_for_a_flag(monkeypatch, capsys):
+    for arguments in (["--help"], ["init", "--help"], ["labels", "--help"]):
+        monkeypatch.setattr(sys, "argv", ["acclimate", *arguments])
+        with pytest.raises(SystemExit):
+            main()
+    said = " ".join(capsys.readouterr().out.split())
+    assert "builds a model for your data. status" in said and "--finetune Train the backbone too." in said
+
+
 def test_the_version_is_the_installed_one(monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["acclimate", "--version"])
     with pytest.raises(SystemExit) as stop:

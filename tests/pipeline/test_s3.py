@@ -1,8 +1,10 @@
 """A workspace whose images are in a local S3 server."""
 
 import contextlib
+import os
 
 import pytest
+from s3fs import S3FileSystem
 
 from adapt import layout
 from adapt.cli import app
@@ -50,6 +52,14 @@ def test_a_bucket_gives_the_same_model_as_a_folder(folders, tmp_path, capsys):
     assert "added.png" in "".join(capsys.readouterr())
     assert remote.build(stop="fingerprint") and stamp() != before
     added.unlink()
+
+
+def test_an_endpoint_with_no_scheme_is_named(folders, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", os.environ["AWS_ENDPOINT_URL"].removeprefix("http://"))
+    S3FileSystem.clear_instance_cache()
+    with pytest.raises(InputError, match=r"Invalid endpoint.*AWS_ENDPOINT_URL"):
+        read_domain(as_path(f"{folders[1]}/new"), labelled=False)
+    S3FileSystem.clear_instance_cache()
 
 
 def test_a_bucket_may_be_its_own_truth(folders, tmp_path):

@@ -1,9 +1,12 @@
 """Each kind of workspace that `init` can make, and the ones that it refuses."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
 from adapt import layout
+from adapt.data import domains
 from adapt.workspace import PRESETS
 from serve.errors import InputError
 from tests.pipeline.workspaces import feature_files, init
@@ -125,6 +128,13 @@ def test_init_names_the_mistake_and_leaves_nothing_behind(tmp_path, files, optio
         init(tmp_path / "work", *files.options(), *options)
     assert message in str(refusal.value)
     assert not (tmp_path / "work").exists()
+
+
+def test_init_reads_each_feature_file_once(tmp_path, files, monkeypatch):
+    reader = Mock(wraps=domains.read_feature_file)
+    monkeypatch.setattr(domains, "read_feature_file", reader)
+    init(tmp_path / "work", *files.options())
+    assert sorted(call.args[0] for call in reader.call_args_list) == [files.source, files.target]
 
 
 def test_init_keeps_what_the_folder_holds(tmp_path, files):
