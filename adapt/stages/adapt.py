@@ -16,8 +16,9 @@ from adapt.data.names import some
 from adapt.data.tables import write_table
 from adapt.files import write_whole
 from adapt.inputs import warn_of_unequal_sizes
-from adapt.learner import Learner
+from adapt.learner import Fitted, Learner
 from adapt.methods.base import Need
+from adapt.methods.needs import Situation
 from adapt.methods.source_only import SourceOnly
 from adapt.rounds import Step, draw_shots, is_finished, next_batch, simulate
 from adapt.run_record import Request, RunRecord
@@ -29,28 +30,18 @@ from serve.drift import Reference
 
 
 def run(params: Params) -> None:
-    data = check_method(params)
-    warn_of_unequal_sizes(data.source_size, data.target_size)
-    learner, setup, truth = (
-        Learner.of(params.method, params.query.strategy),
-        Setup.load(params),
-        handoff.truth(),
-    )
+    situation = check_method(params)
+    learner = Learner.of(params.method, params.query.strategy)
+    setup, truth = Setup.load(params), handoff.truth()
     task, ledger = setup.task, setup.ledger
     budget = Budget.of(params.query, len(task.pool))
-    if 0 < budget.total == budget.audit:
-        warn(f"query.audit takes all {budget.total} labels, so none trains the model; raise query.budget")
+    answers = ledger.answers(read_labels(layout.LABELS))
+    _warn_of_the_data(situation, is_simulated=bool(truth))
+    _warn_of_the_budget(budget, len(answers), params.method.name, learner.method.most_answers)
     if len(task.pool) > task.sample_size:
         say(
             f"Of the pool's {len(task.pool):,} examples, each round fits on the answers and a sample of "
             f"{task.sample_size:,} (query.sample), and picks from a new sample. All are scored at the end."
-        )
-    answers = ledger.answers(read_labels(layout.LABELS))
-    if (most := learner.method.most_answers) and max(budget.total, len(answers)) > most:
-        warn(f"{params.method.name} fits on {most:,} answers at most, so more gain little; see query.budget")
-    if not truth and (empty := [name for name in data.new_classes if name in data.unlabelled_classes]):
-        warn(
-            f"{layout.LABELS} has no example of {some(empty)}; the model cannot learn a new class without one"
         )
     if params.query.shots:
         answers = _with_shots(answers, setup, params.query.shots, truth)
@@ -74,18 +65,26 @@ def run(params: Params) -> None:
         answers=[ledger.label(answer) for answer in step.answers],
         batch=_requests(learner, setup, step, budget),
     )
-    setup.save_graphs(step.model, layout.FINAL)
-    if setup.source_model_fits_target:
-        plain = replace(task, open_set=OpenSet(enabled=params.open_set.enabled))
-        setup.save_graphs(Learner(SourceOnly()).fit(plain), layout.SOURCE_ONLY)
-    setup.save_parity_sample(step.model, layout.PARITY_SAMPLE)
-    layout.POOL_REFERENCE.write_text(
-        Reference.of(step.model.evidence.embedding.cpu().numpy()).model_dump_json()
-    )
-    np.savez(
-        layout.HISTORY, allow_pickle=False, **{name: np.array(values) for name, values in history.items()}
-    )
+    _write_models(setup, step.model)
+    arrays = {name: np.array(values) for name, values in history.items()}
+    np.savez(layout.HISTORY, allow_pickle=False, **arrays)
     _write_record(record)
+
+
+def _warn_of_the_data(data: Situation, *, is_simulated: bool) -> None:
+    warn_of_unequal_sizes(data.source_size, data.target_size)
+    empty = [name for name in data.new_classes if name in data.unlabelled_classes]
+    if empty and not is_simulated:
+        warn(
+            f"{layout.LABELS} has no example of {some(empty)}; the model cannot learn a new class without one"
+        )
+
+
+def _warn_of_the_budget(budget: Budget, answers: int, method: str, most: int | None) -> None:
+    if 0 < budget.total == budget.audit:
+        warn(f"query.audit takes all {budget.total} labels, so none trains the model; raise query.budget")
+    if most and max(budget.total, answers) > most:
+        warn(f"{method} fits on {most:,} answers at most, so more gain little; see query.budget")
 
 
 def _with_shots(answers: list[Answer], setup: Setup, shots: int, truth: dict[str, str]) -> list[Answer]:
@@ -131,6 +130,16 @@ def _requests(learner: Learner, setup: Setup, last: Step, budget: Budget) -> lis
         )
         for at, (row, number, kind) in enumerate(questions)
     ]
+
+
+def _write_models(setup: Setup, model: Fitted) -> None:
+    """The final model, source-only to compare it with, and what `export` needs beside them."""
+    setup.save_graphs(model, layout.FINAL)
+    if setup.source_model_fits_target:
+        plain = replace(setup.task, open_set=OpenSet(enabled=setup.task.open_set.enabled))
+        setup.save_graphs(Learner(SourceOnly()).fit(plain), layout.SOURCE_ONLY)
+    setup.save_parity_sample(model, layout.PARITY_SAMPLE)
+    layout.POOL_REFERENCE.write_text(Reference.of(model.evidence.embedding.cpu().numpy()).model_dump_json())
 
 
 def _write_record(record: RunRecord) -> None:
