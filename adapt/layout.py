@@ -11,6 +11,7 @@ RELEASE_RECORD = Path("model_store/releases.json")
 # What commands keep for themselves: keys, logs and checkpoints.
 STATE = Path(".acclimate")
 CHECKPOINTS = STATE / "checkpoints"
+DVC_LOCK = Path("dvc.lock")
 
 # What the stages hand to each other.
 ARTIFACTS = Path("artifacts")
@@ -40,6 +41,7 @@ FP32_GRAPH = BACKBONE / "fp32.onnx"
 # What the user takes away.
 CANDIDATE = Path("model_store/candidate")
 MODEL = CANDIDATE / "model.onnx"
+ARCHIVES = (CANDIDATE / "classify.mar", CANDIDATE / "query.mar")
 METRICS = Path("reports/metrics.json")
 CURVE = Path("reports/rounds.csv")
 QUERIES = Path("reports/queries.csv")

@@ -2,16 +2,13 @@
 
 import os
 from collections.abc import Iterator
-from functools import reduce
-from pathlib import Path
-from typing import Any
 
 from rich.console import RenderableType
 
-from adapt import layout
+from adapt import dvc_lock, layout
 from adapt.batch_file import unimported
 from adapt.budget import spent
-from adapt.config import Params, load_params, read_yaml
+from adapt.config import Params, load_params
 from adapt.data.domains import Domain
 from adapt.data.folders import scan
 from adapt.data.labels import Label, read_labels
@@ -22,7 +19,7 @@ from adapt.labeling.pool import Pool
 from adapt.run_record import RunRecord
 from adapt.stages import handoff
 
-DVC_LOCK = Path("dvc.lock")
+LAST_OUTPUTS = (layout.MODEL, layout.REPORT, layout.LABELING_PAGE, *layout.ARCHIVES)
 SERVE = (
     f"`acclimate deploy` releases {layout.MODEL} for `acclimate serve`; `acclimate predict` runs it as is."
 )
@@ -66,11 +63,11 @@ def describe() -> Iterator[RenderableType]:
         yield from _ways_to_label(pool)
     elif unfitted:
         yield f"Next: run `dvc repro`. Changes in {layout.LABELS} that are not fitted yet: {unfitted}."
-    elif changed := _changed_parameters():
+    elif changed := dvc_lock.changed_parameters():
         yield f"Next: run `dvc repro`, since {layout.PARAMS} has changed: {some(changed)}."
     elif changed := _changed_images(params, pool.target):
         yield f"Next: run `dvc repro`, since images were added, moved or removed: {some(changed)}."
-    elif not (results and layout.MODEL.is_file()):
+    elif not (results and all(file.is_file() for file in LAST_OUTPUTS)) or dvc_lock.has_stale_stage():
         yield "Next: run `dvc repro`. The last run has not finished."
     elif record.batch:
         yield f"Next: label the batch of {len(record.batch)}, then run `dvc repro`."
@@ -107,18 +104,6 @@ def _differences(record: RunRecord, answers: dict[str, Label], pool: Pool) -> in
     return sum(then.get(digest) != now.get(digest) for digest in then.keys() | now.keys())
 
 
-def _changed_parameters() -> list[str]:
-    if not DVC_LOCK.is_file():
-        return []
-    lock, values = (read_yaml(path.read_text("utf-8-sig"), str(path)) for path in (DVC_LOCK, layout.PARAMS))
-    used: list[tuple[str, Any]] = [
-        item
-        for stage in (lock or {}).get("stages", {}).values()
-        for item in stage.get("params", {}).get(str(layout.PARAMS), {}).items()
-    ]
-    return sorted({key for key, value in used if _value(values, key) != value})
-
-
 def _changed_images(params: Params, target: Domain) -> list[str]:
     """By name, and only where the target is a folder of the user's own."""
     if target.kind != "images" or as_path(params.data.target or "") != target.path:
@@ -130,10 +115,6 @@ def _changed_images(params: Params, target: Domain) -> list[str]:
     changed = added | (listed - present)
     # `pull` leaves out a name that is not UTF-8, so that one would be new for ever.
     return sorted(filter(str.isprintable, changed))
-
-
-def _value(values: Any, key: str) -> Any:
-    return reduce(lambda section, name: (section or {}).get(name), key.split("."), values)
 
 
 def _progress(record: RunRecord, answers: list[Label]) -> str:

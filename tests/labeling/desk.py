@@ -83,7 +83,8 @@ def repro(ask=(), *, round=1, audit=(), budget=6, simulated=(), **figures):
         model_version="v1", labels=len(record.answers), threshold=0.5, called_unknown=25, **figures
     )
     write(layout.METRICS, results.model_dump_json())
-    write(layout.MODEL, b"")
+    for file in (layout.MODEL, layout.REPORT, layout.LABELING_PAGE, *layout.ARCHIVES):
+        write(file, b"")
 
 
 def fill_batch(*labels):

@@ -10,7 +10,6 @@ from adapt import layout
 from adapt.data.embedded import Embedded
 from adapt.data.labels import Label
 from adapt.evaluation.results import Comparison
-from adapt.labeling.status import DVC_LOCK
 from adapt.stages import handoff
 from serve.errors import InputError
 from tests.data.files import write
@@ -86,7 +85,7 @@ def test_a_typo_in_labels_csv(waiting, status):
 
 
 def test_a_changed_parameter(waiting, status):
-    write(DVC_LOCK, "stages:\n  adapt:\n    params:\n      params.yaml:\n        query.budget: 0.05\n")
+    write(layout.DVC_LOCK, "stages:\n  adapt:\n    params:\n      params.yaml:\n        query.budget: 0.05\n")
     assert "has changed" not in status()
     set_params(query__budget=9)
     assert "params.yaml has changed: 'query.budget'" in status()
@@ -111,9 +110,16 @@ def test_an_unreadable_image_is_named_and_its_label_is_not_waited_for(waiting, s
     assert "cannot be read: 'd.png'." in said and "Next: label the batch of 4," in said
 
 
-def test_a_run_that_stopped_midway(waiting, status):
-    layout.METRICS.unlink()
+@pytest.mark.parametrize("output", [layout.METRICS, layout.REPORT, layout.ARCHIVES[1]], ids=str)
+def test_a_run_that_stopped_in_a_stage(waiting, status, output):
+    output.unlink()
     assert "The last run has not finished." in status()
+
+
+def test_a_dvc_lock_that_was_cut_short(waiting, status):
+    write(layout.DVC_LOCK, "stages:\n  pull:\n    deps:\n    - pa")
+    with pytest.raises(InputError, match=r"dvc\.lock is damaged; delete it"):
+        status()
 
 
 def test_a_simulated_run_is_shown_beside_source_only(waiting, status):

@@ -76,6 +76,15 @@ def test_a_changed_parameter_reruns_only_what_depends_on_it(workspace):
     assert ran == ["fingerprint", *list(STAGES)[list(STAGES).index("adapt") :]]
 
 
+def test_status_notices_a_run_that_stopped_between_two_stages(workspace):
+    unfinished = "The last run has not finished."
+    assert unfinished not in workspace.shell("acclimate", "status")
+    workspace.set("query.budget", 10).shell("dvc", "repro", "report")
+    assert unfinished in workspace.shell("acclimate", "status")
+    assert workspace.repro() == ["fingerprint", "package"]
+    assert unfinished not in workspace.shell("acclimate", "status")
+
+
 def test_a_mistyped_parameter_stops_the_run_before_anything_is_deleted(workspace):
     before = (workspace.root / layout.PARAMS).read_text()
     output = workspace.set("query.budgt", 3).shell("dvc", "repro", check=False)
