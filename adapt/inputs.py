@@ -9,7 +9,7 @@ from adapt.data.catalogue import fetch_domain
 from adapt.data.domains import Domain, read_domain, report_duplicates, source_classes
 from adapt.data.names import SKIP_NAME, UNKNOWN_NAME, Lookup, fold, suggestion
 from adapt.data.storage import as_path, is_remote, local_path
-from adapt.data.truth import read_truth
+from adapt.data.truth import read_truth, report_strangers
 from adapt.models.description import describe_source_model
 from serve.errors import InputError
 
@@ -55,6 +55,8 @@ def read_inputs(data: Data) -> Inputs:
     for domain in filter(None, (source, target)):
         report_duplicates(domain)
     classes = _with_new_classes(known, data.new_classes)
+    if test:
+        report_strangers(test.path, test.labels or (), classes)
     truth = read_truth(locate(data, data.truth), target, classes) if data.truth else {}
     return Inputs(classes, source, target, test, truth)
 

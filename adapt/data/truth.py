@@ -1,6 +1,6 @@
 """The target's true labels, which stand in for a person's answers in a simulated run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from adapt.console import warn
@@ -8,7 +8,7 @@ from adapt.data.domains import Domain, read_domain
 from adapt.data.feature_files import is_feature_file, read_feature_file
 from adapt.data.folders import LIST_SUFFIXES, folder_label
 from adapt.data.labels import REQUIRED_COLUMNS, Label, answered_rows, locate_labels
-from adapt.data.names import UNKNOWN_NAME, Lookup, fold, letters, some
+from adapt.data.names import SKIP_NAME, UNKNOWN_NAME, Lookup, fold, letters, some
 from adapt.data.storage import is_remote
 from adapt.data.tables import find_separator
 from serve.errors import InputError
@@ -32,14 +32,16 @@ def read_truth(path: Path, target: Domain, classes: Sequence[str]) -> dict[str, 
             raise InputError(f"{path} labels {target.ids[row]!r} both {first!r} and {name!r}; keep one")
     if left_out := [name for name in target.ids if name not in truth]:
         warn(f"{path} covers {len(truth)} of the target's {len(target)} examples, and not {some(left_out)}")
-    _report_strangers(path, set(truth.values()), classes)
+    report_strangers(path, truth.values(), classes)
     return truth
 
 
-def _report_strangers(path: Path, labels: set[str], classes: Sequence[str]) -> None:
+def report_strangers(path: Path, labels: Iterable[str], classes: Sequence[str]) -> None:
     """A true label that the source lacks counts as unknown, so a misspelt one would lower scores unseen."""
-    strangers = sorted(labels - {*classes, UNKNOWN_NAME})
-    if strangers and classes and labels.isdisjoint(classes):
+    known = Lookup(classes)
+    named = {label for label in set(labels) if fold(label) not in (UNKNOWN_NAME, SKIP_NAME)}
+    strangers = sorted(label for label in named if known.find(label) is None)
+    if strangers and len(strangers) == len(named):
         warn(
             f"{path} names none of the source's classes ({some(classes)}), so all its labels count as "
             f"unknown ({some(strangers)}); spell them as the source does"

@@ -130,6 +130,21 @@ def test_init_names_the_mistake_and_leaves_nothing_behind(tmp_path, files, optio
     assert not (tmp_path / "work").exists()
 
 
+@pytest.mark.parametrize(
+    ("labels", "warning"),
+    [
+        (["Ant", "fox"], ""),
+        (["ant", "b_e_e"], "'b_e_e' is not the source's 'bee'"),
+        ([0, 1], "names none of the source's classes"),
+    ],
+)
+def test_a_test_set_whose_classes_are_spelled_otherwise_is_reported(tmp_path, files, capsys, labels, warning):
+    np.savez(tmp_path / "test.npz", features=files.features[:2], labels=labels)
+    init(tmp_path / "work", *files.options(), "--test", tmp_path / "test.npz")
+    said = capsys.readouterr().err
+    assert warning in said and ("test.npz" in said) == bool(warning)
+
+
 def test_init_reads_each_feature_file_once(tmp_path, files, monkeypatch):
     reader = Mock(wraps=domains.read_feature_file)
     monkeypatch.setattr(domains, "read_feature_file", reader)
