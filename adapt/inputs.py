@@ -47,11 +47,7 @@ def read_inputs(data: Data) -> Inputs:
                 f"the source is made of {kind}, but {domain.path} holds {domain.kind}; "
                 "give images for both, or feature files for both"
             )
-    if test and test.feature_size != target.feature_size:
-        raise InputError(
-            f"the test set has {test.feature_size} features and the target {target.feature_size}; "
-            "compute both in the same way"
-        )
+    _check_features(source, target, test)
     for domain in filter(None, (source, target)):
         report_duplicates(domain)
     classes = _with_new_classes(known, data.new_classes)
@@ -77,6 +73,20 @@ def warn_of_unequal_sizes(source: int, target: int) -> None:
             f"the source has {source} features and the target {target}, so a class is recognised only once a "
             "target example has its label. If that is not meant, compute both with one network."
         )
+
+
+def _check_features(source: Domain | None, target: Domain, test: Domain | None) -> None:
+    if test and test.feature_size != target.feature_size:
+        raise InputError(
+            f"the test set has {test.feature_size} features and the target {target.feature_size}; "
+            "compute both in the same way"
+        )
+    for other in filter(None, (source, test)):
+        if other.columns != target.columns and sorted(other.columns) == sorted(target.columns):
+            raise InputError(
+                f"{other.path} and {target.path} have the same feature columns in different orders; "
+                "features are taken by position, so give both one order"
+            )
 
 
 def _keep_known(source: Domain, known: int | list[str] | None) -> Domain:

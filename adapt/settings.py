@@ -37,6 +37,8 @@ def _describe(fault: Any) -> str:
         message = str(fault["ctx"]["error"])
     elif fault["type"] == "missing":
         message = "this is missing"
+    elif fault["input"] is None:
+        message = "this needs a value"
     elif fault["type"] == "model_type":
         message = f"expected indented `key: value` lines, not {fault['input']!r}"
     else:

@@ -35,6 +35,8 @@ class Domain(BaseModel, frozen=True):
     labels: list[str] | None
     feature_size: int = 0
     """Of a feature file's rows. 0 for images."""
+    columns: list[str] = []
+    """The features' names, in a table."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -186,6 +188,7 @@ def _read_features(path: Path, labelled: bool) -> Domain:
         digests=_row_digests(file.features),
         labels=file.labels,
         feature_size=file.features.shape[1],
+        columns=file.columns,
     )
 
 

@@ -15,8 +15,8 @@ ROLES = {"id": "ids", "ids": "ids", "label": "labels", "labels": "labels", "clas
 MISSING = ("", "na", "n/a", "#n/a", "null", "none")
 
 
-def read_feature_csv(path: Path) -> tuple[dict[str, Any], list[int]]:
-    """The arrays that an .npz file would hold, and each example's row number."""
+def read_feature_csv(path: Path) -> tuple[dict[str, Any], list[int], list[str]]:
+    """The arrays that an .npz file would hold, each example's row number, and the features' names."""
     separator = _find_separator(path)
     start, header = _find_header(list(islice(read_rows(path, separator), HEAD_ROWS)))
     text_columns = _text_columns(path, header)
@@ -44,7 +44,7 @@ def read_feature_csv(path: Path) -> tuple[dict[str, Any], list[int]]:
         for role, column in text_columns.items():
             arrays[role].append(cells[column])
         row_numbers.append(number)
-    return arrays, row_numbers
+    return arrays, row_numbers, [header[column] for column in feature_columns]
 
 
 def _find_separator(path: Path) -> str:
@@ -95,7 +95,8 @@ def _numbers(cells: Sequence[str], place: str) -> NDArray[np.float32]:
         except ValueError:
             if cell.casefold() not in MISSING:
                 raise InputError(
-                    f"{place}: {cell!r} is not a number; only the columns named id and label may hold text"
+                    f"{place}: {cell!r} is not a number; write it with no unit or thousands separator. "
+                    "Only the columns named id and label may hold text"
                 ) from None
             values.append(np.nan)
     with np.errstate(over="ignore"):

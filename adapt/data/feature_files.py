@@ -28,6 +28,8 @@ class FeatureFile:
     """An example with no label has the empty string."""
     row_numbers: Sequence[int]
     """What messages call each row: from 0 in an array, as a spreadsheet shows it in a table."""
+    columns: list[str]
+    """The features' names, in a table."""
 
     def place(self, row: int) -> str:
         return f"{self.path}, row {self.row_numbers[row]}"
@@ -49,12 +51,13 @@ def read_feature_file(path: Path, *, with_labels: bool = True) -> FeatureFile:
     """The file's rows. Non-finite values are kept, since a caller may want to fail only their rows."""
     if not path.is_file():
         raise InputError(f"{path} does not exist; check the path")
-    row_numbers = None
+    row_numbers: list[int] = []
+    columns: list[str] = []
     if path.suffix.lower() in (".npz", ".mat"):
         wanted = FEATURE_KEYS + ID_KEYS + (LABEL_KEYS if with_labels else ())
         arrays = _read_npz(path, wanted) if path.suffix.lower() == ".npz" else _read_mat(path)
     else:
-        arrays, row_numbers = read_feature_csv(path)
+        arrays, row_numbers, columns = read_feature_csv(path)
     features = _features(path, arrays)
     rows = range(len(features))
     file = FeatureFile(
@@ -63,6 +66,7 @@ def read_feature_file(path: Path, *, with_labels: bool = True) -> FeatureFile:
         ids=_texts(path, arrays, ID_KEYS, len(rows)) or [str(row) for row in rows],
         labels=_texts(path, arrays, LABEL_KEYS, len(rows)) if with_labels else None,
         row_numbers=row_numbers or rows,
+        columns=columns,
     )
     _check_ids(file)
     return file

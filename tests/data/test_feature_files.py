@@ -115,6 +115,7 @@ def test_what_numpy_saves_comes_back_exactly(tmp_path_factory, features, separat
         *((TABLE.replace("0.25", bad), "row 3: .* not finite") for bad in ("nan", "-inf", "1e39", "", "NA")),
         (TABLE.replace("0.25", "#DIV/0!"), "row 3: '#DIV/0!' is not a number"),
         (TABLE.replace("1000", '"1,000"'), "row 3: .* one decimal mark"),
+        (TABLE.replace("1000", '"1,000.5"'), "row 3: .* no unit or thousands separator"),
         (TABLE.replace(",0\n", "\n"), "row 3: 4 cells, not 5"),
         (TABLE.replace("NA", ""), "row 3: the label is missing"),
         (TABLE.replace("\nb", "\n007"), "row 2 and row 3 have the same id '007'"),

@@ -16,7 +16,7 @@ from adapt import prediction_files
 from adapt.cli import main
 from adapt.streams import LOOK_AHEAD
 from tests.data.files import write
-from tests.embedding import Gate, acclimate, finish, write_noise
+from tests.embedding import ACCLIMATE, Gate, acclimate, finish, write_noise
 from tests.tiny_model import picture, write_tiny_model
 
 
@@ -165,6 +165,12 @@ def test_torch_is_not_imported(arguments):
     )
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported and "torch" not in imported
+
+
+def test_the_printed_table_is_utf_8_in_any_locale(workspace):
+    write(workspace / "f.csv", "id,b,g,r\n猫,0,0,1\n")
+    command, ascii_only = [ACCLIMATE, "predict", "features.onnx", "f.csv"], {"PYTHONIOENCODING": "ascii"}
+    assert "\n猫,red," in subprocess.check_output(command, env=os.environ | ascii_only).decode()
 
 
 def test_help_gives_whole_summaries_and_no_value_for_a_flag(monkeypatch, capsys):

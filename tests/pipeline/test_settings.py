@@ -9,6 +9,7 @@ from adapt import layout
 from adapt.data import domains
 from adapt.workspace import PRESETS
 from serve.errors import InputError
+from tests.data.files import write
 from tests.pipeline.workspaces import feature_files, init
 
 
@@ -116,6 +117,7 @@ def test_methods_that_cannot_work_are_refused_before_training(tmp_path):
         (["--set", "data.new_classes=eel,fox"], "write [eel,fox] for several names"),
         (["--set", "data.new_classes=[eel"], "line 1 is not valid YAML"),
         (["--budget", "2.5"], "whole number"),
+        (["--set", "backbone.name="], "backbone.name: this needs a value"),
         (["--rounds", "0"], "query.rounds"),
         (["--finetune"], "no backbone to fine-tune"),
         (["--test", "nowhere.npz"], "does not exist"),
@@ -143,6 +145,13 @@ def test_a_test_set_whose_classes_are_spelled_otherwise_is_reported(tmp_path, fi
     init(tmp_path / "work", *files.options(), "--test", tmp_path / "test.npz")
     said = capsys.readouterr().err
     assert warning in said and ("test.npz" in said) == bool(warning)
+
+
+def test_tables_with_their_columns_in_different_orders_are_refused(tmp_path):
+    source = write(tmp_path / "source.csv", "label,x,y\nant,1,0\nbee,0,1\n")
+    init(tmp_path / "same", "--source", source, "--target", write(tmp_path / "same.csv", "X,Y,id\n1,0,a\n"))
+    with pytest.raises(InputError, match="same feature columns in different orders"):
+        init(tmp_path / "other", "--source", source, "--target", write(tmp_path / "other.csv", "y,x\n0,1\n"))
 
 
 def test_init_reads_each_feature_file_once(tmp_path, files, monkeypatch):
