@@ -1,6 +1,5 @@
 """The `acclimate` command. Each command imports its heavy parts when it runs, so `--help` is quick."""
 
-import io
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -52,8 +51,6 @@ def _options(
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # A printed table is UTF-8 too, whatever the locale.
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app()
     except Exception as error:

@@ -1,6 +1,7 @@
 """CSV files as people and spreadsheets save them."""
 
 import csv
+import io
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -111,6 +112,8 @@ def write_table(path: Path | None, columns: Sequence[str], rows: Iterable[Sequen
     Text that a spreadsheet would run as a formula gets a leading apostrophe, which the reader takes off.
     """
     if path is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # Whatever the locale.
         _write(sys.stdout, chain([columns], rows))
         return
     with atomic(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
