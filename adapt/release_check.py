@@ -1,4 +1,4 @@
-"""The check before a deploy: the candidate against the live model, on the same test examples."""
+"""The check before a deploy: the candidate against the live model, on examples that trained neither."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,12 +10,14 @@ from scipy.stats import binomtest
 
 from adapt import layout
 from adapt.config import load_params
-from adapt.console import progress, say
+from adapt.console import progress, say, warn
 from adapt.data.domains import Domain, read_domain
-from adapt.data.names import SKIP_NAME, Lookup, fold
+from adapt.data.labels import Label
+from adapt.data.names import SKIP_NAME, UNKNOWN_NAME, Lookup, fold
 from adapt.data.storage import as_path
 from adapt.inputs import locate
 from adapt.run_record import RunRecord
+from adapt.stages import handoff
 from serve.errors import InputError
 from serve.handlers import MODEL_FILE
 from serve.metadata import Metadata
@@ -50,7 +52,7 @@ class Outcome:
     def __str__(self) -> str:
         live, candidate = (100 * (self.both_right + own) / self.examples for own in (self.lost, self.gained))
         return (
-            f"On {self.examples:,} test examples the candidate has {candidate:.1f}% right and the live model "
+            f"On {self.examples:,} examples the candidate has {candidate:.1f}% right and the live model "
             f"{live:.1f}%: {self.gained} gained, {self.lost} lost (p = {self.p_value:.2g})."
         )
 
@@ -64,10 +66,16 @@ def check_against_live(candidate: Release, live: Path, test: str | None) -> None
                 f"the candidate takes {_takes(new.metadata)} and the live model {_takes(old.metadata)}, "
                 "so today's requests would fail"
             )
-        if (path := _test_path(test)) is None:
-            say("Nothing was compared: there is no test set. `data.test` or --test gives one.")
+        answers = RunRecord.load(layout.RUN).answers if layout.RUN.exists() else []
+        if path := _test_path(test):
+            examples = _unanswered(read_domain(path, labelled=True), answers)
+        elif audit := _audit(answers):
+            say("There is no test set, so the models are compared on the audit.")
+            examples = audit
+        else:
+            warn("nothing was compared: there is no test set or audit. `data.test` or --test gives one.")
             return
-        say(str(outcome := compare(old, new, _unanswered(read_domain(path, labelled=True)))))
+        say(str(outcome := compare(old, new, examples)))
         if outcome.clearly_worse:
             raise InputError("the candidate is clearly worse than the live model")
     except InputError as error:
@@ -76,9 +84,6 @@ def check_against_live(candidate: Release, live: Path, test: str | None) -> None
 
 def compare(live: Model, candidate: Model, test: Domain) -> Outcome:
     """Both are held to one truth: an example is unknown only if neither model has its class."""
-    labels = test.labels or []
-    # Copies of an example are one piece of evidence.
-    test = test.take([row for row in test.distinct_rows() if fold(labels[row]) != SKIP_NAME])
     classes = list({fold(name) for model in (live, candidate) for name in model.metadata.classes})
     index = Lookup(classes).find
     if test and all(index(label) is None for label in set(test.labels or ())):
@@ -99,10 +104,19 @@ def compare(live: Model, candidate: Model, test: Domain) -> Outcome:
     return Outcome(len(marks), *map(marks.count, [(True, True), (True, False), (False, True)]))
 
 
-def _unanswered(test: Domain) -> Domain:
-    """Without the examples whose answers the candidate was given."""
-    answers = RunRecord.load(layout.RUN).answers if layout.RUN.exists() else []
-    return test.take(test.distinct_rows(leaving_out={answer.sha256 for answer in answers}))
+def _unanswered(test: Domain, answers: list[Label]) -> Domain:
+    """One copy of each example, less skips and those whose answers the candidate was given."""
+    labels, rows = test.labels or [], test.distinct_rows(leaving_out={answer.sha256 for answer in answers})
+    return test.take([row for row in rows if fold(labels[row]) != SKIP_NAME])
+
+
+def _audit(answers: list[Label]) -> Domain | None:
+    """The audited part of the target, which no model is trained on. None until it holds a known class."""
+    said = {one.sha256: one.label for one in answers if one.kind == "audit" and one.label != SKIP_NAME}
+    if set(said.values()) <= {UNKNOWN_NAME} or not (target := handoff.manifest("target")):
+        return None
+    audit = target.take([row for row in target.distinct_rows() if target.digests[row] in said])
+    return audit.model_copy(update={"labels": [said[digest] for digest in audit.digests]})
 
 
 def _is_right(answer: Prediction | InputError, truth: int | None, classes: list[str]) -> bool:

@@ -36,13 +36,14 @@ def starting() -> Iterator[Release]:
 
 def deploy(test: str | None, *, force: bool) -> None:
     with _in_turn() as record, _candidate(record) as (release, figures):
-        if record.live not in (None, release.name):
-            if force:
-                say("Nothing was compared, as --force asks.")
-            else:
-                from adapt.release_check import check_against_live  # Scoring's imports are slow.
+        if record.live == release.name:
+            say("The candidate is live already. After new answers, `dvc repro` builds the next one.")
+        elif record.live and force:
+            say("Nothing was compared, as --force asks.")
+        elif record.live:
+            from adapt.release_check import check_against_live  # Scoring's imports are slow.
 
-                check_against_live(release, layout.RELEASES / str(record.live), test)
+            check_against_live(release, layout.RELEASES / record.live, test)
         _go_live(release, record, record.deployed(release.name, figures))
 
 
@@ -63,16 +64,24 @@ def servers() -> list[Management]:
     return [Management(folder) for folder in running(STATE)]
 
 
+def require_a_model() -> None:
+    if not (RELEASE_RECORD.exists() or layout.MODEL.exists()):
+        raise InputError(
+            "there is no model here yet; run `dvc repro` in a workspace, and work in that folder"
+        )
+
+
 def _go_live(release: Release, before: Record, after: Record) -> None:
     found = servers()
     ports = ", ".join(str(server.settings.port) for server in found)
+    moving = bool(found) and release.name != before.live
 
     def commit() -> None:
         after.save(RELEASE_RECORD)
-        if found:
+        if moving:
             say("Switching, and letting the old workers finish their requests ...")
 
-    if found:
+    if moving:
         say(f"Loading {release.name} on port {ports} ...")
     try:
         swap(found, release, commit)
@@ -85,10 +94,7 @@ def _go_live(release: Release, before: Record, after: Record) -> None:
 
 @contextmanager
 def _in_turn() -> Iterator[Record]:
-    if not (RELEASE_RECORD.exists() or layout.MODEL.exists()):
-        raise InputError(
-            "there is no model here yet; run `dvc repro` in a workspace, and work in that folder"
-        )
+    require_a_model()
     with locked(
         RELEASE_RECORD.parent, lambda: say("Waiting for another deploy, rollback or start to finish ...")
     ):

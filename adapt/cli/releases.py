@@ -39,6 +39,7 @@ def releases() -> None:
     from serve.record import Record
     from serve.swap import strays
 
+    releasing.require_a_model()
     record = Record.load(layout.RELEASE_RECORD)
     if not record.releases:
         say("Nothing is released yet; `acclimate deploy` releases the candidate.")

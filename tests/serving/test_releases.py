@@ -10,8 +10,13 @@ import numpy as np
 import pytest
 
 from adapt import layout, releasing
+from adapt.budget import Budget
+from adapt.config import QuerySettings
+from adapt.data.domains import read_domain
+from adapt.data.labels import Label
 from adapt.layout import RELEASE_RECORD
 from adapt.release_check import Outcome
+from adapt.run_record import RunRecord
 from adapt.workspace import render_params
 from serve.errors import InputError
 from serve.record import Record, locked
@@ -47,7 +52,7 @@ def kept():
 def test_rollbacks_step_back_through_the_deploys_or_go_to_a_named_release(deploy, capsys):
     for version in "cab":
         deploy(version)
-    assert "Nothing was compared" in capsys.readouterr().err
+    assert "nothing was compared" in capsys.readouterr().err
     shutil.rmtree(layout.CANDIDATE)
     for words, expected in (([], "a"), ([], "c"), (["b"], "b"), (["b"], "b"), ([], "c")):
         acclimate("rollback", *words)
@@ -58,17 +63,19 @@ def test_rollbacks_step_back_through_the_deploys_or_go_to_a_named_release(deploy
         acclimate("rollback", "../candidate")
 
 
-def test_deploying_the_live_release_again_changes_nothing(deploy):
+def test_deploying_the_live_release_again_changes_nothing(deploy, capsys):
     deploy("a")
     before = kept()
     acclimate("deploy")
-    assert kept() == before
+    assert kept() == before and "live already" in capsys.readouterr().err
 
 
 def test_the_list_gives_the_figures_and_marks_the_live_release(workspace, deploy, capsys):
+    with pytest.raises(InputError, match="in a workspace"):
+        acclimate("releases")
+    rebuild(workspace, version="scored")
     acclimate("releases")
     assert "Nothing is released" in capsys.readouterr().err
-    rebuild(workspace, version="scored")
     scores = {"test": {"examples": 9, "adapted": {"accuracy": 91.26, "hos": 88}}}
     layout.METRICS.write_text(json.dumps(json.loads(layout.METRICS.read_text()) | scores))
     acclimate("deploy")
@@ -217,15 +224,31 @@ def test_a_clearly_worse_candidate_needs_force(workspace, deploy, capsys):
     before = kept()
     with pytest.raises(InputError, match=r"clearly worse.*\ngood stays live. --force"):
         deploy("confused", classes=["red", "green", "blue"])
-    assert (
-        "On 11 test examples the candidate has 45.5% right and the live model 100.0%"
-        in capsys.readouterr().err
-    )
+    assert "On 11 examples the candidate has 45.5% right and the live model 100.0%" in capsys.readouterr().err
     assert kept() == before
     acclimate("deploy", "--force")
     assert live() == "confused"
     deploy("good")
     assert live() == "good" and "6 gained, 0 lost" in capsys.readouterr().err
+
+
+def test_with_no_test_set_the_audit_decides(workspace, deploy, capsys):
+    write_test_images(workspace / "pool", red=7, stone=1)
+    target = read_domain(workspace / "pool", labelled=True)
+    layout.DATA.mkdir(parents=True)
+    (layout.DATA / "target.json").write_text(target.model_copy(update={"labels": None}).model_dump_json())
+    answers = [
+        Label(name, label.replace("stone", "unknown"), 1, "query" if name == "red/0.png" else "audit", digest)
+        for name, label, digest in zip(target.ids, target.labels, target.digests, strict=True)
+    ]
+    budget = Budget.of(QuerySettings(), len(target))
+    run = RunRecord(classes=[], method="auto", simulated=False, budget=budget, answers=answers, batch=[])
+    layout.ADAPTED.mkdir()
+    layout.RUN.write_text(run.model_dump_json())
+    deploy("good")
+    with pytest.raises(InputError, match="clearly worse"):
+        deploy("confused", classes=["red", "green", "blue"])
+    assert "On 7 examples the candidate has 14.3% right and the live model 100.0%" in capsys.readouterr().err
 
 
 def test_a_class_that_only_one_model_has_counts_against_the_other(workspace, deploy, capsys):
