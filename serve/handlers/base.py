@@ -4,8 +4,9 @@ import logging
 import os
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Sequence
 from http import HTTPStatus
+from itertools import repeat
 from pathlib import Path
 from typing import Any, ClassVar, cast
 
@@ -31,7 +32,7 @@ class Route(ABC):
         self.model = engine.model
 
     @abstractmethod
-    def answer(self, bodies: list[bytes]) -> Iterable[BaseModel | InputError]:
+    def answer(self, bodies: list[bytes]) -> Sequence[BaseModel | InputError]:
         """A reply or an error for each body."""
 
 
@@ -49,7 +50,8 @@ class Handler:
         bodies = [
             attempt(read_body, fields, _content_type(context, slot)) for slot, fields in enumerate(batch)
         ]
-        answers = iter(self._route.answer([body for body in bodies if isinstance(body, bytes)]))
+        outcomes = attempt(self._route.answer, [body for body in bodies if isinstance(body, bytes)])
+        answers = repeat(outcomes) if isinstance(outcomes, InputError) else iter(outcomes)
         replies = [_encode(next(answers) if isinstance(body, bytes) else body) for body in bodies]
         seconds = time.perf_counter() - start
         for slot, (status, _) in enumerate(replies):

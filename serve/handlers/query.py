@@ -3,6 +3,7 @@
 import base64
 import hashlib
 from dataclasses import dataclass
+from http import HTTPStatus
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from serve.errors import InputError
 from serve.handlers.base import Handler, Route
 from serve.handlers.parsing import parse_id, parse_input, parse_query
-from serve.handlers.refusals import attempt, too_large
+from serve.handlers.refusals import attempt, status_of, too_large
 from serve.model import Prediction
 from serve.schemas import MAX_RESPONSE_BYTES, EmbeddedItem, FailedItem, Id, ScoredItem, Selection
 from serve.selection import select_batch
@@ -38,6 +39,8 @@ class Select(Route):
         answers: list[ScoredItem | FailedItem] = []
         distinct: dict[bytes, tuple[Id, Prediction]] = {}
         for item, outcome in zip(items, self.engine.predict_each(items, self._read), strict=True):
+            if isinstance(outcome, InputError) and status_of(outcome) >= HTTPStatus.INTERNAL_SERVER_ERROR:
+                raise outcome  # A fault of ours must not hide in a 200.
             if isinstance(outcome, InputError) or item.id is None:
                 answers.append(FailedItem(id=item.id, error=str(outcome)))
                 continue

@@ -11,7 +11,18 @@ from serve.handlers import classify, query
 from serve.handlers.base import Handler
 from serve.handlers.engine import INPUTS_A_CORE, Engine
 from serve.handlers.parsing import parse_classify
+from serve.model import Model
 from tests.tiny_model import write_tiny_model
+
+
+def call(route, folder, bodies):
+    """The replies to one batch, and their statuses."""
+    context = Context(route.name, str(folder), None, len(bodies), None, "0.12.0")
+    context.request_processor = [RequestProcessor({}) for _ in bodies]
+    handle = Handler(route)
+    handle(None, context)
+    replies = handle([{"body": bytearray(body)} for body in bodies], context)
+    return replies, [context.get_response_status(slot)[0] for slot in range(len(bodies))]
 
 
 def test_every_request_in_a_batch_gets_its_own_answer_and_status(tmp_path, monkeypatch):
@@ -30,18 +41,29 @@ def test_every_request_in_a_batch_gets_its_own_answer_and_status(tmp_path, monke
         b"",
         b'{"features": [0, 0, 1]}',
     ]
-    context = Context("classify", str(tmp_path), None, len(bodies), None, "0.12.0")
-    context.request_processor = [RequestProcessor({}) for _ in bodies]
-    handle = Handler(classify.Classify)
-    handle(None, context)
 
-    replies = handle([{"body": bytearray(body)} for body in bodies], context)
+    replies, statuses = call(classify.Classify, tmp_path, bodies)
 
     answers = [json.loads(reply, parse_constant=pytest.fail) for reply in replies]
-    assert [context.get_response_status(slot)[0] for slot in range(6)] == [400, 200, 400, 500, 400, 200]
+    assert statuses == [400, 200, 400, 500, 400, 200]
     assert [answer.get("label") for answer in answers] == [None, "grün", None, None, None, "赤"]
     assert "not finite" in answers[2]["error"]
     assert b'"threshold":0.6,' in replies[1]
+
+
+@pytest.mark.parametrize("step", ["feature_input", "run"])
+@pytest.mark.parametrize(
+    ("route", "body"),
+    [
+        (classify.Classify, b'{"features": [0, 1, 0]}'),
+        (query.Select, b'{"items": [{"id": 1, "features": [0, 1, 0]}]}'),
+    ],
+)
+def test_a_fault_of_ours_is_a_500_in_our_own_form(tmp_path, monkeypatch, route, body, step):
+    write_tiny_model(tmp_path / "model.onnx", "features")
+    monkeypatch.setattr(Model, step, lambda *_: 1 / 0)
+    replies, statuses = call(route, tmp_path, [body, b""])
+    assert statuses == [500, 400] and "the server failed" in json.loads(replies[0])["error"]
 
 
 @pytest.mark.parametrize("cores", [1, 2, 3])
