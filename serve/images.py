@@ -43,7 +43,7 @@ class UnreadableImage(InputError):
 
 
 def decode(data: bytes, size: int) -> NDArray[np.uint8]:
-    """The image as a person sees it (upright, RGB, on white), stretched to `size` × `size` × 3."""
+    """The image as a person sees it, stretched to `size` × `size` × 3."""
     if not data:
         raise UnreadableImage("the file is empty")
     try:
@@ -51,14 +51,18 @@ def decode(data: bytes, size: int) -> NDArray[np.uint8]:
             _check_size(image)
             # A JPEG can be decoded at a fraction of its size, several times faster.
             image.draft("RGB", (math.ceil(1.5 * size),) * 2)
-            upright = _as_rgb(_upright(image))
-            return np.asarray(upright.resize((size, size), Image.Resampling.BICUBIC))
+            return np.asarray(as_seen(image).resize((size, size), Image.Resampling.BICUBIC))
     except UnreadableImage:
         raise
     except UnidentifiedImageError:
         raise UnreadableImage(f"not an image in a supported format ({', '.join(FORMATS)})") from None
     except Exception as error:  # Decoders raise many types on damaged files.
         raise UnreadableImage(f"the image is damaged or cut short ({error})") from None
+
+
+def as_seen(image: Image.Image) -> Image.Image:
+    """Upright, in RGB, and on white."""
+    return _as_rgb(_upright(image))
 
 
 def looks_like_image(path: Path) -> bool:

@@ -60,10 +60,9 @@ class Server:
         words = ["curl", f"{self.url}/predictions/classify"]
         if "http" in urllib.request.getproxies() or "all" in urllib.request.getproxies():
             words += ["--noproxy", self.settings.reachable_host]
-        content_type = "application/json" if self.sample.suffix == ".json" else "application/octet-stream"
-        for name, value in (key_headers(self.folder) | {"Content-Type": content_type}).items():
+        for name, value in key_headers(self.folder).items():
             words += ["-H", f"{name}: {value}"]
-        return shlex.join([*words, "--data-binary", f"@{self.sample}"])
+        return shlex.join([*words, "--globoff", "-T", str(self.sample)])
 
     def _report_exit(self) -> NoReturn:
         raise InputError(

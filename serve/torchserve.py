@@ -14,6 +14,7 @@ from pathlib import Path
 
 from serve.handlers import DEVICE_VARIABLE, ROUTES
 from serve.preflight import HOST
+from serve.record import locked
 from serve.releases import Release
 from serve.runtime import Device
 from serve.server_files import CONSOLE_FILE, KEY_FILE, LOG_FILE, STORE, Settings
@@ -32,7 +33,11 @@ def launched(release: Release, settings: Settings, folder: Path) -> Iterator[sub
     for stale in (KEY_FILE, LOG_FILE, STORE):
         (folder / stale).unlink(missing_ok=True)
     parent = "/tmp" if len(os.fsencode(tempfile.gettempdir())) > LONGEST_TEMP_PATH else None
-    with tempfile.TemporaryDirectory(prefix="acclimate-", dir=parent) as scratch:
+    with (
+        tempfile.TemporaryDirectory(prefix="acclimate-", dir=parent) as scratch,
+        # systemd deletes old temporary files, the slots' too, unless their folder is locked.
+        locked(Path(scratch), on_wait=lambda: None),
+    ):
         (folder / STORE).symlink_to(Path(scratch, STORE))
         with (folder / CONSOLE_FILE).open("wb") as console:
             process = subprocess.Popen(
@@ -78,7 +83,9 @@ def last_words(folder: Path) -> str:
 
 
 def _read(log: Path, start: int = 0) -> str:
-    return log.read_bytes()[start:].decode(errors="replace") if log.exists() else ""
+    data = log.read_bytes() if log.exists() else b""
+    # A log that is shorter than it was has rolled over.
+    return data[start if start <= len(data) else 0 :].decode(errors="replace")
 
 
 def _prepare(release: Release, settings: Settings, scratch: Path) -> list[str]:

@@ -10,7 +10,6 @@ from typer.core import TyperGroup
 from adapt.cli.scale import scale
 from serve.errors import InputError
 
-AD_HOC = "Without a study"
 SERVED_BACKBONES = ("facebook/dinov2-small", "timm/resnet50.a1_in1k")
 
 
@@ -50,19 +49,21 @@ def compare_methods(
     device: Annotated[
         Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes CUDA where it is available.")
     ] = "auto",
-    suite: Annotated[list[str] | None, typer.Option(help="One table each.", rich_help_panel=AD_HOC)] = None,
-    method: Annotated[list[str] | None, typer.Option(help="One row each.", rich_help_panel=AD_HOC)] = None,
+    suite: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="In place of a study. One table each.")
+    ] = None,
+    method: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="With --suite: one row each.")
+    ] = None,
     strategy: Annotated[
-        list[str] | None, typer.Option(help="One row for each, with each method.", rich_help_panel=AD_HOC)
+        list[str] | None, typer.Option(metavar="NAME", help="With --suite: one row for each method.")
     ] = None,
     seeds: Annotated[
-        int | None, typer.Option(min=1, max=1000, help="How many; 3 by default.", rich_help_panel=AD_HOC)
+        int | None, typer.Option(min=1, max=1000, help="With --suite: how many; 3 by default.")
     ] = None,
     settings: Annotated[
         list[str] | None,
-        typer.Option(
-            "--set", metavar="KEY=VALUE", help="Any key of a study's table.", rich_help_panel=AD_HOC
-        ),
+        typer.Option("--set", metavar="KEY=VALUE", help="With --suite: any key of a study's table."),
     ] = None,
 ) -> None:
     """Compare methods on public data. An interrupted benchmark goes on where it stopped."""

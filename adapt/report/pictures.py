@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from PIL import Image, ImageOps
 
 from adapt.data.domains import Domain
-from serve.images import FORMATS, _as_rgb, _upright
+from serve.images import FORMATS, as_seen
 
 TINY = 64
 ENLARGED = 256
@@ -33,7 +33,7 @@ def picture(domain: Domain, name: str, sha256: str, side: int) -> Picture | None
         return None
     with Image.open(io.BytesIO(data), formats=FORMATS) as file:
         file.draft("RGB", (side, side))
-        image = _as_rgb(_upright(file))
+        image = as_seen(file)
     if tiny := max(image.size) <= TINY:
         # A browser would enlarge it less smoothly, and JPEG's artefacts with it.
         image = ImageOps.contain(image, (ENLARGED, ENLARGED))

@@ -68,6 +68,11 @@ def test_says_what_runs_and_where_its_files_are(images):
         assert (images.folder / name).is_file()
 
 
+def test_the_slots_are_locked_against_the_cleaning_of_temporary_files(images):
+    scratch = (images.folder / "store").resolve().parent
+    assert subprocess.run(["flock", "--shared", "--nonblock", scratch, "true"]).returncode == 1
+
+
 def test_the_curl_line_works_as_printed(images, features, tmp_path):
     for server, version in ((images, "pictures"), (features, "vectors")):
         answer = subprocess.check_output(server.curl_line, shell=True, cwd=tmp_path)
