@@ -42,6 +42,21 @@ def check_output(output: Path) -> None:
         raise InputError(f"--output {output} is not a file; name one, such as predictions.csv")
 
 
+def is_replaceable(output: Path) -> bool:
+    """Whether `output` is absent, empty or earlier predictions. Anything else may be a person's work."""
+    if not output.exists() or not output.stat().st_size:
+        return True
+    with explaining_failure(f"cannot read {output}", "name another file"), output.open("rb") as file:
+        if not _is_parquet(output):
+            return file.readline().rstrip() == ",".join(COLUMNS).encode()
+        import pyarrow.parquet
+
+        try:
+            return tuple(pyarrow.parquet.read_schema(file).names) == COLUMNS
+        except pyarrow.ArrowInvalid:
+            return False
+
+
 def write_rows(output: Path | None, rows: Iterable[Row]) -> None:
     """The file appears whole or not at all. None is standard output."""
     if output and is_remote(output):

@@ -32,8 +32,13 @@ def predict(
     """Name each image's class, or say that it is unknown. Needs no server."""
     from adapt.data.storage import as_path, is_remote
     from adapt.prediction import write_predictions
-    from adapt.prediction_files import check_output
+    from adapt.prediction_files import check_output, is_replaceable
 
+    if model.is_dir():
+        raise InputError(
+            f"{model} is a folder; give the model's file first, as in "
+            "`acclimate predict model_store/candidate/model.onnx photos/`"
+        )
     inputs = [as_path(path) for path in paths]
     table = as_path(output) if output else None
     if table:
@@ -42,6 +47,8 @@ def predict(
             raise InputError(f"--output {output} would overwrite an input; name another file")
         if not is_remote(table) and _holds_own_work(table):
             raise InputError(f"--output {output} would overwrite a workspace's own file; name another")
+        if not is_replaceable(table):
+            raise InputError(f"--output {output} exists, and `predict` did not write it; name another file")
     write_predictions(model, inputs, table, device, cluster)
 
 

@@ -57,12 +57,17 @@ class Lookup:
         return None
 
 
+def did_you_mean(text: str, names: Iterable[str]) -> str:
+    """A sentence that offers the name nearest to `text`; empty where none is near."""
+    spellings = {fold(name): name for name in names}
+    nearest = difflib.get_close_matches(fold(text), spellings, n=1)
+    return f"Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
+
+
 def suggestion(text: str, names: Iterable[str]) -> str:
     """A sentence that offers the name nearest to `text` or, where none is near, the first few."""
-    spellings = {fold(name): name for name in names}
-    if nearest := difflib.get_close_matches(fold(text), spellings, n=1):
-        return f"Did you mean {spellings[nearest[0]]!r}?"
-    return f"Choose from {some(list(spellings.values()), shown=12)}."
+    choices = list({fold(name): name for name in names}.values())
+    return did_you_mean(text, choices) or f"Choose from {some(choices, shown=12)}."
 
 
 def some(names: Sequence[str], shown: int = EXAMPLES_SHOWN) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from adapt.console import warn
 from adapt.data.labels import Kind, Label, parse_label
-from adapt.data.names import Lookup, some, suggestion, tidy
+from adapt.data.names import UNKNOWN_NAME, Lookup, did_you_mean, some, tidy
 from adapt.data.tables import Row
 from adapt.labeling.batch_log import Question
 from adapt.labeling.pictures import digest_in_name
@@ -65,7 +65,11 @@ def resolve(entries: Sequence[Entry], pool: Pool, asked: Sequence[Question]) -> 
                 )
     faults += [_typo(rows, pool) for rows in typos.values()]
     if faults:
-        raise InputError(f"nothing was imported.\n{listed(faults)}")
+        advice = (
+            f"\nChoose from {some(pool.answers, shown=FAULTS_SHOWN)}. Answer {UNKNOWN_NAME!r} for none of "
+            "the classes. To add a new class, list it under `data.new_classes` in params.yaml."
+        )
+        raise InputError(f"nothing was imported.\n{listed(faults)}{advice if typos else ''}")
     _report_absent(absent, len(entries), pool)
     return [label for _, label in labels.values()]
 
@@ -85,10 +89,8 @@ def _label(entry: Entry, spelling: str, example: Example, question: Question | N
 def _typo(entries: Sequence[Entry], pool: Pool) -> str:
     first = entries[0]
     more = f" and {len(entries) - 1} more" if len(entries) > 1 else ""
-    return (
-        f"{first.place}{more}: {first.label!r} is not a class. {suggestion(first.label, pool.answers)} "
-        "To add a new class, list it under `data.new_classes` in params.yaml."
-    )
+    hint = did_you_mean(first.label, pool.answers)
+    return f"{first.place}{more}: {first.label!r} is not a class. {hint}".rstrip()
 
 
 def _report_absent(absent: Sequence[str], total: int, pool: Pool) -> None:

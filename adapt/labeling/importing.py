@@ -6,6 +6,7 @@ from pathlib import Path
 from adapt import layout
 from adapt.console import say, warn
 from adapt.data.labels import answered_rows
+from adapt.data.tables import find_separator
 from adapt.labeling import batch_log, cvat, studio_exports
 from adapt.labeling.entries import Entry, resolve
 from adapt.labeling.merge import OnConflict, merge
@@ -24,6 +25,11 @@ def read_entries(path: Path) -> list[Entry]:
             return studio_exports.read_json(path)
     if studio_exports.is_csv_export(path):
         return studio_exports.read_csv(path)
+    if find_separator(path, ("id", "label", "unknown", "known_score")):
+        raise InputError(
+            f"{path} is from `acclimate predict`, so its labels are the model's guesses. To import rows "
+            "that you have checked, delete the other rows and the column `unknown`."
+        )
     return [Entry.of(row.cells, f"{path}, row {row.number}") for row in answered_rows(path)]
 
 

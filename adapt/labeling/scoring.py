@@ -12,12 +12,13 @@ from adapt.console import progress, say, warn
 from adapt.data.folders import find_images
 from adapt.data.names import UNKNOWN_NAME, encodable, some
 from adapt.data.tables import write_table
+from adapt.files import file_digest
 from adapt.labeling.query_client import Outcome, QueryClient
 from serve.errors import InputError
 from serve.schemas import MAX_ITEMS, MAX_REQUEST_BYTES, FailedItem
 from serve.selection import select_batch
 
-COLUMNS = ("id", "label", "rank", "guess", "known_score", "query_score", "error")
+COLUMNS = ("id", "label", "rank", "guess", "known_score", "query_score", "error", "sha256")
 """`label` stays empty, so that the table can be filled in and imported."""
 
 CHUNK_IMAGES = 64
@@ -46,10 +47,19 @@ def score_folder(folder: Path, client: QueryClient, select: int, output: Path | 
         raise InputError(f"no image could be scored. {ids[0]!r}: {scores[0].error}")
     ranks = {row: rank for rank, row in enumerate(picks, 1)}
     order = [*picks, *(row for row in range(len(ids)) if row not in ranks)]
-    write_table(output, COLUMNS, ((ids[row], "", ranks.get(row), *scores[row]) for row in order))
+    rows = ((ids[row], "", ranks.get(row), *scores[row], _digest(files[row])) for row in order)
+    write_table(output, COLUMNS, rows)
     if failed:
         warn(f"{len(failed)} of {len(ids)} got no score; see the error column of {some(failed)}")
     say(f"Selected {len(picks)} of {len(ids)} with model {client.model_version}.")
+
+
+def _digest(file: Path) -> str:
+    """It keeps an imported answer from landing on another picture of the same name."""
+    try:
+        return file_digest(file)
+    except OSError:
+        return ""
 
 
 def _score_and_select(outcomes: Iterable[Outcome], select: int) -> tuple[list[_Scores], list[int]]:

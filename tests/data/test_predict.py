@@ -83,7 +83,8 @@ def test_parquet_has_typed_columns_and_leaves_text_as_it_is(predict, workspace, 
 
 
 def test_storage_that_goes_away_stops_the_run_and_keeps_the_old_table(workspace):
-    write(workspace / "out.csv", "old")
+    old = ",".join(prediction_files.COLUMNS) + "\nold.png,red,false,1,0,\n"
+    write(workspace / "out.csv", old)
     # The run stands at this image, with the folder listed and its last images not yet read.
     gate = Gate(write(workspace / "first.png", picture("red")))
     write_noise(workspace / "photos", range(2 * LOOK_AHEAD))
@@ -93,7 +94,7 @@ def test_storage_that_goes_away_stops_the_run_and_keeps_the_old_table(workspace)
         (workspace / "photos").rename(workspace / "away")
         gate.open()
         assert "check its storage" in finish(process, status=1)
-    assert (workspace / "out.csv").read_text() == "old"
+    assert (workspace / "out.csv").read_text() == old
 
 
 def test_unreadable_images_do_not_fail_their_neighbours(predict, workspace):
@@ -187,3 +188,18 @@ def test_the_version_is_the_installed_one(monkeypatch, capsys):
     with pytest.raises(SystemExit) as stop:
         main()
     assert (stop.value.code, capsys.readouterr().out) == (0, f"acclimate {version('acclimate')}\n")
+
+
+@pytest.mark.parametrize("name", ["picks.csv", "picks.parquet"])
+def test_only_an_empty_file_or_earlier_predictions_are_replaced(predict, workspace, name):
+    answers = b"id,label,rank\na.png,red,1\n"
+    write(workspace / name, answers)
+    assert "did not write it" in predict("images.onnx", "photos", "--output", name, status=1)[1]
+    assert (workspace / name).read_bytes() == answers
+    write(workspace / name, b"")
+    for _ in range(2):
+        assert "Wrote" in predict("images.onnx", "photos", "--output", name)[1]
+
+
+def test_a_folder_in_the_models_place(predict):
+    assert "model's file first" in predict("photos", "images.onnx", status=1)[1]

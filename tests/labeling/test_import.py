@@ -209,3 +209,20 @@ def test_imports_side_by_side_lose_nothing():
     with ThreadPoolExecutor(len(IDS)) as threads:
         list(threads.map(lambda n: import_text(f"id;label\n{IDS[n]};mug", name=f"{n}.csv"), range(len(IDS))))
     assert sorted(answer[0] for answer in answers()) == sorted(IDS)
+
+
+def test_predictions_are_not_answers():
+    table = "id,label,unknown,known_score,query_score,error\na.png,mug,false,0.9,0.1,\n"
+    assert "the model's guesses" in refused(table)
+    import_text(table.replace("unknown,", "").replace("false,", ""))
+    assert [label for _, label, *_ in answers()] == ["mug"]
+
+
+def test_an_answer_about_another_picture_of_the_same_name_is_refused():
+    assert "none of the answers" in refused(f"id,label,rank,sha256\na.png,mug,1,{'0' * 64}\n")
+
+
+def test_the_classes_and_the_advice_come_once():
+    message = refused("id,label\na.png,stapler\nd.png,chair\n")
+    assert message.count("Choose from") == message.count("data.new_classes") == 1
+    assert "'unknown' for none of the classes" in message

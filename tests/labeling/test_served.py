@@ -9,6 +9,7 @@ import httpx
 import numpy as np
 import pytest
 
+from adapt.files import file_digest
 from adapt.labeling import query_client, scoring
 from serve.errors import InputError
 from serve.gateway.label_config import LabelConfig
@@ -99,6 +100,7 @@ def test_score_selects_over_the_whole_folder_as_one_query_would(server, folder):
     ]
     whole = server.post("query", json={"items": items, "select": 8}).json()
     table = score(folder, server.url, "--select", 8)
+    assert all(row["sha256"] == file_digest(folder / row["id"]) for row in table)
     assert len(table) == 150 > 2 * scoring.CHUNK_IMAGES
     assert [(row["id"], row["rank"]) for row in table[:9]] == [
         *((name, str(rank)) for rank, name in enumerate(whole["selected"], 1)),
