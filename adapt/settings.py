@@ -18,9 +18,19 @@ class Settings(BaseModel, frozen=True, allow_inf_nan=False, coerce_numbers_to_st
         keys = [field.alias or name for name, field in cls.model_fields.items()]
         for key in values if isinstance(values, Mapping) else ():
             if key not in keys:
-                hint = suggestion(str(key), keys) if keys else "There are none to set."
+                choices = cls._in_groups(str(key)) or keys
+                hint = suggestion(str(key), choices) if choices else "There are none to set."
                 raise ValueError(f"{key!r} is not a parameter. {hint}")
         return values
+
+    @classmethod
+    def _in_groups(cls, key: str) -> list[str]:
+        """The full names of `key` in the groups under this one: `query.audit` for `audit`."""
+        return [
+            f"{name}.{key}"
+            for name, field in cls.model_fields.items()
+            if key in getattr(field.annotation, "model_fields", ())
+        ]
 
     @classmethod
     def parse(cls, values: Any, origin: str) -> Self:

@@ -47,3 +47,8 @@ def test_a_mistake_is_named(tmp_path, content, message):
     with pytest.raises(InputError) as refusal:
         load(tmp_path, content)
     assert message in str(refusal.value)
+
+
+def test_a_key_without_its_group_gets_its_full_name():
+    with pytest.raises(InputError, match=r"'query\.audit'"):
+        Params.parse({"audit": 16}, "--set")

@@ -1,5 +1,6 @@
 """Where a workspace stands, and what to do next."""
 
+import filecmp
 import os
 from collections.abc import Iterator
 
@@ -18,6 +19,7 @@ from adapt.evaluation.results import Results
 from adapt.labeling.pool import Pool
 from adapt.run_record import RunRecord
 from adapt.stages import handoff
+from serve.record import Record
 
 LAST_OUTPUTS = (layout.MODEL, layout.REPORT, layout.LABELING_PAGE, *layout.ARCHIVES)
 SERVE = (
@@ -48,6 +50,7 @@ def describe() -> Iterator[RenderableType]:
         yield f"Left out of the target, since they cannot be read: {some(unreadable.ids)}."
     if results:
         yield from _figures(results, record, params)
+    yield _live_release()
     if waiting:
         yield _import_first(waiting)
     elif typo := next((label for label in labels.values() if pool.spelling(label.label) is None), None):
@@ -78,6 +81,15 @@ def describe() -> Iterator[RenderableType]:
             yield "For your own images, make a workspace with `acclimate init`."
         elif record.spent >= record.budget.total > 0:
             yield f"To label more, raise `query.budget` in {layout.PARAMS} and run `dvc repro`."
+
+
+def _live_release() -> str:
+    if (live := Record.load(layout.RELEASE_RECORD).live) is None:
+        return "No release is live; `acclimate deploy` makes one of the candidate."
+    released = layout.RELEASES / live / layout.MODEL.name
+    if released.is_file() and layout.MODEL.is_file() and filecmp.cmp(released, layout.MODEL, shallow=False):
+        return f"Live release: {live}, which is the candidate."
+    return f"Live release: {live}, which is not the candidate; `acclimate deploy` releases that."
 
 
 def _unreadable(target: Domain) -> Domain:

@@ -21,8 +21,11 @@ def check_method(params: Params) -> Situation:
     if on_features:
         source_size = source.features.shape[1] if source else Bundle.load(model).classifier.feature_size
     known = source_classes(source.domain) if source else describe_source_model(model).classes
-    answers = match_labels(read_labels(layout.LABELS), target.domain, classes).values()
-    labelled = {answer.label for answer in answers if answer.kind != "audit"}
+    answers = match_labels(read_labels(layout.LABELS), target.domain, classes)
+    test = handoff.manifest("test")
+    held_out = set(test.digests if test else ())
+    usable = (answer for row, answer in answers.items() if target.domain.digests[row] not in held_out)
+    labelled = {answer.label for answer in usable if answer.kind != "audit"}
     if params.query.shots:
         labelled.update(handoff.truth().values())
     situation = Situation(

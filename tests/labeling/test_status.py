@@ -12,6 +12,7 @@ from adapt.data.labels import Label
 from adapt.evaluation.results import Comparison
 from adapt.stages import handoff
 from serve.errors import InputError
+from serve.record import Figures, Record
 from tests.data.files import write
 from tests.labeling.desk import IDS, digest, fill_batch, import_text, repro, set_params
 from tests.serving.running import acclimate
@@ -128,3 +129,12 @@ def test_a_simulated_run_is_shown_beside_source_only(waiting, status):
     said = " ".join(status().split())
     assert said.startswith("A simulated run, answered from the truth: 1 of 6 labels spent.")
     assert "source-only 55.0" in said and "91.2" in said and "`acclimate serve`" in said
+
+
+def test_the_live_release(waiting, status):
+    assert "No release is live" in status()
+    write(layout.RELEASES / "v1/model.onnx", layout.MODEL.read_bytes())
+    Record().deployed("v1", Figures()).save(layout.RELEASE_RECORD)
+    assert "Live release: v1, which is the candidate." in status()
+    write(layout.MODEL, b"newer")
+    assert "Live release: v1, which is not the candidate; `acclimate deploy`" in status()
