@@ -46,9 +46,8 @@ def serve(
         say("Auth is off." if no_auth else f"Keys: {running.folder / KEY_FILE}")
         say(f"Log: {running.folder / LOG_FILE}")
         say(f"Metrics: http://{preflight.HOST}:{port + 2}/metrics")
-        say(
-            f"Try it, then put a file of your own in place of the made-up sample:\n\n{running.curl_line()}\n\nCtrl-C stops the server."
-        )
+        say("Try it, then put a file of your own in place of the made-up sample:")
+        say(f"\n{running.curl_line()}\n\nCtrl-C stops the server.")
         running.wait()
     with suppress(OSError):  # After a hang-up there is no terminal to write to.
         say("Stopped.")
