@@ -9,6 +9,7 @@ import pytest
 from adapt.benchmark.serving import photos
 from adapt.benchmark.serving.figures import Agreement, Figures, Speed
 from adapt.benchmark.serving.load import Reply
+from adapt.benchmark.serving.overhead import median_gap_ms
 from adapt.benchmark.serving.page import Results, Setting, page
 from adapt.benchmark.serving.servers import Measurement, agreement
 from adapt.benchmark.serving.stock import Tuning
@@ -39,10 +40,18 @@ def test_measures_real_servers_and_writes_its_page(tmp_path):
 def test_the_summary_compares_with_the_best_of_stock():
     stock = {Tuning(1, 2, 1): figures(90, 10), Tuning(2, 1, 8): figures(150, 20)}
     ours, bare = {"int8": figures(27, 90)}, {"int8": figures(20, 100)}
-    results = Results("net", ours, bare, {"int8": Agreement(50, 0, 2e-7)}, stock)
+    results = Results("net", ours, bare, {"int8": 4}, {"int8": Agreement(50, 0, 2e-7)}, stock)
     written = page(Setting("command", 8, [b"photo"], 3, photos.PhonePhoto(3, 30, 100, 150)), [results])
     for cells in ("stock | 4.50×", "load | 90%", "decoding | 4.0 ms", "resize | 150 | 20%"):
         assert cells in written
+
+
+def test_the_lone_requests_gap_is_found_on_a_core_that_slows_down():
+    def timer(extra):
+        return lambda turn: [next(inference) + extra for _ in turn]
+
+    inference = iter([0.02] * 10 + [0.05] * 22)
+    assert median_gap_ms(timer(0.004), timer(0), [[b"photo"] * 4] * 4) == pytest.approx(4)
 
 
 def test_an_answer_under_load_is_compared_with_the_same_images_lone_one():

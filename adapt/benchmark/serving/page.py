@@ -8,6 +8,7 @@ import numpy as np
 from adapt.benchmark import markdown
 from adapt.benchmark.serving.bare import BATCH, BATCH_A_CORE
 from adapt.benchmark.serving.figures import CLASSES, CLIENTS, LONE_SHARE, Agreement, Figures
+from adapt.benchmark.serving.overhead import TURN
 from adapt.benchmark.serving.photos import PHONE, SIDE, PhonePhoto
 from adapt.benchmark.serving.stock import BATCH_DELAY_MS, Tuning
 from adapt.benchmark.tables import NOT_RUN, text
@@ -21,6 +22,7 @@ class Results:
     backbone: str
     ours: dict[str, Figures] = field(default_factory=dict)
     bare: dict[str, Figures] = field(default_factory=dict)
+    overhead_ms: dict[str, float] = field(default_factory=dict)
     agreement: dict[str, Agreement] = field(default_factory=dict)
     stock: dict[Tuning, Figures] = field(default_factory=dict)
 
@@ -37,12 +39,12 @@ class Setting:
 def page(setting: Setting, results: Sequence[Results]) -> str:
     blocks = ["# Serving speed", f"Made by `{setting.command}` on {markdown.machine()}."]
     for one in results:
-        blocks += [f"## {text(one.backbone)}", _summary(one, setting.decoding_ms), _details(one)]
+        blocks += [f"## {text(one.backbone)}", _summary(one), _details(one)]
     blocks += ["## A 12-megapixel photo", _phone(setting.phone), "## Method", _method(setting)]
     return "\n\n".join(blocks) + "\n"
 
 
-def _summary(results: Results, decoding_ms: float) -> str:
+def _summary(results: Results) -> str:
     stock = max((figures.loaded.images_a_second for figures in results.stock.values()), default=None)
     measures = (
         "Images a second, against the best of stock",
@@ -58,7 +60,7 @@ def _summary(results: Results, decoding_ms: float) -> str:
             (
                 f"{rate / stock:.2f}×" if stock else NOT_RUN,
                 f"{rate / bare.loaded.images_a_second:.0%}",
-                f"{ours.lone.p50_ms - bare.lone.p50_ms - decoding_ms:.1f} ms",
+                f"{results.overhead_ms[precision]:.1f} ms",
                 f"{agreement.other_labels} of {agreement.answers}",
                 f"{agreement.largest_difference:.1g}",
             )
@@ -101,7 +103,9 @@ def _method(setting: Setting) -> str:
 - One server runs at a time, and shares its cores with the clients. Each client sends its next image once it is
   answered: {CLIENTS} clients for {setting.seconds:g} s, then one for {LONE_SHARE * setting.seconds:g} s. With so few requests, p99 is close to the slowest.
 - Each figure is of one run. Where cores are shared, as in a virtual machine, their speed drifts between runs: distrust
-  small gaps and the lone request's difference, and give more `--seconds`.
+  small gaps, and give more `--seconds`.
+- For the lone request's difference, the server and a bare session with decoding take turns of {TURN} images, for
+  {setting.seconds:g} s. It is the median over images, and includes the client's own time.
 - All get the same {len(setting.photos)} images at {SIDE}×{SIDE}. The median one has {kilobytes:.0f} kB, and we decode it in {setting.decoding_ms:.1f} ms.
 - **Acclimate** is `acclimate serve --no-auth --device cpu`, with both routes and metrics. The head is `auto` with {CLASSES}
   classes and {MAX_UNANSWERED:,} anchors, fitted on generated features. Whether int8 passes its check on a pool is not tested here.

@@ -11,6 +11,7 @@ from adapt import layout
 from adapt.benchmark.serving import photos
 from adapt.benchmark.serving.bare import measure_bare
 from adapt.benchmark.serving.models import write_workspaces
+from adapt.benchmark.serving.overhead import lone_overhead_ms
 from adapt.benchmark.serving.page import Results, Setting, page
 from adapt.benchmark.serving.servers import agreement, measure, our_server
 from adapt.benchmark.serving.stock import stock_server, tunings, write_archive
@@ -63,10 +64,13 @@ def _measure_ours(backbone: Backbone, setting: Setting, port: int, folder: Path,
     say(f"Exporting {results.backbone}")
     images = np.stack([decode(photo, photos.SIDE) for photo in setting.photos])
     for precision, workspace in write_workspaces(backbone, images, folder).items():
-        bare = results.bare[precision] = measure_bare(workspace / layout.MODEL, images, setting.seconds)
+        model = workspace / layout.MODEL
+        bare = results.bare[precision] = measure_bare(model, images, setting.seconds)
         say(f"Bare session, {precision}: {bare.loaded.images_a_second:.1f} images a second")
         with our_server(workspace, port) as server:
             measured = measure(server, setting.photos, setting.seconds)
+            overhead = lone_overhead_ms(server.url, model, setting.photos, setting.seconds)
+        results.overhead_ms[precision] = overhead
         results.ours[precision] = measured.figures
         results.agreement[precision] = agreement(measured, len(images))
         say(f"Acclimate, {precision}: {measured.figures.loaded.images_a_second:.1f} images a second")
