@@ -46,7 +46,7 @@ tables:
       - {title: "Office-31, W→A alone: a pool of 2,746", tasks: webcam->amazon}
       - {title: Digits, suite: digits}
       - {title: Generated, suite: generated}
-    notes: The times are for one core of an AMD EPYC; the open set's is for an Intel Xeon.
+    notes: The times are for one core of an AMD EPYC.
 
   - title: Unknowns that first appear after deployment
     source_only: false
