@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from serve.handlers import ROUTES
+
 # What people made. No stage writes these.
 PARAMS = Path("params.yaml")
 LABELS = Path("labels.csv")
@@ -41,7 +43,7 @@ FP32_GRAPH = BACKBONE / "fp32.onnx"
 # What the user takes away.
 CANDIDATE = Path("model_store/candidate")
 MODEL = CANDIDATE / "model.onnx"
-ARCHIVES = (CANDIDATE / "classify.mar", CANDIDATE / "query.mar")
+ARCHIVES = tuple(CANDIDATE / f"{route}.mar" for route in ROUTES)
 METRICS = Path("reports/metrics.json")
 CURVE = Path("reports/rounds.csv")
 QUERIES = Path("reports/queries.csv")

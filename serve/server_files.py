@@ -43,6 +43,10 @@ class Settings:
     def management_url(self) -> str:
         return f"http://{HOST}:{self.port + 1}"
 
+    @property
+    def metrics_url(self) -> str:
+        return f"http://{HOST}:{self.port + 2}"
+
 
 def server_folder(state: Path, port: int) -> Path:
     return state / f"serve-{port}"

@@ -114,7 +114,7 @@ def properties(settings: Settings, store: Path) -> dict[str, object]:
     return frontend_properties() | {
         "inference_address": f"http://{settings.host}:{settings.port}",
         "management_address": settings.management_url,
-        "metrics_address": f"http://{HOST}:{settings.port + 2}",
+        "metrics_address": settings.metrics_url,
         # gRPC cannot be turned off. It takes any free ports, so that it never clashes.
         "grpc_inference_address": HOST,
         "grpc_management_address": HOST,

@@ -45,7 +45,7 @@ def serve(
         say(f"Ready at http://{host}:{port}: model {release.metadata.model_version} on {provider}")
         say("Auth is off." if no_auth else f"Keys: {running.folder / KEY_FILE}")
         say(f"Log: {running.folder / LOG_FILE}")
-        say(f"Metrics: http://{preflight.HOST}:{port + 2}/metrics")
+        say(f"Metrics: {running.settings.metrics_url}/metrics")
         say("Try it, then put a file of your own in place of the made-up sample:")
         say(f"\n{running.curl_line()}\n\nCtrl-C stops the server.")
         running.wait()
