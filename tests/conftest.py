@@ -18,8 +18,8 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
-    """The slow folders go first, so that neither worker is left alone with one at the end."""
-    items.sort(key=lambda item: item.path.parent.name not in ("cluster", "pipeline", "serving"))
+    """The slow tests go first, so that neither worker is left alone with one at the end."""
+    items.sort(key=lambda item: not item.get_closest_marker("slow"))
 
 
 @pytest.fixture(scope="session", autouse=True)

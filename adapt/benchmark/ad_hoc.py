@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from adapt.benchmark.study import Column, Study, Table
-from adapt.config import read_yaml
+from adapt.config.params import read_yaml
 from serve.errors import InputError
 
 

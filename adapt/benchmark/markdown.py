@@ -9,7 +9,7 @@ from pathlib import Path
 import onnxruntime
 import psutil
 
-from serve.runtime import usable_cores
+from serve.inference.runtime import usable_cores
 
 VECTOR_FLAGS = ("avx2", "avx512f", "avx_vnni", "avx512_vnni", "amx_int8", "asimddp")
 

@@ -11,7 +11,7 @@ from torch import nn
 
 from adapt.benchmark.runs import Run
 from adapt.benchmark.store import fingerprint, made_once
-from adapt.config import SMALL_CNN
+from adapt.config.params import SMALL_CNN
 from adapt.data.domains import Domain, source_classes
 from adapt.data.samples import Pixels
 from adapt.export.calibration import calibration_images
@@ -20,8 +20,8 @@ from adapt.export.tracing import trace_backbone
 from adapt.models.backbones import Backbone, pretrained_backbone, small_cnn
 from adapt.models.network import Network
 from adapt.models.source import SourceClassifier
-from adapt.source_training import FROM_SCRATCH, train_source_model, trained_small_cnn
-from adapt.task import Source, feature_size
+from adapt.training.source import FROM_SCRATCH, train_source_model, trained_small_cnn
+from adapt.training.task import Source, feature_size
 
 
 def pixels(run: Run, domain: Domain, size: int, device: torch.device) -> Pixels:

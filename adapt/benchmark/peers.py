@@ -14,10 +14,10 @@ from torch import nn
 
 from adapt.benchmark.problems import Predictions, Problem, Stage
 from adapt.benchmark.runs import Run
-from adapt.budget import Budget, spent
+from adapt.data.rows import UNKNOWN
 from adapt.data.samples import Samples
-from adapt.rows import UNKNOWN
-from adapt.task import Answer
+from adapt.query.budget import Budget, spent
+from adapt.training.task import Answer
 from serve.errors import InputError
 
 INVERSE_PENALTY = 30

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from adapt.benchmark.store import load_result
 from adapt.benchmark.study import Cell, Plan
 from adapt.benchmark.tables import figure_title, shown_rows, title
-from adapt.files import atomic
+from serve.utils.files import atomic
 
 PANELS_PER_LINE = 3
 

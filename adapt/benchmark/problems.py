@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from adapt.active.rounds import draw_shots
 from adapt.benchmark import networks
 from adapt.benchmark.generated import write_generated
 from adapt.benchmark.published import published_shots, shfa_domain
@@ -20,13 +21,12 @@ from adapt.benchmark.suites import SUITES
 from adapt.data.catalogue import fetch_domain
 from adapt.data.domains import Domain, read_domain, source_classes
 from adapt.data.embedding import embed
+from adapt.data.rows import UNKNOWN, Rows
 from adapt.data.samples import Features, Samples
-from adapt.rounds import draw_shots
-from adapt.rows import UNKNOWN, Rows
-from adapt.task import Answer, Source, Task
-from adapt.training import torch_device
+from adapt.training.optimisation import torch_device
+from adapt.training.task import Answer, Source, Task
 from serve.errors import InputError
-from serve.runtime import Device
+from serve.inference.runtime import Device
 
 
 class Predictions(NamedTuple):

@@ -6,8 +6,8 @@ from scipy.io import loadmat
 
 from adapt.benchmark.runs import Run
 from adapt.data.domains import Domain, read_domain
-from adapt.data.tables import read_lines
 from serve.errors import InputError
+from serve.utils.files import read_lines
 
 SHFA_FILES = {"amazon": "data_amazon.mat", "dslr": "data_dslr_600.mat"}
 SHFA_INDICES = "rand_indices.mat"

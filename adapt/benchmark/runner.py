@@ -10,10 +10,10 @@ from adapt.benchmark.scoring import carry_out
 from adapt.benchmark.store import drop_results, load_result, save_result
 from adapt.benchmark.study import Plan, Study, plan
 from adapt.benchmark.tables import page
-from adapt.console import say
-from adapt.files import atomic
+from adapt.utils.console import say
 from serve.errors import InputError
-from serve.runtime import Device
+from serve.inference.runtime import Device
+from serve.utils.files import atomic
 
 
 class Job(NamedTuple):

@@ -5,13 +5,20 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field
 
+from adapt.active.algorithm import Algorithm
 from adapt.benchmark.suites import ARROW, SUITES
-from adapt.config import BackboneSettings, MethodChoice, OpenSet, Options, QuerySettings, SourceTraining
-from adapt.data.names import suggestion
-from adapt.learner import Learner
+from adapt.config.base import Settings
+from adapt.config.params import (
+    BackboneSettings,
+    MethodChoice,
+    OpenSet,
+    Options,
+    QuerySettings,
+    SourceTraining,
+)
 from adapt.methods import METHODS
 from adapt.query import STRATEGIES
-from adapt.settings import Settings
+from adapt.utils.names import suggestion
 
 PEERS = ("logistic", "skada-coral", "skada-subspace")
 PEER_STRATEGIES = ("margin", "random", "badge", "clue", "drop-query")
@@ -98,11 +105,11 @@ class Run(Setup, frozen=True):
     def query(self) -> QuerySettings:
         return QuerySettings.parse(self.model_dump(include={"budget", "rounds", "shots", "audit"}), self.task)
 
-    def learner(self) -> Learner:
-        return Learner.of(MethodChoice(name=self.method, options=self.options), self.strategy)
+    def algorithm(self) -> Algorithm:
+        return Algorithm.of(MethodChoice(name=self.method, options=self.options), self.strategy)
 
     def takes_labels(self) -> bool:
-        return self.method == "logistic" if self.method in PEERS else self.learner().method.takes_labels
+        return self.method == "logistic" if self.method in PEERS else self.algorithm().method.takes_labels
 
     def _check(self) -> None:
         self.query()

@@ -7,20 +7,20 @@ from dataclasses import replace
 
 import numpy as np
 
+from adapt.active.algorithm import Algorithm, Fitted
+from adapt.active.rounds import simulate
 from adapt.benchmark.problems import Predictions, Problem, Stage
 from adapt.benchmark.runs import PEERS, Run
 from adapt.benchmark.store import Result
-from adapt.budget import Budget
-from adapt.config import OpenSet
+from adapt.config.params import OpenSet
+from adapt.data.rows import Rows
 from adapt.evaluation.metrics import calibration_error, score
 from adapt.evaluation.scores import Scores
 from adapt.export.tracing import trace_head
-from adapt.learner import Fitted, Learner
 from adapt.methods.needs import Situation, check_needs
 from adapt.methods.source_only import SourceOnly
-from adapt.rounds import simulate
-from adapt.rows import Rows
-from adapt.task import Answer, Task
+from adapt.query.budget import Budget
+from adapt.training.task import Answer, Task
 from serve.errors import InputError
 
 
@@ -40,7 +40,7 @@ def carry_out(run: Run, problem: Problem, with_curve: bool = False) -> Result:
     figures = _figures(problem, answers, predict(), rows) | {"seconds": float(np.mean(seconds))}
     if _source_size(problem.task) == problem.task.feature_size(problem.task.pool):
         untouched = replace(problem.task, open_set=OpenSet(enabled=run.open_set.enabled))
-        labels = exported_predictions(Learner(SourceOnly()).fit(untouched), problem).label
+        labels = exported_predictions(Algorithm(SourceOnly()).fit(untouched), problem).label
         figures["gap"] = figures["headline"] - headline(score(labels[rows], problem.truth[rows]))
     return Result(figures=figures, curve=curve or None)
 
@@ -75,7 +75,7 @@ def _stages(run: Run, problem: Problem) -> Iterator[Stage]:
 
         yield from peer_stages(run, problem, budget)
         return
-    learner = run.learner()
+    algorithm = run.algorithm()
     labelled = {answer.label for answer in problem.given}
     situation = Situation(
         has_source_data=task.source is not None,
@@ -85,8 +85,8 @@ def _stages(run: Run, problem: Problem) -> Iterator[Stage]:
         finetune=run.finetune,
         known_loss=run.open_set.known_loss is not None,
     )
-    check_needs(run.method, learner.method, situation)
-    for answers, model in simulate(learner, task, budget, problem.oracle, problem.given):
+    check_needs(run.method, algorithm.method, situation)
+    for answers, model in simulate(algorithm, task, budget, problem.oracle, problem.given):
         yield answers, functools.partial(exported_predictions, model, problem)
 
 

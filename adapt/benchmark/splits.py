@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adapt.benchmark.runs import Run
-from adapt.rows import UNKNOWN, Rows
+from adapt.data.rows import UNKNOWN, Rows
 
 HELD_OUT_SHARE = 0.3
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from adapt.benchmark.runs import Run
 from adapt.data.cache import cache_dir
-from adapt.files import atomic
+from serve.utils.files import atomic
 
 
 class Result(BaseModel, frozen=True):

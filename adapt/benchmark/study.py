@@ -9,11 +9,11 @@ from adapt.benchmark.figures import FIGURES
 from adapt.benchmark.published import has_published_shots
 from adapt.benchmark.runs import Run, Setup, one_of, spelling
 from adapt.benchmark.suites import SUITES
-from adapt.config import read_yaml
-from adapt.data.names import suggestion
-from adapt.data.tables import read_lines
-from adapt.settings import Settings
+from adapt.config.base import Settings
+from adapt.config.params import read_yaml
+from adapt.utils.names import suggestion
 from serve.errors import InputError
+from serve.utils.files import read_lines
 
 PACKAGED = Path(__file__).with_name("studies")
 PROTOCOLS = ("rest", "held-out")

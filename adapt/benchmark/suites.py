@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import permutations
 
-from adapt.config import SMALL_CNN
-from adapt.data.names import suggestion
+from adapt.config.params import SMALL_CNN
+from adapt.utils.names import suggestion
 
 ARROW = "->"
 

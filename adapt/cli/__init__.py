@@ -17,8 +17,8 @@ from adapt.cli.score import score
 from adapt.cli.serve import serve
 from adapt.cli.stage import stage
 from adapt.cli.status import status
-from adapt.console import console
-from adapt.data.storage import is_storage_failure
+from adapt.utils.console import console
+from adapt.utils.storage import is_storage_failure
 from serve.errors import InputError
 
 app = typer.Typer(

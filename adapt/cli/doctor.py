@@ -5,13 +5,13 @@ from collections.abc import Callable
 import typer
 
 from adapt.cli.serve import DeviceChoice, Host, Port
-from adapt.layout import STATE
+from adapt.workspace.layout import STATE
 from serve.errors import InputError
 
 
 def doctor(port: Port = 8080, host: Host = "127.0.0.1", device: DeviceChoice = "auto") -> None:
     """Check that this machine can serve: Java, onnxruntime, the execution provider and the ports."""
-    from serve import doctor
+    from serve.server import doctor
 
     checks: dict[str, Callable[[], str]] = {
         "Java": doctor.java,

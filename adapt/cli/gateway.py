@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Option
 
-from adapt import layout
 from adapt.cli.labels import TOKEN_VARIABLE, URL_VARIABLE
 from adapt.cli.score import KEY_VARIABLE
-from adapt.console import say, warn
-from adapt.layout import STATE
+from adapt.utils.console import say, warn
+from adapt.workspace import layout
+from adapt.workspace.layout import STATE
 from serve.errors import InputError
 
 

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
-from adapt.console import say, warn
-from adapt.data.storage import local_path
+from adapt.utils.console import say, warn
+from adapt.utils.storage import local_path
 from serve.errors import InputError
 
 if TYPE_CHECKING:
-    from adapt.config import Params
+    from adapt.config.params import Params
 
 PATH_KEYS = (
     "data.source",
@@ -62,9 +62,9 @@ def init(
     ] = None,
 ) -> None:
     """Make DIR a workspace, in which `dvc repro` builds a model for your data."""
-    from adapt import workspace
+    from adapt.workspace import creation
 
-    workspace.check_free(folder)
+    creation.check_free(folder)
     if (source is None) == (source_model is None):
         raise InputError("give exactly one of --source and --source-model")
     if source_model and backbone:
@@ -84,19 +84,19 @@ def init(
         "query.rounds": rounds,
         "query.shots": shots,
     }
-    changes = workspace.preset(preset) if preset else {}
+    changes = creation.preset(preset) if preset else {}
     changes |= {key: value for key, value in flags.items() if value is not None}
     changes |= dict(map(_parse_setting, settings or ()))
-    _check(workspace.render_params(changes)[1])
+    _check(creation.render_params(changes)[1])
     changes |= {key: _from_workspace(changes[key], folder) for key in PATH_KEYS if _is_path(key, changes)}
-    workspace.create_workspace(folder, workspace.render_params(changes)[0])
+    creation.create_workspace(folder, creation.render_params(changes)[0])
     say(f"Made the workspace. Next:\n\n  cd {shlex.quote(str(folder))}\n  dvc repro")
     if shutil.which("acclimate") is None:
         warn("the pipeline calls `acclimate`, which is not on PATH; activate its virtual environment first")
 
 
 def _parse_setting(text: str) -> tuple[str, Any]:
-    from adapt.config import read_yaml
+    from adapt.config.params import read_yaml
 
     key, equals, value = text.partition("=")
     if not equals:
@@ -126,8 +126,8 @@ def _from_workspace(name: str, folder: Path) -> str:
 
 def _check(params: "Params") -> None:
     """Say now what `dvc repro` would stop on. A public data set is left for `pull` to fetch."""
-    from adapt.config import MethodChoice
-    from adapt.inputs import read_inputs, warn_of_unequal_sizes
+    from adapt.config.params import MethodChoice
+    from adapt.data.inputs import read_inputs, warn_of_unequal_sizes
 
     source_size = target_size = 0
     if params.data.dataset is None:
@@ -138,7 +138,7 @@ def _check(params: "Params") -> None:
         source_size, target_size = (inputs.source or inputs.target).feature_size, inputs.target.feature_size
     # The default method works on any data, and knowing that needs no PyTorch.
     if params.method != MethodChoice():
-        from adapt.learner import Learner
+        from adapt.active.algorithm import Algorithm
         from adapt.methods.needs import Situation, check_needs
 
         situation = Situation(
@@ -148,5 +148,5 @@ def _check(params: "Params") -> None:
             finetune=params.backbone.finetune,
             known_loss=params.open_set.known_loss is not None,
         )
-        check_needs(params.method.name, Learner.of(params.method).method, situation)
+        check_needs(params.method.name, Algorithm.of(params.method).method, situation)
     warn_of_unequal_sizes(source_size, target_size)

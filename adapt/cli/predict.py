@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from adapt import layout
+from adapt.workspace import layout
 from serve.errors import InputError
 
 
@@ -30,9 +30,9 @@ def predict(
     ] = None,
 ) -> None:
     """Name each image's class, or say that it is unknown. Needs no server."""
-    from adapt.data.storage import as_path, is_remote
-    from adapt.prediction import write_predictions
-    from adapt.prediction_files import check_output, is_replaceable
+    from adapt.predict.batch import write_predictions
+    from adapt.predict.output import check_output, is_replaceable
+    from adapt.utils.storage import as_path, is_remote
 
     if model.is_dir():
         raise InputError(

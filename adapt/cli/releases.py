@@ -7,8 +7,8 @@ from rich.console import Console
 from rich.table import Column, Table
 from typer import Argument, Option
 
-from adapt import layout
-from adapt.console import say, warn
+from adapt.utils.console import say, warn
+from adapt.workspace import layout
 from serve.errors import InputError
 
 
@@ -19,7 +19,7 @@ def deploy(
     ] = None,
 ) -> None:
     """Release the candidate, and swap it into this workspace's running servers."""
-    from adapt import releasing
+    from adapt.deploy import releasing
 
     releasing.deploy(test, force=force)
 
@@ -28,16 +28,16 @@ def rollback(
     version: Annotated[str | None, Argument(help="By default, the one before the live one.")] = None,
 ) -> None:
     """Make an earlier release live again, in the running servers too."""
-    from adapt import releasing
+    from adapt.deploy import releasing
 
     releasing.roll_back(version)
 
 
 def releases() -> None:
     """List the released versions with their figures, newest first."""
-    from adapt import releasing
-    from serve.record import Record
-    from serve.swap import strays
+    from adapt.deploy import releasing
+    from serve.releases.record import Record
+    from serve.server.swap import strays
 
     releasing.require_a_model()
     record = Record.load(layout.RELEASE_RECORD)

@@ -24,7 +24,7 @@ def scale(
     """Time `dvc repro` on large pools. It wants an idle machine, half an hour and 6 GB of temporary files."""
     from adapt.benchmark.scale.page import page
     from adapt.benchmark.scale.runner import measure_folders, measure_pools, real_variation
-    from adapt.files import write_whole
+    from serve.utils.files import write_whole
 
     small, middle = largest // 100, largest // 10
     cases = [(pool, CLASSES, seeds) for pool in (small, middle, largest)]

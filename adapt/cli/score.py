@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from adapt.layout import STATE
+from adapt.workspace.layout import STATE
 from serve.errors import InputError
 
 KEY_VARIABLE = "ACCLIMATE_KEY"

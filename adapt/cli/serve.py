@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from adapt.console import say, warn
-from adapt.layout import STATE
+from adapt.utils.console import say, warn
+from adapt.workspace.layout import STATE
 
 Port = Annotated[int, typer.Option(help="Port for predictions. Management and metrics take the next two.")]
 Host = Annotated[str, typer.Option(help="The IPv4 address for predictions. All else stays on 127.0.0.1.")]
@@ -26,10 +26,10 @@ def serve(
 ) -> None:
     """Serve this workspace's live release with TorchServe, until Ctrl-C."""
     with _until_signalled(), ExitStack() as stack:
-        from adapt import releasing
-        from serve import preflight, server
+        from adapt.deploy import releasing
         from serve.gateway.clients import is_loopback
-        from serve.server_files import KEY_FILE, LOG_FILE, Settings
+        from serve.server import launch, preflight
+        from serve.server.files import KEY_FILE, LOG_FILE, Settings
 
         host = preflight.checked_host(host, keyless=no_auth, allow_keyless=open_to_anyone)
         preflight.check_ports(port, host)
@@ -39,7 +39,7 @@ def serve(
         with releasing.starting() as release:
             say(f"Starting TorchServe with {release.folder} ...")
             running = stack.enter_context(
-                server.start(release, Settings(port, not no_auth, device, host), STATE)
+                launch.start(release, Settings(port, not no_auth, device, host), STATE)
             )
             provider = running.wait_until_ready()
         say(f"Ready at http://{host}:{port}: model {release.metadata.model_version} on {provider}")

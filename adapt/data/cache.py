@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
-from adapt.streams import chunks
+from adapt.utils.streams import chunks
 from serve.errors import InputError
 
 DIGESTS_PER_QUERY = 512

@@ -8,9 +8,9 @@ from adapt.data.cache import cache_dir
 from adapt.data.digits import write_digits
 from adapt.data.download import DownloadError, download, unpack
 from adapt.data.folders import find_images, visible_entries
-from adapt.data.names import letters, suggestion
-from adapt.files import atomic_folder, file_digest
+from adapt.utils.names import letters, suggestion
 from serve.errors import InputError
+from serve.utils.files import atomic_folder, file_digest
 
 SEARCH_DEPTH = 4
 """How far below a copy's top a domain is looked for."""

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
-from adapt.console import progress
 from adapt.data.cache import open_database
-from adapt.data.storage import is_remote
-from adapt.files import file_digest
-from adapt.streams import chunks, look_ahead
+from adapt.utils.console import progress
+from adapt.utils.storage import is_remote
+from adapt.utils.streams import chunks, look_ahead
+from serve.utils.files import file_digest
 
 FILES_PER_COMMIT = 1000
 CLOCK_TICK_SECONDS = 0.02

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, PlainSerializer, PlainValidator
 
-from adapt.console import warn
 from adapt.data.digests import digest_files
 from adapt.data.feature_files import is_feature_file, read_feature_file
 from adapt.data.folders import LIST_SUFFIXES, folder_label, read_image_list, scan, stamp
-from adapt.data.names import SKIP_NAME, UNKNOWN_NAME, fold, some
-from adapt.data.storage import as_path, is_remote
+from adapt.utils.console import warn
+from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, first_few, fold
+from adapt.utils.storage import as_path, is_remote
 from serve.errors import InputError
 
 NOT_UTF8 = re.compile("[\ud800-\udfff]")
@@ -119,7 +119,7 @@ def source_classes(domain: Domain) -> list[str]:
                 "Unicode form; merge them or rename one"
             )
     if len(classes) < 2:
-        found = f"only {some(list(classes.values()))}" if classes else "none"
+        found = f"only {first_few(list(classes.values()))}" if classes else "none"
         remedy = (
             "give the folder that holds one subfolder per class" if domain.kind == "images" else "add one"
         )
@@ -145,7 +145,7 @@ def report_duplicates(domain: Domain) -> None:
 
 def _require_labels(path: Path, labels: Mapping[str, str] | None, remedy: str) -> None:
     if unlabelled := [name for name, label in (labels or {}).items() if not label]:
-        raise InputError(f"{path}: no class for {some(unlabelled)}; {remedy}")
+        raise InputError(f"{path}: no class for {first_few(unlabelled)}; {remedy}")
 
 
 def _read_images(
@@ -160,7 +160,7 @@ def _read_images(
         else:
             digests[name] = outcome
     if failures:
-        warn(f"{path}: skipped files that cannot be opened: {some(failures)}")
+        warn(f"{path}: skipped files that cannot be opened: {first_few(failures)}")
     if not digests:
         raise InputError(f"{path} holds no images that can be opened; check the path")
     return Domain(

@@ -6,9 +6,9 @@ import zipfile
 import zlib
 from pathlib import Path
 
-from adapt.console import progress, say
-from adapt.files import atomic, atomic_folder, file_digest
+from adapt.utils.console import progress, say
 from serve.errors import InputError
+from serve.utils.files import atomic, atomic_folder, file_digest
 
 MEGABYTE = 2**20
 TIMEOUT_SECONDS = 60

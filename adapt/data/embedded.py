@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adapt.data.domains import Domain
-from adapt.files import atomic, write_whole
+from serve.utils.files import atomic, write_whole
 
 
 @dataclass(frozen=True)

@@ -9,17 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 from onnxruntime import InferenceSession
 
-from adapt.cluster import run_on_cluster
-from adapt.console import progress, warn
 from adapt.data.cache import FeatureCache, open_cache
 from adapt.data.domains import Domain
 from adapt.data.embedded import save_in_pieces
-from adapt.data.storage import as_path, explaining_failure
-from adapt.files import file_digest
-from adapt.streams import chunks, look_ahead
+from adapt.utils.cluster import run_on_cluster
+from adapt.utils.console import progress, warn
+from adapt.utils.storage import as_path, explaining_failure
+from adapt.utils.streams import chunks, look_ahead
 from serve.errors import InputError
-from serve.images import UnreadableImage, decode
-from serve.runtime import Device, open_session
+from serve.inference.images import UnreadableImage, decode
+from serve.inference.runtime import Device, open_session
+from serve.utils.files import file_digest
 
 PIXELS_PER_BATCH = 8 * 256 * 256
 IMAGES_PER_COMMIT = 256

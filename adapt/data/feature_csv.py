@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adapt.data.tables import HEAD_ROWS, SEPARATORS, read_lines, read_rows, split_line
+from adapt.data.tables import HEAD_ROWS, SEPARATORS, read_rows, split_line
 from serve.errors import InputError
+from serve.utils.files import read_lines
 
 ROLES = {"id": "ids", "ids": "ids", "label": "labels", "labels": "labels", "class": "labels"}
 MISSING = ("", "na", "n/a", "#n/a", "null", "none")

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adapt.data.feature_csv import read_feature_csv
-from adapt.data.names import some
+from adapt.utils.names import first_few
 from serve.errors import InputError
 
 FEATURE_SUFFIXES = (".npz", ".mat", ".csv", ".tsv")
@@ -103,7 +103,9 @@ def _read_mat(path: Path) -> dict[str, Any]:
 def _features(path: Path, arrays: Mapping[str, Any]) -> NDArray[np.float32]:
     values = next((np.asarray(arrays[key]) for key in FEATURE_KEYS if key in arrays), None)
     if values is None:
-        raise InputError(f"{path} needs an array named 'features', but has {some(list(arrays)) or 'none'}")
+        raise InputError(
+            f"{path} needs an array named 'features', but has {first_few(list(arrays)) or 'none'}"
+        )
     if values.size == 0:
         raise InputError(f"{path} holds no features; it needs one row of numbers for each example")
     if values.ndim != 2 or values.dtype.kind not in "biuf":

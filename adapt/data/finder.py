@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from adapt.data.domains import Domain
-from adapt.data.names import Lookup, tidy
+from adapt.utils.names import Lookup, tidy
 
 
 class Finder:

@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from adapt.console import warn
-from adapt.data.names import some, tidy
-from adapt.data.storage import is_remote, list_objects
-from adapt.data.tables import read_lines
+from adapt.utils.console import warn
+from adapt.utils.names import first_few, tidy
+from adapt.utils.storage import is_remote, list_objects
 from serve.errors import InputError
-from serve.images import looks_like_image
+from serve.inference.images import looks_like_image
+from serve.utils.files import read_lines
 
 LIST_SUFFIXES = (".txt", ".lst", ".list")
 
@@ -34,7 +34,7 @@ def scan(folder: Path) -> dict[str, str]:
         elif not SIDECAR_SUFFIX.fullmatch(suffix):
             others.append(name)
     if others:
-        warn(f"{folder}: ignored what is not an image in a supported format: {some(others)}")
+        warn(f"{folder}: ignored what is not an image in a supported format: {first_few(others)}")
     return images
 
 
@@ -110,7 +110,7 @@ def read_image_list(path: Path) -> dict[str, str]:
             "each line is a path relative to the list's own folder, then an optional label"
         )
     if missing:
-        warn(f"{path}: skipped lines that name no file: {some(missing)}")
+        warn(f"{path}: skipped lines that name no file: {first_few(missing)}")
     return labels
 
 

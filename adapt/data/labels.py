@@ -7,11 +7,11 @@ from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Literal, cast, get_args
 
-from adapt.console import warn
 from adapt.data.domains import Domain
 from adapt.data.finder import Finder
-from adapt.data.names import SKIP_NAME, UNKNOWN_NAME, Lookup, fold, some, suggestion, tidy
 from adapt.data.tables import Row, read_table, write_table
+from adapt.utils.console import warn
+from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, Lookup, first_few, fold, suggestion, tidy
 from serve.errors import InputError
 
 Kind = Literal["query", "audit", "given"]
@@ -123,10 +123,10 @@ def locate_labels(labels: Sequence[Label], domain: Domain, origin: str) -> list[
         example = f"; an id there looks like {domain.ids[0]!r}" if len(domain) else ""
         raise InputError(f"no id in {origin}, such as {absent[0]!r}, is in {domain.path}{example}")
     if absent:
-        warn(f"ignored ids in {origin} that are not in {domain.path}: {some(absent)}")
+        warn(f"ignored ids in {origin} that are not in {domain.path}: {first_few(absent)}")
     if changed:
         warn(
-            f"ignored ids in {origin} whose content has changed since they were labelled: {some(changed)}. "
-            "Label them again or, to keep an answer, empty its sha256."
+            f"ignored ids in {origin} whose content has changed since they were labelled: "
+            f"{first_few(changed)}. Label them again or, to keep an answer, empty its sha256."
         )
     return located

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from serve.errors import InputError
-from serve.images import UnreadableImage, decode
+from serve.inference.images import UnreadableImage, decode
 
 THREADS = 16
 BYTES_KEPT = 2**29

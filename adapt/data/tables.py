@@ -10,8 +10,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
-from adapt.files import atomic
 from serve.errors import InputError
+from serve.utils.files import atomic, read_lines
 
 SEPARATORS = "\t;|,"
 HEAD_ROWS = 50
@@ -94,16 +94,6 @@ def column_names(cells: Sequence[str]) -> list[str]:
 
 def split_line(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
-
-
-def read_lines(path: Path) -> Iterator[str]:
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            yield from file
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8'") from None
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
 
 
 def write_table(path: Path | None, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from adapt.console import warn
 from adapt.data.domains import Domain, read_domain
 from adapt.data.feature_files import is_feature_file, read_feature_file
 from adapt.data.folders import LIST_SUFFIXES, folder_label
 from adapt.data.labels import REQUIRED_COLUMNS, Label, answered_rows, locate_labels
-from adapt.data.names import SKIP_NAME, UNKNOWN_NAME, Lookup, fold, letters, some
-from adapt.data.storage import is_remote
 from adapt.data.tables import find_separator
+from adapt.utils.console import warn
+from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, Lookup, first_few, fold, letters
+from adapt.utils.storage import is_remote
 from serve.errors import InputError
 
 
@@ -31,7 +31,10 @@ def read_truth(path: Path, target: Domain, classes: Sequence[str]) -> dict[str, 
         if fold(first := truth.setdefault(target.ids[row], name)) != fold(name):
             raise InputError(f"{path} labels {target.ids[row]!r} both {first!r} and {name!r}; keep one")
     if left_out := [name for name in target.ids if name not in truth]:
-        warn(f"{path} covers {len(truth)} of the target's {len(target)} examples, and not {some(left_out)}")
+        warn(
+            f"{path} covers {len(truth)} of the target's {len(target)} examples, "
+            f"and not {first_few(left_out)}"
+        )
     report_strangers(path, truth.values(), classes)
     return truth
 
@@ -43,8 +46,8 @@ def report_strangers(path: Path, labels: Iterable[str], classes: Sequence[str]) 
     strangers = sorted(label for label in named if known.find(label) is None)
     if strangers and len(strangers) == len(named):
         warn(
-            f"{path} names none of the source's classes ({some(classes)}), so all its labels count as "
-            f"unknown ({some(strangers)}); spell them as the source does"
+            f"{path} names none of the source's classes ({first_few(classes)}), so all its labels count as "
+            f"unknown ({first_few(strangers)}); spell them as the source does"
         )
         return
     spellings = {letters(name): name for name in classes}

@@ -7,9 +7,9 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from adapt.console import progress
-from adapt.rows import Rows, sample
-from serve.runtime import open_session
+from adapt.data.rows import Rows, sample
+from adapt.utils.console import progress
+from serve.inference.runtime import open_session
 
 UNSCORED = -2
 ROWS_PER_CALL = 512

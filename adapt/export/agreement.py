@@ -14,7 +14,7 @@ from sklearn.preprocessing import normalize
 from adapt.data.domains import Domain, source_classes
 from adapt.data.embedding import embed
 from adapt.models.source import SourceClassifier
-from serve.runtime import open_session
+from serve.inference.runtime import open_session
 
 SAMPLE = 256
 LEAST_SHARE = 0.9

@@ -6,10 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from adapt import files
 from serve.errors import InputError
 from serve.handlers import MODEL_FILE, ROUTES
-from serve.model import Model
+from serve.inference.model import Model
+from serve.utils import files
 
 
 def build_archives(model: Path, folder: Path) -> list[Path]:

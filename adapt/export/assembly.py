@@ -8,9 +8,9 @@ import onnx
 from onnx import compose, helper
 from onnx.utils import Extractor
 
-from serve.drift import Reference
-from serve.images import RESIZE_RULE
-from serve.metadata import OUTPUTS, Metadata
+from serve.inference.drift import Reference
+from serve.inference.images import RESIZE_RULE
+from serve.inference.metadata import OUTPUTS, Metadata
 
 JOINT = "features"
 

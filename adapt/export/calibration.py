@@ -10,7 +10,7 @@ from onnxscript import ir
 from PIL import Image
 from sklearn.datasets import load_sample_images
 
-from serve.runtime import open_session
+from serve.inference.runtime import open_session
 
 IMAGES = 24
 

@@ -11,8 +11,8 @@ from onnxruntime import InferenceSession
 from torch import nn
 
 from serve.errors import InputError
-from serve.metadata import OUTPUTS
-from serve.runtime import open_session
+from serve.inference.metadata import OUTPUTS
+from serve.inference.runtime import open_session
 
 TOLERANCE = 1e-4
 

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from adapt.console import warn
 from adapt.data.labels import Kind, Label, parse_label
-from adapt.data.names import UNKNOWN_NAME, Lookup, did_you_mean, some, tidy
 from adapt.data.tables import Row
-from adapt.labeling.batch_log import Question
 from adapt.labeling.pictures import digest_in_name
 from adapt.labeling.pool import Example, Pool
+from adapt.utils.console import warn
+from adapt.utils.names import UNKNOWN_NAME, Lookup, did_you_mean, first_few, tidy
+from adapt.workspace.batch_log import Question
 from serve.errors import InputError
 
 FAULTS_SHOWN = 20
@@ -66,8 +66,9 @@ def resolve(entries: Sequence[Entry], pool: Pool, asked: Sequence[Question]) -> 
     faults += [_typo(rows, pool) for rows in typos.values()]
     if faults:
         advice = (
-            f"\nChoose from {some(pool.answers, shown=FAULTS_SHOWN)}. Answer {UNKNOWN_NAME!r} for none of "
-            "the classes. To add a new class, list it under `data.new_classes` in params.yaml."
+            f"\nChoose from {first_few(pool.answers, shown=FAULTS_SHOWN)}. "
+            f"Answer {UNKNOWN_NAME!r} for none of the classes. "
+            "To add a new class, list it under `data.new_classes` in params.yaml."
         )
         raise InputError(f"nothing was imported.\n{listed(faults)}{advice if typos else ''}")
     _report_absent(absent, len(entries), pool)
@@ -94,7 +95,7 @@ def _typo(entries: Sequence[Entry], pool: Pool) -> str:
 
 
 def _report_absent(absent: Sequence[str], total: int, pool: Pool) -> None:
-    names = some([name[:200] for name in absent])
+    names = first_few([name[:200] for name in absent])
     if absent and len(absent) == total:
         raise InputError(
             f"none of the answers is about an example in {pool.target.path}: {names}. "

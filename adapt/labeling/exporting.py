@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Literal
 
-from adapt.console import say
-from adapt.files import scratch
 from adapt.labeling import cvat, fiftyone
 from adapt.labeling.pictures import open_batch, pictures
 from adapt.labeling.pool import Pool
+from adapt.utils.console import say
 from serve.errors import InputError
+from serve.utils.files import scratch
 
 WRITERS = {"cvat": cvat.write, "fiftyone": fiftyone.write}
 

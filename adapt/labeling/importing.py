@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from adapt import layout
-from adapt.console import say, warn
 from adapt.data.labels import answered_rows
 from adapt.data.tables import find_separator
-from adapt.labeling import batch_log, cvat, studio_exports
+from adapt.labeling import cvat, studio_exports
 from adapt.labeling.entries import Entry, resolve
 from adapt.labeling.merge import OnConflict, merge
 from adapt.labeling.pool import Pool
-from adapt.run_record import RunRecord
+from adapt.utils.console import say, warn
+from adapt.workspace import batch_log, layout
+from adapt.workspace.run_record import RunRecord
 from serve.errors import InputError
 
 

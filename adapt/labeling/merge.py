@@ -8,11 +8,11 @@ from typing import Literal
 
 from filelock import FileLock
 
-from adapt import layout
 from adapt.data.labels import LABEL_COLUMNS, REQUIRED_COLUMNS, Label, read_labels, write_labels
 from adapt.data.tables import Row, column_names, find_separator, read_rows, read_table, write_table
 from adapt.labeling.entries import listed
 from adapt.labeling.pool import Pool
+from adapt.workspace import layout
 from serve.errors import InputError
 
 LOCK = layout.STATE / "labels.lock"

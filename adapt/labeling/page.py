@@ -4,14 +4,14 @@ import hashlib
 import os
 from pathlib import Path
 
-from adapt import layout
-from adapt.console import warn
 from adapt.data.domains import Domain
 from adapt.data.labels import LABEL_COLUMNS
-from adapt.data.names import SKIP_NAME, UNKNOWN_NAME, some
-from adapt.report.html import write_html
-from adapt.report.pictures import picture
-from adapt.run_record import Request, RunRecord
+from adapt.data.thumbnails import picture
+from adapt.utils.console import warn
+from adapt.utils.html import write_html
+from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, first_few
+from adapt.workspace import layout
+from adapt.workspace.run_record import Request, RunRecord
 
 SIDE = 800
 MAX_QUESTIONS = 500
@@ -24,7 +24,7 @@ def write_labeling_page(path: Path, record: RunRecord, target: Domain, workspace
     pictures = [picture(target, request.id, request.sha256, SIDE) for request in batch]
     missing = [request.id for request, shown in zip(batch, pictures, strict=True) if shown is None]
     if missing and target.kind == "images":
-        warn(f"{path} cannot show files that are gone or changed: {some(missing)}")
+        warn(f"{path} cannot show files that are gone or changed: {first_few(missing)}")
     searchable = len(record.classes) > len(DIGITS)
     write_html(
         path,

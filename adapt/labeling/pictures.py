@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from adapt import layout
-from adapt.batch_file import shown_guess
-from adapt.console import progress, warn
 from adapt.data.labels import read_labels
-from adapt.labeling.batch_log import remember
+from adapt.data.thumbnails import picture
 from adapt.labeling.pool import Pool
-from adapt.report.pictures import picture
-from adapt.run_record import Request, RunRecord
+from adapt.utils.console import progress, warn
+from adapt.workspace import layout
+from adapt.workspace.batch_file import shown_guess
+from adapt.workspace.batch_log import remember
+from adapt.workspace.run_record import Request, RunRecord
 from serve.errors import InputError
 
 LONGEST_SIDE = 1280

@@ -7,14 +7,14 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from typing import NamedTuple, Self
 
-from adapt import layout
-from adapt.config import load_params
+from adapt.config.params import load_params
 from adapt.data.domains import Domain
 from adapt.data.finder import Finder
-from adapt.data.names import SKIP_NAME, UNKNOWN_NAME, Lookup, fold
-from adapt.files import file_digest
-from adapt.inputs import read_inputs
-from adapt.stages import handoff
+from adapt.data.inputs import read_inputs
+from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, Lookup, fold
+from adapt.workspace import layout
+from adapt.workspace.root import Workspace
+from serve.utils.files import file_digest
 
 
 class Example(NamedTuple):
@@ -31,8 +31,8 @@ class Pool:
     @classmethod
     def load(cls) -> Self:
         data = load_params(layout.PARAMS).data
-        if layout.CLASSES.is_file() and (target := handoff.manifest("target")):
-            classes = handoff.classes()
+        if layout.CLASSES.is_file() and (target := Workspace().manifest("target")):
+            classes = Workspace().classes()
         else:
             inputs = read_inputs(data)
             target, classes = inputs.target, inputs.classes

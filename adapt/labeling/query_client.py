@@ -8,11 +8,11 @@ from pathlib import Path
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from adapt.console import warn
+from adapt.utils.console import warn
 from serve.errors import InputError
 from serve.gateway.clients import base_url, is_loopback, options, secret
 from serve.gateway.keys import server_headers
-from serve.schemas import EmbeddedItem, FailedItem
+from serve.handlers.schemas import EmbeddedItem, FailedItem
 
 PAUSES = (1, 2, 4, 8, 15, 30)
 """Seconds before each new try."""

@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adapt.console import progress, say, warn
 from adapt.data.folders import find_images
-from adapt.data.names import UNKNOWN_NAME, encodable, some
 from adapt.data.tables import write_table
-from adapt.files import file_digest
 from adapt.labeling.query_client import Outcome, QueryClient
+from adapt.utils.console import progress, say, warn
+from adapt.utils.names import UNKNOWN_NAME, encodable, first_few
 from serve.errors import InputError
-from serve.schemas import MAX_ITEMS, MAX_REQUEST_BYTES, FailedItem
-from serve.selection import select_batch
+from serve.handlers.schemas import MAX_ITEMS, MAX_REQUEST_BYTES, FailedItem
+from serve.inference.selection import select_batch
+from serve.utils.files import file_digest
 
 COLUMNS = ("id", "label", "rank", "guess", "known_score", "query_score", "error", "sha256")
 """`label` stays empty, so that the table can be filled in and imported."""
@@ -50,7 +50,7 @@ def score_folder(folder: Path, client: QueryClient, select: int, output: Path | 
     rows = ((ids[row], "", ranks.get(row), *scores[row], _digest(files[row])) for row in order)
     write_table(output, COLUMNS, rows)
     if failed:
-        warn(f"{len(failed)} of {len(ids)} got no score; see the error column of {some(failed)}")
+        warn(f"{len(failed)} of {len(ids)} got no score; see the error column of {first_few(failed)}")
     say(f"Selected {len(picks)} of {len(ids)} with model {client.model_version}.")
 
 

@@ -6,20 +6,20 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from adapt import dvc_lock, layout
-from adapt.batch_file import unimported
-from adapt.budget import spent
-from adapt.config import Params, load_params
+from adapt.config.params import Params, load_params
 from adapt.data.domains import Domain
 from adapt.data.folders import scan
 from adapt.data.labels import Label, read_labels
-from adapt.data.names import some, suggestion
-from adapt.data.storage import as_path, is_remote
 from adapt.evaluation.results import Results
 from adapt.labeling.pool import Pool
-from adapt.run_record import RunRecord
-from adapt.stages import handoff
-from serve.record import Record
+from adapt.query.budget import spent
+from adapt.utils.names import first_few, suggestion
+from adapt.utils.storage import as_path, is_remote
+from adapt.workspace import dvc_lock, layout
+from adapt.workspace.batch_file import unimported
+from adapt.workspace.root import Workspace
+from adapt.workspace.run_record import RunRecord
+from serve.releases.record import Record
 
 LAST_OUTPUTS = (layout.MODEL, layout.REPORT, layout.LABELING_PAGE, *layout.ARCHIVES)
 SERVE = (
@@ -47,7 +47,7 @@ def describe() -> Iterator[RenderableType]:
 
     yield _progress(record, list(answers.values()))
     if unreadable:
-        yield f"Left out of the target, since they cannot be read: {some(unreadable.ids)}."
+        yield f"Left out of the target, since they cannot be read: {first_few(unreadable.ids)}."
     if results:
         yield from _figures(results, record, params)
     yield _live_release()
@@ -67,9 +67,9 @@ def describe() -> Iterator[RenderableType]:
     elif unfitted:
         yield f"Next: run `dvc repro`. Changes in {layout.LABELS} that are not fitted yet: {unfitted}."
     elif changed := dvc_lock.changed_parameters():
-        yield f"Next: run `dvc repro`, since {layout.PARAMS} has changed: {some(changed)}."
+        yield f"Next: run `dvc repro`, since {layout.PARAMS} has changed: {first_few(changed)}."
     elif changed := _changed_images(params, pool.target):
-        yield f"Next: run `dvc repro`, since images were added, moved or removed: {some(changed)}."
+        yield f"Next: run `dvc repro`, since images were added, moved or removed: {first_few(changed)}."
     elif not (results and all(file.is_file() for file in LAST_OUTPUTS)) or dvc_lock.has_stale_stage():
         yield "Next: run `dvc repro`. The last run has not finished."
     elif record.batch:
@@ -94,13 +94,13 @@ def _live_release() -> str:
 
 def _unreadable(target: Domain) -> Domain:
     """What `embed` has skipped. Its warnings scroll by, and only in the run that meets the files."""
-    readable = set((embedded.domain if (embedded := handoff.embedded("target")) else target).digests)
+    readable = set((embedded.domain if (embedded := Workspace().embedded("target")) else target).digests)
     return target.take([row for row, digest in enumerate(target.digests) if digest not in readable])
 
 
 def _usable_labels(pool: Pool, unreadable: Domain) -> dict[str, Label]:
     """labels.csv by picture, less the examples that no model is fitted on: unreadable or in the test set."""
-    test = handoff.manifest("test")
+    test = Workspace().manifest("test")
     unusable = {*unreadable.digests, *(test.digests if test else ())}
     labels: dict[str, Label] = {}
     for label in read_labels(layout.LABELS):

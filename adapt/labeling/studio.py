@@ -8,12 +8,12 @@ from typing import Any
 
 import httpx
 
-from adapt.console import say
-from adapt.data.names import suggestion
 from adapt.labeling.entries import Entry
 from adapt.labeling.pictures import Picture, attributes, open_batch, pictures
 from adapt.labeling.pool import Pool
 from adapt.labeling.studio_exports import TASKS, Task, from_tasks
+from adapt.utils.console import say
+from adapt.utils.names import suggestion
 from serve.errors import InputError
 from serve.gateway.clients import StudioAuth, base_url, options
 from serve.gateway.label_config import LabelConfig

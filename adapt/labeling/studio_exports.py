@@ -9,10 +9,11 @@ from urllib.parse import unquote
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from adapt.data.names import SKIP_NAME
-from adapt.data.tables import find_separator, read_lines, read_table
+from adapt.data.tables import find_separator, read_table
 from adapt.labeling.entries import Entry
+from adapt.utils.names import SKIP_NAME
 from serve.errors import InputError
+from serve.utils.files import read_lines
 
 ID_KEY = "acclimate_id"
 """In a task's data. A flat export's `id` is the task's own number."""

@@ -6,12 +6,12 @@ from typing import ClassVar
 
 from torch import nn
 
+from adapt.config.base import Settings
 from adapt.models.network import Cut, Evidence, Network
 from adapt.openset.entropy import fixed_entropy
 from adapt.query.base import Query
 from adapt.query.uncertainty import margin
-from adapt.settings import Settings
-from adapt.task import Task
+from adapt.training.task import Task
 
 
 class Need(Enum):
@@ -41,7 +41,7 @@ class Method(Settings, frozen=True):
     def fit(self, task: Task) -> Network:
         """The final network for the answers so far."""
 
-    def scout(self, task: Task) -> Network | None:
+    def query_model(self, task: Task) -> Network | None:
         """The network that picks the next batch, for a method in which that is not the final one."""
         return None
 

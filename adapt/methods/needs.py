@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from adapt.data.names import some
 from adapt.methods.base import Method, Need
+from adapt.utils.names import first_few
 from serve.errors import InputError
 
 
@@ -35,11 +35,11 @@ def check_needs(name: str, method: Method, data: Situation) -> None:
     elif Need.FROZEN_BACKBONE in needs and data.finetune:
         reason = "works on fixed features; set backbone.finetune to false"
     elif Need.SOURCE_OF_EVERY_CLASS in needs and data.new_classes:
-        reason = f"cannot learn a class that the source lacks ({some(list(data.new_classes))}); use auto"
+        reason = f"cannot learn a class that the source lacks ({first_few(list(data.new_classes))}); use auto"
     elif Need.LABEL_IN_EVERY_CLASS in needs and data.unlabelled_classes:
         reason = (
             f"needs a labelled target example of every class, and has none of "
-            f"{some(list(data.unlabelled_classes))}; add them to labels.csv, or use --shots"
+            f"{first_few(list(data.unlabelled_classes))}; add them to labels.csv, or use --shots"
         )
     elif data.known_loss and not method.honours_known_loss:
         reason = "cannot aim at open_set.known_loss; set open_set.threshold, or use auto"

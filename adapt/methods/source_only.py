@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from adapt.methods.base import Method, Need
 from adapt.models.network import Network
-from adapt.task import Task
+from adapt.training.task import Task
 
 
 class SourceOnly(Method, frozen=True):

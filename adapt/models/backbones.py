@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from safetensors.torch import load_model, save_model
 from torch import Tensor, nn
 
-from adapt.config import SMALL_CNN
+from adapt.config.params import SMALL_CNN
 from serve.errors import InputError
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)

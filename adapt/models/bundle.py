@@ -1,5 +1,6 @@
 """The source model on disk: a folder that can be handed to someone who may not have the source data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -9,11 +10,11 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import nn
 
-from adapt.data.storage import local_path
+from adapt.data.source_model import DESCRIPTION_FILE, Description, describe_source_model, is_bundle
 from adapt.models.backbones import Backbone, load_backbone, pretrained_backbone
-from adapt.models.description import DESCRIPTION_FILE, Description, describe_source_model, is_bundle
 from adapt.models.network import Network
 from adapt.models.source import SourceClassifier
+from adapt.utils.storage import local_path
 from serve.errors import InputError
 
 WEIGHTS_FILE = "classifier.safetensors"
@@ -25,6 +26,7 @@ class Bundle:
     classifier: SourceClassifier
     backbone: Backbone | None
     """None for a model of feature files, and when it was not asked for."""
+    columns: Sequence[str] = ()
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -35,6 +37,7 @@ class Bundle:
             classes=self.classes,
             input="images" if self.backbone else "features",
             imported=self.classifier.imported,
+            columns=list(self.columns),
         )
         (folder / DESCRIPTION_FILE).write_text(description.model_dump_json(indent=2), encoding="utf-8")
 
@@ -57,7 +60,7 @@ class Bundle:
                 f"the source model {folder} has {classes} outputs but {len(description.classes)} classes in "
                 f"{DESCRIPTION_FILE}; name each output there, and add others as data.new_classes"
             )
-        return cls(description.classes, classifier, backbone)
+        return cls(description.classes, classifier, backbone, description.columns)
 
     def network(self, classes: list[str]) -> Network:
         """The model, with its outputs in the order of `classes`, which may hold more than its own."""

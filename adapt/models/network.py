@@ -6,8 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from adapt.openset.criteria import confidence, consistency, entropy
-from adapt.rows import UNKNOWN
+from adapt.data.rows import UNKNOWN
+from adapt.models.criteria import confidence, consistency, entropy
 
 
 class Evidence(NamedTuple):

@@ -2,16 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from adapt.registry import Registry
+from adapt.config import choices
+from adapt.utils.registry import Registry
 
 if TYPE_CHECKING:
     from adapt.openset.base import Rule
 
-RULES: "Registry[Rule]" = Registry(
-    "an open-set rule",
-    {
-        "entropy": "adapt.openset.entropy:fixed_entropy",
-        "entropy-split": "adapt.openset.entropy:entropy_split",
-        "self-tuned": "adapt.openset.self_tuned:self_tuned",
-    },
-)
+RULES: "Registry[Rule]" = choices.RULES

@@ -2,20 +2,20 @@
 
 from torch import Tensor
 
+from adapt.models.criteria import entropy
 from adapt.models.network import Cut, Evidence
-from adapt.openset.criteria import entropy
 
 MAX_ITERATIONS = 300
 
 
-def certainty(evidence: Evidence) -> Tensor:
+def entropy_score(evidence: Evidence) -> Tensor:
     """1 − E, where E = −Σ_k p_k ln p_k / ln K."""
     return 1 - entropy(evidence.probabilities.unsqueeze(1))
 
 
 def fixed_entropy(pool: Evidence) -> Cut:
     """Unknown if E > 0.5."""
-    return Cut(certainty, 0.5)
+    return Cut(entropy_score, 0.5)
 
 
 def two_means_threshold(entropies: Tensor) -> float:
@@ -39,4 +39,4 @@ def two_means_threshold(entropies: Tensor) -> float:
 
 def entropy_split(pool: Evidence) -> Cut:
     """Unknown if E > δ, where δ splits the pool's entropies in two. It splits a pool with no unknowns too."""
-    return Cut(certainty, 1 - two_means_threshold(1 - certainty(pool)))
+    return Cut(entropy_score, 1 - two_means_threshold(1 - entropy_score(pool)))

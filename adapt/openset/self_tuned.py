@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
+from adapt.models.criteria import multi_criteria_score
 from adapt.models.network import Cut, Evidence
-from adapt.openset.criteria import multi_criteria_score
 
 
 def known_mass(evidence: Evidence) -> Tensor:

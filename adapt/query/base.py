@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from adapt.models.network import Evidence
-from adapt.task import Answers
+from adapt.training.task import Answers
 
 
 @dataclass(frozen=True)

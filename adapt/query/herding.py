@@ -1,7 +1,7 @@
 """A batch that is uncertain and varied, chosen as the server's query route chooses it."""
 
 from adapt.query.base import Query
-from serve.selection import select_batch
+from serve.inference.selection import select_batch
 
 
 def herding(query: Query, count: int) -> list[int]:

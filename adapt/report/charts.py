@@ -11,12 +11,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
+from adapt.data.rows import UNKNOWN, sample
+from adapt.data.thumbnails import data_uri
 from adapt.evaluation.results import TITLES, Comparison
 from adapt.report.findings import Findings
 from adapt.report.galleries import Group
 from adapt.report.geometry import Points, flatten
-from adapt.report.pictures import data_uri
-from adapt.rows import UNKNOWN, sample
 
 INK, MUTED, LINE, GREY, BLUE, ORANGE = "#1b2230", "#5d6778", "#e3e6ec", "#b4bbc8", "#2b5fd9", "#d9730d"
 

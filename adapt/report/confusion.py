@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple, Self
 
+from adapt.data.rows import UNKNOWN
 from adapt.evaluation.scores import Scores
-from adapt.rows import UNKNOWN
 
 MAX_CLASSES = 31
 MAX_MISTAKES = 8

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from adapt.data.embedded import Embedded
-from adapt.data.names import UNKNOWN_NAME
+from adapt.data.rows import UNKNOWN
 from adapt.evaluation.results import Results
 from adapt.evaluation.scores import Scores
-from adapt.rows import UNKNOWN
-from adapt.run_record import RunRecord
+from adapt.utils.names import UNKNOWN_NAME
+from adapt.workspace.run_record import RunRecord
 
 
 @dataclass(frozen=True)

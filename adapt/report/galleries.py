@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from adapt.data.labels import Label
+from adapt.data.rows import UNKNOWN, Rows, sample
+from adapt.data.thumbnails import Picture, picture
 from adapt.report.findings import Findings
 from adapt.report.geometry import group_by_likeness
-from adapt.report.pictures import Picture, picture
-from adapt.rows import UNKNOWN, Rows, sample
 
 SIDE = 144
 MAX_ASKED = 120

@@ -11,7 +11,7 @@ from sklearn.metrics import silhouette_score
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from adapt.rows import Rows
+from adapt.data.rows import Rows
 
 Points = NDArray[np.floating[Any]]
 

@@ -5,12 +5,12 @@ from pathlib import Path
 from matplotlib import style
 from threadpoolctl import threadpool_limits
 
-from adapt import layout
+from adapt.data.rows import UNKNOWN
 from adapt.report import charts, galleries
 from adapt.report.confusion import Confusion
 from adapt.report.findings import Findings
-from adapt.report.html import write_html
-from adapt.rows import UNKNOWN
+from adapt.utils.html import write_html
+from adapt.workspace import layout
 
 
 def write_report(path: Path, findings: Findings) -> None:

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from adapt.registry import Registry
+from adapt.utils.registry import Registry
 
 if TYPE_CHECKING:
-    from adapt.config import Params
+    from adapt.config.params import Params
 
 NAMES = (
     "fingerprint",

@@ -6,38 +6,38 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from adapt import layout
-from adapt.batch_file import refuse_to_lose_answers, write_batch
-from adapt.budget import Budget
-from adapt.config import OpenSet, Params
-from adapt.console import say, warn
+from adapt.active.algorithm import Algorithm, Fitted
+from adapt.active.rounds import Step, draw_shots, is_finished, next_batch, simulate
+from adapt.config.params import OpenSet, Params
+from adapt.data.inputs import warn_of_unequal_sizes
 from adapt.data.labels import read_labels
-from adapt.data.names import some
 from adapt.data.tables import write_table
-from adapt.files import write_whole
-from adapt.inputs import warn_of_unequal_sizes
-from adapt.learner import Fitted, Learner
 from adapt.methods.base import Need
 from adapt.methods.needs import Situation
 from adapt.methods.source_only import SourceOnly
-from adapt.rounds import Step, draw_shots, is_finished, next_batch, simulate
-from adapt.run_record import Request, RunRecord
-from adapt.stages import handoff
+from adapt.query.budget import Budget
 from adapt.stages.checks import check_method
 from adapt.stages.setup import Setup
-from adapt.task import Answer, Answers
-from serve.drift import Reference
+from adapt.training.task import Answer, Answers
+from adapt.utils.console import say, warn
+from adapt.utils.names import first_few
+from adapt.workspace import layout
+from adapt.workspace.batch_file import refuse_to_lose_answers, write_batch
+from adapt.workspace.root import Workspace
+from adapt.workspace.run_record import Request, RunRecord
+from serve.inference.drift import Reference
+from serve.utils.files import write_whole
 
 
 def run(params: Params) -> None:
     situation = check_method(params)
-    learner = Learner.of(params.method, params.query.strategy)
-    setup, truth = Setup.load(params), handoff.truth()
-    task, ledger = setup.task, setup.ledger
+    algorithm = Algorithm.of(params.method, params.query.strategy)
+    setup, truth = Setup.load(params), Workspace().truth()
+    task, index = setup.task, setup.index
     budget = Budget.of(params.query, len(task.pool))
-    answers = ledger.answers(read_labels(layout.LABELS))
+    answers = index.answers(read_labels(layout.LABELS))
     _warn_of_the_data(situation, is_simulated=bool(truth))
-    _warn_of_the_budget(budget, len(answers), params.method.name, learner.method.most_answers)
+    _warn_of_the_budget(budget, len(answers), params.method.name, algorithm.method.most_answers)
     if len(task.pool) > task.sample_size:
         say(
             f"Of the pool's {len(task.pool):,} examples, each round fits on the answers and a sample of "
@@ -47,9 +47,9 @@ def run(params: Params) -> None:
         answers = _with_shots(answers, setup, params.query.shots, truth)
 
     if truth:
-        steps = simulate(learner, task, budget, ledger.oracle(truth), answers)
+        steps = simulate(algorithm, task, budget, index.oracle(truth), answers)
     else:
-        steps = _replay(learner, setup, answers)
+        steps = _replay(algorithm, setup, answers)
     history: dict[str, list[object]] = {"labels": [], **{role: [] for role in setup.scored}}
     for step in steps:
         say(f"Fitted {params.method.name} on {len(Answers.of(step.answers))} labels")
@@ -58,12 +58,12 @@ def run(params: Params) -> None:
             history[role].append(step.model.predict(samples.features(step.model.backbone)).cpu().numpy())
 
     record = RunRecord(
-        classes=ledger.classes,
+        classes=index.classes,
         method=params.method.name,
         simulated=bool(truth),
-        budget=budget if learner.method.takes_labels else Budget(0, budget.rounds),
-        answers=[ledger.label(answer) for answer in step.answers],
-        batch=_requests(learner, setup, step, budget),
+        budget=budget if algorithm.method.takes_labels else Budget(0, budget.rounds),
+        answers=[index.label(answer) for answer in step.answers],
+        batch=_requests(algorithm, setup, step, budget),
     )
     _write_models(setup, step.model)
     arrays = {name: np.array(values) for name, values in history.items()}
@@ -75,9 +75,7 @@ def _warn_of_the_data(data: Situation, *, is_simulated: bool) -> None:
     warn_of_unequal_sizes(data.source_size, data.target_size)
     empty = [name for name in data.new_classes if name in data.unlabelled_classes]
     if empty and not is_simulated:
-        warn(
-            f"{layout.LABELS} has no example of {some(empty)}; the model cannot learn a new class without one"
-        )
+        warn(f"{layout.LABELS} has no example of {first_few(empty)}; a new class needs one")
 
 
 def _warn_of_the_budget(budget: Budget, answers: int, method: str, most: int | None) -> None:
@@ -88,42 +86,42 @@ def _warn_of_the_budget(budget: Budget, answers: int, method: str, most: int | N
 
 
 def _with_shots(answers: list[Answer], setup: Setup, shots: int, truth: dict[str, str]) -> list[Answer]:
-    classes = setup.ledger.classes
-    drawn = draw_shots(setup.ledger.oracle(truth), len(setup.task.pool), len(classes), shots)
+    classes = setup.index.classes
+    drawn = draw_shots(setup.index.oracle(truth), len(setup.task.pool), len(classes), shots)
     counts = np.bincount([answer.label for answer in drawn], minlength=len(classes))
     if short := [name for name, count in zip(classes, counts, strict=True) if count < shots]:
-        warn(f"the target has fewer than {shots} examples of {some(short)}")
+        warn(f"the target has fewer than {shots} examples of {first_few(short)}")
     answered = {answer.row for answer in answers}
     return answers + [answer for answer in drawn if answer.row not in answered]
 
 
-def _replay(learner: Learner, setup: Setup, answers: Sequence[Answer]) -> Iterator[Step]:
+def _replay(algorithm: Algorithm, setup: Setup, answers: Sequence[Answer]) -> Iterator[Step]:
     """The model for a person's answers; before it, where a test set can score them, those of past rounds."""
     task = setup.task
-    needs_every_class = Need.LABEL_IN_EVERY_CLASS in learner.method.needs()
+    needs_every_class = Need.LABEL_IN_EVERY_CLASS in algorithm.method.needs()
     if "test" in setup.scored and not task.finetune and not needs_every_class:
         for number in sorted({answer.round for answer in answers if answer.kind != "given"}):
             earlier = [answer for answer in answers if answer.round < number or answer.kind == "given"]
-            yield Step(earlier, learner.fit(task.with_answers(earlier)))
-    yield Step(list(answers), learner.fit(task.with_answers(answers)))
+            yield Step(earlier, algorithm.fit(task.with_answers(earlier)))
+    yield Step(list(answers), algorithm.fit(task.with_answers(answers)))
 
 
-def _requests(learner: Learner, setup: Setup, last: Step, budget: Budget) -> list[Request]:
-    task, ledger = setup.task, setup.ledger
-    if is_finished(learner, task, last.answers, budget):
+def _requests(algorithm: Algorithm, setup: Setup, last: Step, budget: Budget) -> list[Request]:
+    task, index = setup.task, setup.index
+    if is_finished(algorithm, task, last.answers, budget):
         return []
-    picker = learner.scout(task.with_answers(last.answers)) or last.model
-    questions = next_batch(learner, task, last.answers, budget, picker)
+    picker = algorithm.query_model(task.with_answers(last.answers)) or last.model
+    questions = next_batch(algorithm, task, last.answers, budget, picker)
     batch = task.pool.take(torch.tensor([question.row for question in questions]))
     with torch.no_grad():
         outputs = last.model.head(batch.features(last.model.backbone))
     return [
         Request(
-            id=ledger.pool.ids[row],
-            sha256=ledger.pool.digests[row],
+            id=index.pool.ids[row],
+            sha256=index.pool.digests[row],
             round=number,
             kind=kind,
-            guess=ledger.name(int(outputs.label[at])),
+            guess=index.name(int(outputs.label[at])),
             confidence=float(outputs.probabilities[at].max()),
             known_score=float(outputs.known_score[at]),
             query_score=float(outputs.query_score[at]),
@@ -137,7 +135,7 @@ def _write_models(setup: Setup, model: Fitted) -> None:
     setup.save_graphs(model, layout.FINAL)
     if setup.source_model_fits_target:
         plain = replace(setup.task, open_set=OpenSet(enabled=setup.task.open_set.enabled))
-        setup.save_graphs(Learner(SourceOnly()).fit(plain), layout.SOURCE_ONLY)
+        setup.save_graphs(Algorithm(SourceOnly()).fit(plain), layout.SOURCE_ONLY)
     setup.save_parity_sample(model, layout.PARITY_SAMPLE)
     layout.POOL_REFERENCE.write_text(Reference.of(model.evidence.embedding.cpu().numpy()).model_dump_json())
 

@@ -5,24 +5,24 @@ import os
 import numpy as np
 import onnx
 
-from adapt import layout
-from adapt.config import SMALL_CNN, Params
-from adapt.console import say, warn
+from adapt.active.pool import Sampler
+from adapt.config.params import SMALL_CNN, Params
 from adapt.data.domains import Domain, source_classes
 from adapt.data.embedded import Embedded
-from adapt.experiment import Sampler
 from adapt.export.agreement import by_classifier, by_nearest_class, measure_agreement
 from adapt.export.calibration import calibration_images
 from adapt.export.quantisation import quantise
 from adapt.export.tracing import trace_backbone
-from adapt.layout import FP32_GRAPH, SERVED_GRAPH
 from adapt.models.backbones import Backbone, pretrained_backbone, small_cnn
 from adapt.models.bundle import Bundle
-from adapt.source_training import trained_small_cnn
-from adapt.stages import handoff
-from adapt.training import torch_device
+from adapt.training.optimisation import torch_device
+from adapt.training.source import trained_small_cnn
+from adapt.utils.console import say, warn
+from adapt.workspace import layout
+from adapt.workspace.layout import FP32_GRAPH, SERVED_GRAPH
+from adapt.workspace.root import Workspace, write_nothing
 from serve.errors import InputError
-from serve.images import UnreadableImage, decode
+from serve.inference.images import UnreadableImage, decode
 
 LEAST_WEIGHTS_FOR_INT8 = 1_000_000
 """A smaller network takes less time than decoding its image."""
@@ -31,7 +31,7 @@ LEAST_WEIGHTS_FOR_INT8 = 1_000_000
 def run(params: Params) -> None:
     backbone = _backbone(params)
     if backbone is None:
-        handoff.write_nothing(layout.BACKBONE)
+        write_nothing(layout.BACKBONE)
         return
     wants_int8 = _wants_int8(params, backbone)
     say(f"Exporting {backbone.spec.name} to ONNX")
@@ -59,7 +59,7 @@ def _wants_int8(params: Params, backbone: Backbone) -> bool:
 
 def _int8_passes(params: Params) -> bool:
     """Decided before anything is fitted, so that a model is fitted on the features that it will get."""
-    source, target = handoff.manifest("source"), handoff.manifest("target")
+    source, target = Workspace().manifest("source"), Workspace().manifest("target")
     assert target is not None
     if source is None:
         label = by_classifier(Bundle.load(str(params.data.source_model), with_backbone=False).classifier)
@@ -76,7 +76,7 @@ def _int8_passes(params: Params) -> bool:
 
 
 def _backbone(params: Params) -> Backbone | None:
-    settings, source = params.backbone, handoff.manifest("source")
+    settings, source = params.backbone, Workspace().manifest("source")
     if source is None:
         return Bundle.load(str(params.data.source_model)).backbone
     if source.kind == "features":

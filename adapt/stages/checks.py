@@ -1,19 +1,19 @@
 """Whether the chosen method can work on the workspace's data, decided before anything is trained."""
 
-from adapt import layout
-from adapt.config import Params
+from adapt.active.algorithm import Algorithm
+from adapt.config.params import Params
 from adapt.data.domains import source_classes
 from adapt.data.labels import match_labels, read_labels
-from adapt.learner import Learner
+from adapt.data.source_model import describe_source_model
 from adapt.methods.needs import Situation, check_needs
 from adapt.models.bundle import Bundle
-from adapt.models.description import describe_source_model
-from adapt.stages import handoff
+from adapt.workspace import layout
+from adapt.workspace.root import Workspace
 from serve.errors import InputError
 
 
 def check_method(params: Params) -> Situation:
-    classes, source, target = handoff.classes(), handoff.embedded("source"), handoff.target()
+    classes, source, target = Workspace().classes(), Workspace().embedded("source"), Workspace().target()
     on_features, model = target.domain.kind == "features", str(params.data.source_model)
     if params.backbone.finetune and on_features:
         raise InputError("feature files have no backbone to fine-tune; set backbone.finetune to false")
@@ -22,12 +22,12 @@ def check_method(params: Params) -> Situation:
         source_size = source.features.shape[1] if source else Bundle.load(model).classifier.feature_size
     known = source_classes(source.domain) if source else describe_source_model(model).classes
     answers = match_labels(read_labels(layout.LABELS), target.domain, classes)
-    test = handoff.manifest("test")
+    test = Workspace().manifest("test")
     held_out = set(test.digests if test else ())
     usable = (answer for row, answer in answers.items() if target.domain.digests[row] not in held_out)
     labelled = {answer.label for answer in usable if answer.kind != "audit"}
     if params.query.shots:
-        labelled.update(handoff.truth().values())
+        labelled.update(Workspace().truth().values())
     situation = Situation(
         has_source_data=source is not None,
         source_size=source_size,
@@ -37,5 +37,5 @@ def check_method(params: Params) -> Situation:
         finetune=params.backbone.finetune,
         known_loss=params.open_set.known_loss is not None,
     )
-    check_needs(params.method.name, Learner.of(params.method).method, situation)
+    check_needs(params.method.name, Algorithm.of(params.method).method, situation)
     return situation

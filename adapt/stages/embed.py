@@ -1,18 +1,18 @@
 """Computes each example's features once, with the graph that will serve them."""
 
-from adapt import layout
-from adapt.config import Params
+from adapt.config.params import Params
 from adapt.data.embedded import Embedded
 from adapt.data.embedding import embed_into
-from adapt.stages import handoff
-from serve.runtime import device_for_int8
+from adapt.workspace import layout
+from adapt.workspace.root import ROLES, Workspace, write_nothing
+from serve.inference.runtime import device_for_int8
 
 
 def run(params: Params) -> None:
-    for role in handoff.ROLES:
+    for role in ROLES:
         folder = layout.FEATURES / role
-        if (domain := handoff.manifest(role)) is None:
-            handoff.write_nothing(folder)
+        if (domain := Workspace().manifest(role)) is None:
+            write_nothing(folder)
         elif domain.kind == "features":
             Embedded(domain, domain.features()).save(folder)
         else:

@@ -7,23 +7,23 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from adapt import layout
-from adapt.config import Params
-from adapt.console import console, say
+from adapt.config.params import Params
 from adapt.data.embedded import Embedded
 from adapt.data.embedding import embed
-from adapt.data.names import SKIP_NAME, Lookup
+from adapt.data.rows import UNKNOWN
 from adapt.data.tables import write_table
 from adapt.evaluation.estimate import audit_estimate
 from adapt.evaluation.metrics import calibration_error, score
 from adapt.evaluation.results import Comparison, Figures, Results
 from adapt.evaluation.scores import UNSCORED, Scores, curve_rows
 from adapt.export.assembly import head_of
-from adapt.files import write_whole
-from adapt.rows import UNKNOWN
-from adapt.run_record import RunRecord
-from adapt.stages import handoff
-from serve.metadata import Metadata
+from adapt.utils.console import console, say
+from adapt.utils.names import SKIP_NAME, Lookup
+from adapt.workspace import layout
+from adapt.workspace.root import Workspace
+from adapt.workspace.run_record import RunRecord
+from serve.inference.metadata import Metadata
+from serve.utils.files import write_whole
 
 Labels = NDArray[np.int64]
 
@@ -32,7 +32,7 @@ CURVE_COLUMNS = ("labels", "called_unknown", "accuracy", "hos")
 
 def run(params: Params) -> None:
     record, model = RunRecord.load(layout.RUN), onnx.load(layout.MODEL)
-    head, target, test = head_of(model), handoff.target(), handoff.embedded("test")
+    head, target, test = head_of(model), Workspace().target(), Workspace().embedded("test")
     parts = {role: part for role, part in (("target", target), ("test", test)) if part}
     scores = {
         role: Scores.of(head, _features(layout.FINAL, part, params), _truth(role, part, record))
@@ -66,7 +66,7 @@ def _features(folder: Path, examples: Embedded, params: Params) -> NDArray[np.fl
 
 def _truth(role: str, examples: Embedded, record: RunRecord) -> Labels:
     """UNSCORED where there is no truth, and for every copy of an example that was asked about."""
-    domain, known = examples.domain, handoff.truth() if role == "target" else {}
+    domain, known = examples.domain, Workspace().truth() if role == "target" else {}
     labels = domain.labels or [known.get(name, SKIP_NAME) for name in domain.ids]
     asked = {answer.sha256 for answer in record.answers}
     pairs = zip(labels, domain.digests, strict=True)

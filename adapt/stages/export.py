@@ -6,18 +6,18 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from adapt import layout
-from adapt.config import Params
-from adapt.console import say, warn
+from adapt.config.params import Params
 from adapt.export.agreement import by_head, measure_agreement
 from adapt.export.assembly import assemble
 from adapt.export.parity import check_batches, check_parity
-from adapt.files import write_whole
-from adapt.layout import FP32_GRAPH, SERVED_GRAPH
 from adapt.models.backbones import read_spec
-from adapt.run_record import RunRecord
-from adapt.stages import handoff
-from serve.drift import Reference
+from adapt.utils.console import say, warn
+from adapt.workspace import layout
+from adapt.workspace.layout import FP32_GRAPH, SERVED_GRAPH
+from adapt.workspace.root import Workspace
+from adapt.workspace.run_record import RunRecord
+from serve.inference.drift import Reference
+from serve.utils.files import write_whole
 
 
 def run(params: Params) -> None:
@@ -52,7 +52,7 @@ def run(params: Params) -> None:
 
 def _agreement(head: onnx.ModelProto) -> dict[str, float]:
     """The `backbone` stage's check again, now with the adapted model's own labels and today's target."""
-    agreement = measure_agreement(by_head(head), handoff.target().domain, FP32_GRAPH, SERVED_GRAPH)
+    agreement = measure_agreement(by_head(head), Workspace().target().domain, FP32_GRAPH, SERVED_GRAPH)
     if agreement.is_enough:
         say(f"With the adapted model, {agreement}.")
     else:

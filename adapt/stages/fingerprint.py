@@ -8,14 +8,14 @@ from pathlib import Path
 
 import adapt
 import serve
-from adapt import layout
-from adapt.batch_file import refuse_to_lose_answers
-from adapt.config import SMALL_CNN, Params
+from adapt.config.params import SMALL_CNN, Params
 from adapt.data.folders import LIST_SUFFIXES, read_image_list, scan, stamp
-from adapt.data.storage import is_remote, local_path
-from adapt.files import file_digest
-from adapt.inputs import locate
+from adapt.data.inputs import locate
+from adapt.utils.storage import is_remote, local_path
+from adapt.workspace import layout
+from adapt.workspace.batch_file import refuse_to_lose_answers
 from serve.errors import InputError
+from serve.utils.files import file_digest
 
 
 def run(params: Params) -> None:

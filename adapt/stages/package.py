@@ -1,8 +1,8 @@
 """Packs the model for TorchServe."""
 
-from adapt import layout
-from adapt.config import Params
+from adapt.config.params import Params
 from adapt.export.archives import build_archives
+from adapt.workspace import layout
 
 
 def run(params: Params) -> None:

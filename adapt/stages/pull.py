@@ -1,12 +1,12 @@
 """Finds or downloads the data, and lists every example with a hash of its content."""
 
-from adapt.config import Params
-from adapt.console import say
-from adapt.inputs import read_inputs
-from adapt.stages import handoff
+from adapt.config.params import Params
+from adapt.data.inputs import read_inputs
+from adapt.utils.console import say
+from adapt.workspace.root import Workspace
 
 
 def run(params: Params) -> None:
     inputs = read_inputs(params.data)
-    handoff.write_inputs(inputs)
+    Workspace().write_inputs(inputs)
     say(inputs.summary())

@@ -12,14 +12,14 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from safetensors import SafetensorError
 
-from adapt.checkpoints import keeping_checkpoints
-from adapt.config import Params, read_yaml
+from adapt.config.params import Params, read_yaml
 from adapt.data.cache import cache_dir
-from adapt.files import file_digest
-from adapt.layout import CHECKPOINTS
 from adapt.stages import STAGES
-from adapt.workspace import TEMPLATES
+from adapt.training.checkpoints import keeping_checkpoints
+from adapt.workspace.creation import TEMPLATES
+from adapt.workspace.layout import CHECKPOINTS
 from serve.errors import InputError
+from serve.utils.files import file_digest
 
 NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
 

@@ -8,24 +8,24 @@ import numpy as np
 import onnx
 from torch import nn
 
-from adapt import layout
-from adapt.config import Params
-from adapt.console import warn
+from adapt.active.algorithm import Fitted
+from adapt.active.pool import PoolIndex, Sampler
+from adapt.config.params import Params
 from adapt.data.domains import Domain
 from adapt.data.embedded import Embedded
 from adapt.data.samples import Samples
 from adapt.evaluation.scores import curve_rows
-from adapt.experiment import Ledger, Sampler
 from adapt.export.parity import pytorch_answers
 from adapt.export.tracing import trace_backbone, trace_head
-from adapt.learner import Fitted
 from adapt.models.backbones import Backbone, load_backbone
 from adapt.models.bundle import Bundle
-from adapt.stages import handoff
-from adapt.task import Answers, Task
-from adapt.training import torch_device
+from adapt.training.optimisation import torch_device
+from adapt.training.task import Answers, Task
+from adapt.utils.console import warn
+from adapt.workspace import layout
+from adapt.workspace.root import Workspace
 from serve.errors import InputError
-from serve.images import decode
+from serve.inference.images import decode
 
 PARITY_EXAMPLES = 8
 
@@ -33,7 +33,7 @@ PARITY_EXAMPLES = 8
 @dataclass(frozen=True)
 class Setup:
     task: Task
-    ledger: Ledger
+    index: PoolIndex
     parity_examples: Embedded
     bundle: Bundle
     scored: dict[str, Samples]
@@ -41,8 +41,16 @@ class Setup:
 
     @classmethod
     def load(cls, params: Params) -> Self:
-        classes, device, finetune = handoff.classes(), torch_device(params.device), params.backbone.finetune
-        source, target, test = handoff.embedded("source"), handoff.target(), handoff.embedded("test")
+        classes, device, finetune = (
+            Workspace().classes(),
+            torch_device(params.device),
+            params.backbone.finetune,
+        )
+        source, target, test = (
+            Workspace().embedded("source"),
+            Workspace().target(),
+            Workspace().embedded("test"),
+        )
         bundle = Bundle.load(str(layout.SOURCE_MODEL), with_backbone=finetune)
         size = bundle.backbone.spec.image_size if bundle.backbone else None
         sampler = Sampler(device, size, params.backbone.flip)
@@ -61,8 +69,8 @@ class Setup:
         )
         parts = {role: part for role, part in (("target", target), ("test", test)) if part}
         scored = {role: sampler.samples(part, curve_rows(len(part)).tolist()) for role, part in parts.items()}
-        ledger = Ledger(target.domain, target.domain.take(pool), classes)
-        return cls(task, ledger, target.take(pool[:PARITY_EXAMPLES]), bundle, scored)
+        index = PoolIndex(target.domain, target.domain.take(pool), classes)
+        return cls(task, index, target.take(pool[:PARITY_EXAMPLES]), bundle, scored)
 
     @property
     def source_model_fits_target(self) -> bool:

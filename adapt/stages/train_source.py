@@ -2,33 +2,33 @@
 
 from typing import cast
 
-from adapt import layout
-from adapt.config import Params
+from adapt.active.pool import Sampler
+from adapt.config.params import Params
 from adapt.data.domains import source_classes
-from adapt.data.names import some
-from adapt.experiment import Sampler
 from adapt.models.backbones import Backbone, load_backbone
 from adapt.models.bundle import Bundle
 from adapt.models.source import SourceClassifier
-from adapt.source_training import train_source_model
-from adapt.stages import handoff
 from adapt.stages.checks import check_method
-from adapt.training import torch_device
+from adapt.training.optimisation import torch_device
+from adapt.training.source import train_source_model
+from adapt.utils.names import first_few
+from adapt.workspace import layout
+from adapt.workspace.root import Workspace
 from serve.errors import InputError
 
 
 def run(params: Params) -> None:
     # The source model does not depend on the method, but would be wasted on one that cannot work.
     check_method(params)
-    source = handoff.embedded("source")
+    source = Workspace().embedded("source")
     if source is None:
         Bundle.load(str(params.data.source_model)).save(layout.SOURCE_MODEL)
         return
     classes, device = source_classes(source.domain), torch_device(params.device)
-    listed = handoff.manifest("source") or source.domain
+    listed = Workspace().manifest("source") or source.domain
     if lost := sorted(set(source_classes(listed)) - set(classes)):
         raise InputError(
-            f"no image of the source class {some(lost)} could be read; mend or remove its folder"
+            f"no image of the source class {first_few(lost)} could be read; mend or remove its folder"
         )
     backbone = load_backbone(layout.BACKBONE).to(device) if source.domain.kind == "images" else None
     trained = backbone if params.backbone.finetune else None

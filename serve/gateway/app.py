@@ -11,7 +11,7 @@ from serve.gateway.keys import presents
 from serve.gateway.ml_backend import Backend, Predict, Studio
 from serve.gateway.upstream import Unavailable, Upstream
 from serve.handlers import PROVIDER_HEADER, ROUTES
-from serve.schemas import MAX_REQUEST_BYTES
+from serve.handlers.schemas import MAX_REQUEST_BYTES
 
 WEBHOOK = "/webhook"
 """Label Studio posts its events here with no credentials. They are acknowledged and never read."""

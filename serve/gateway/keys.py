@@ -8,7 +8,7 @@ from filelock import FileLock
 
 from serve.errors import InputError
 from serve.gateway.clients import secret
-from serve.server_files import key_headers, server_folder
+from serve.server.files import key_headers, server_folder
 
 SHORTEST_KEY = 16
 

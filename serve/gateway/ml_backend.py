@@ -12,7 +12,7 @@ from serve.errors import InputError
 from serve.gateway.clients import StudioAuth, options
 from serve.gateway.label_config import LabelConfig
 from serve.gateway.upstream import Unavailable, Upstream
-from serve.schemas import MAX_ITEMS, Classification
+from serve.handlers.schemas import MAX_ITEMS, Classification
 
 MAX_IMAGE_BYTES = 64 * 2**20
 IMAGES_AT_ONCE = 8

@@ -5,9 +5,9 @@ from typing import Any
 
 import httpx
 
-from serve.management import ready_workers
-from serve.server_files import STORE, Settings, key_headers, read_settings, server_folder
-from serve.slots import Slot
+from serve.server.files import STORE, Settings, key_headers, read_settings, server_folder
+from serve.server.management import ready_workers
+from serve.server.slots import Slot
 
 # A little over the longest time that TorchServe itself gives a request.
 TIMEOUT = httpx.Timeout(1900, connect=5)

@@ -12,14 +12,13 @@ from typing import Any, ClassVar, cast
 
 from pydantic import BaseModel
 
-from serve import metrics
 from serve.errors import InputError
-from serve.handlers import DEVICE_VARIABLE, MODEL_FILE, PROVIDER_HEADER
+from serve.handlers import DEVICE_VARIABLE, MODEL_FILE, PROVIDER_HEADER, metrics
 from serve.handlers.engine import Engine
 from serve.handlers.parsing import read_body
 from serve.handlers.refusals import attempt, status_of, too_large
-from serve.runtime import Device
-from serve.schemas import MAX_RESPONSE_BYTES, Refusal
+from serve.handlers.schemas import MAX_RESPONSE_BYTES, Refusal
+from serve.inference.runtime import Device
 
 logger = logging.getLogger(__name__)
 

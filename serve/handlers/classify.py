@@ -4,15 +4,15 @@ from functools import partial
 
 import numpy as np
 
-from serve import metrics
-from serve.drift import Drift
 from serve.errors import InputError
+from serve.handlers import metrics
 from serve.handlers.base import Handler, Route
 from serve.handlers.engine import Engine
 from serve.handlers.parsing import parse_classify
-from serve.metadata import Metadata
-from serve.model import Prediction
-from serve.schemas import Classification, Criteria, RankedClass
+from serve.handlers.schemas import Classification, Criteria, RankedClass
+from serve.inference.drift import Drift
+from serve.inference.metadata import Metadata
+from serve.inference.model import Prediction
 
 TOP = 5
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from serve.errors import InputError
 from serve.handlers.refusals import attempt
-from serve.model import Model, Prediction
-from serve.runtime import CPU, Device, usable_cores
+from serve.inference.model import Model, Prediction
+from serve.inference.runtime import CPU, Device, usable_cores
 
 Source = TypeVar("Source")
 

@@ -14,8 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from serve.errors import InputError
 from serve.handlers.refusals import RequestError, too_large
-from serve.model import Model
-from serve.schemas import (
+from serve.handlers.schemas import (
     MAX_ID_LENGTH,
     MAX_ITEMS,
     MAX_JSON_DEPTH,
@@ -26,6 +25,7 @@ from serve.schemas import (
     Named,
     Query,
 )
+from serve.inference.model import Model
 
 Schema = TypeVar("Schema", bound=BaseModel)
 

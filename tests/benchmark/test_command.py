@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 from adapt.benchmark import runner
 from adapt.cli import app
 from serve.errors import InputError
-from tests.benchmark.small import SMALL
+from tests.helpers.studies import SMALL
 
 STUDY = SMALL | {"tasks": "plain->near", "seeds": 1, "budget": 4, "rounds": 1}
 

@@ -5,17 +5,17 @@ import pytest
 import torch
 from scipy.io import savemat
 
+from adapt.active.rounds import simulate
 from adapt.benchmark import networks
 from adapt.benchmark.problems import Problems
 from adapt.benchmark.runs import PEER_STRATEGIES
 from adapt.benchmark.scoring import carry_out, scored_rows
-from adapt.budget import Budget
 from adapt.data.catalogue import DATASETS, Dataset, Part
 from adapt.evaluation.metrics import score
-from adapt.rounds import simulate
-from adapt.task import Answer
-from tests.benchmark.small import planned, small_run
-from tests.synthetic import write_pictures
+from adapt.query.budget import Budget
+from adapt.training.task import Answer
+from tests.helpers.studies import planned, small_run
+from tests.helpers.synthetic import write_pictures
 
 
 def result(data=None, **settings):
@@ -26,7 +26,7 @@ def result(data=None, **settings):
 def test_the_figure_is_that_of_the_final_model_on_the_rows_never_asked_about():
     run = small_run(known=3, budget=8, rounds=2)
     problem = Problems(None).of(run)
-    *_, last = simulate(run.learner(), problem.task, Budget(8, 2), problem.oracle)
+    *_, last = simulate(run.algorithm(), problem.task, Budget(8, 2), problem.oracle)
     rest = np.setdiff1d(np.arange(120), [answer.row for answer in last.answers])
     expected = score(last.model.predict(last.model.features).numpy()[rest], problem.truth[rest])
     outcome = carry_out(run, problem, with_curve=True)

@@ -8,7 +8,7 @@ import pytest
 from adapt.benchmark.scale.commands import run
 from adapt.benchmark.scale.mixture import Labelled, Spread, Variation, domains
 from serve.errors import InputError
-from tests.synthetic import clusters
+from tests.helpers.synthetic import clusters
 
 
 def test_drawn_offsets_have_the_real_ones_lengths_and_main_direction():

@@ -15,9 +15,9 @@ from adapt.benchmark.serving.servers import Measurement, agreement
 from adapt.benchmark.serving.stock import Tuning
 from serve.errors import InputError
 from tests.benchmark.test_command import benchmark
-from tests.pipeline.test_images import timm_folder
-from tests.serving.running import free_port
-from tests.tiny_model import picture
+from tests.helpers.servers import free_port
+from tests.helpers.tiny_model import picture
+from tests.stages.test_images import timm_folder
 
 
 def figures(lone_ms, images_a_second):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from adapt.benchmark.splits import oracle_answers, split_target
-from tests.benchmark.small import small_run
+from tests.helpers.studies import small_run
 
 NAMES = np.repeat([f"class{number}" for number in range(10)], 100)
 TRUTH = np.repeat([0, 1, 2, 3, 4, 5, -1, -1, -1, -1], 100)

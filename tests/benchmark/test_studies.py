@@ -12,7 +12,7 @@ from adapt.benchmark.suites import SUITES
 from adapt.benchmark.tables import page
 from adapt.query import STRATEGIES
 from serve.errors import InputError
-from tests.benchmark.small import planned, small_run
+from tests.helpers.studies import planned, small_run
 
 
 def first_runs(*tables, **settings):

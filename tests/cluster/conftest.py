@@ -1,6 +1,6 @@
 import pytest
 
-from tests.s3 import s3_server
+from tests.helpers.s3 import s3_server
 
 
 @pytest.fixture(scope="module")

@@ -9,16 +9,16 @@ import numpy as np
 import pyarrow.parquet
 import pytest
 
-from adapt import layout
-from adapt.cluster import BLOCK, _slots
 from adapt.data.embedding import embed
-from adapt.data.storage import as_path
-from adapt.prediction import write_predictions
+from adapt.predict.batch import write_predictions
+from adapt.utils.cluster import BLOCK, _slots
+from adapt.utils.storage import as_path
+from adapt.workspace import layout
 from serve.errors import InputError
-from tests.cluster.nodes import two_nodes
-from tests.data.files import write
-from tests.embedding import DEADLINE, Gate, Pool, acclimate, finish, noise, write_noise
-from tests.tiny_model import write_tiny_model
+from tests.helpers.embedding import DEADLINE, Gate, Pool, acclimate, finish, noise, write_noise
+from tests.helpers.files import write
+from tests.helpers.ray_nodes import two_nodes
+from tests.helpers.tiny_model import write_tiny_model
 
 
 @pytest.fixture(scope="module")

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from adapt import layout
 from adapt.cli import app
-from adapt.data.storage import as_path
-from adapt.prediction_files import Answer, write_rows
+from adapt.predict.output import PredictionRow, write_rows
+from adapt.utils.storage import as_path
+from adapt.workspace import layout
 from serve.errors import InputError
-from tests.pipeline.workspaces import Workspace, feature_files, init
-from tests.tiny_model import picture, write_tiny_model
+from tests.helpers.tiny_model import picture, write_tiny_model
+from tests.helpers.workspaces import Project, feature_files, init
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def test_a_clone_pulls_the_same_model_and_goes_on(bucket, tmp_path):
     first.shell("git", "commit", "-m", "Adapt")
     first.shell("git", "clone", ".", tmp_path / "clone")
 
-    clone = Workspace(tmp_path / "clone")
+    clone = Project(tmp_path / "clone")
     assert not (clone.root / layout.MODEL).exists()
     clone.shell("dvc", "pull", "--with-deps", "export")
     assert (clone.root / layout.MODEL).read_bytes() == (first.root / layout.MODEL).read_bytes()
@@ -69,7 +69,7 @@ def test_a_wrong_address_gets_a_message(bucket, predict, arguments, message):
 
 def test_a_run_that_fails_publishes_no_table(bucket):
     def rows():
-        yield "a", Answer(error="empty")
+        yield "a", PredictionRow(error="empty")
         raise InputError("stopped")
 
     output = as_path(f"{bucket}/half.parquet")
@@ -81,5 +81,5 @@ def test_a_run_that_fails_publishes_no_table(bucket):
 def test_a_table_that_cannot_be_uploaded_is_kept(bucket, tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     with pytest.raises(InputError, match="kept in") as refusal:
-        write_rows(as_path("s3://gone/x.csv"), [("a", Answer(error="empty"))])
+        write_rows(as_path("s3://gone/x.csv"), [("a", PredictionRow(error="empty"))])
     assert Path(str(refusal.value).partition("kept in ")[2]).read_text().endswith("a,,,,,empty\n")

@@ -14,8 +14,8 @@ from adapt.data.catalogue import DATASETS, Dataset, Part, fetch_domain
 from adapt.data.domains import read_domain, source_classes
 from adapt.data.download import unpack
 from serve.errors import InputError
-from serve.images import decode
-from tests.data.files import write, write_images
+from serve.inference.images import decode
+from tests.helpers.files import write, write_images
 
 IDS = ["mug/a.png", "pen/b.png"]
 

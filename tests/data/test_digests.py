@@ -5,7 +5,7 @@ import os
 
 from adapt.data import digests
 from adapt.data.domains import read_domain
-from adapt.files import file_digest
+from serve.utils.files import file_digest
 
 
 def test_only_new_and_changed_files_are_read_again(tmp_path, monkeypatch):

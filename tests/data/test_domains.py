@@ -8,8 +8,8 @@ import pytest
 
 from adapt.data.domains import Domain, read_domain, report_duplicates, source_classes
 from serve.errors import InputError
-from tests.data.files import write, write_images
-from tests.tiny_model import picture
+from tests.helpers.files import write, write_images
+from tests.helpers.tiny_model import picture
 
 IDS = ["desk lamp/café 1.png", "mug/a.png", "mug/old/b.png"]
 LABELS = ["desk lamp", "mug", "mug"]

@@ -10,13 +10,13 @@ from functools import partial
 import numpy as np
 import pytest
 
-from adapt import layout
 from adapt.data.embedded import Embedded
 from adapt.data.embedding import embed
-from adapt.streams import LOOK_AHEAD, look_ahead
+from adapt.utils.streams import LOOK_AHEAD, look_ahead
+from adapt.workspace import layout
 from serve.errors import InputError
-from tests.data.files import write
-from tests.embedding import Gate, Pool, finish, noise, write_noise
+from tests.helpers.embedding import Gate, Pool, finish, noise, write_noise
+from tests.helpers.files import write
 
 
 def pool(folder, numbers, **options):

@@ -9,7 +9,7 @@ from scipy.sparse import csc_array
 from adapt.data.domains import read_domain
 from adapt.data.feature_files import read_feature_file
 from serve.errors import InputError
-from tests.data.files import seeded, write
+from tests.helpers.files import seeded, write
 
 FEATURES = np.array([[0.5, -1.25, 3], [1000, 0.25, 0]])
 TABLE = "id,label,x,y,z\n007,mug,0.5,-1.25,3\nb,NA,1000,0.25,0\n"

@@ -7,8 +7,8 @@ from adapt.data.domains import read_domain
 from adapt.data.labels import Label, match_labels, read_labels, write_labels
 from adapt.data.truth import read_truth
 from serve.errors import InputError
-from tests.data.files import write, write_images
-from tests.tiny_model import picture
+from tests.helpers.files import write, write_images
+from tests.helpers.tiny_model import picture
 
 CLASSES = ["007", "NA", "desk lamp", "mug"]
 TRUTH = {"mug/a.png": "mug", "mug/café.png": "mug", "stapler/b.png": "stapler"}

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from adapt.data.tables import read_table, write_table
 from serve.errors import InputError
-from tests.data.files import seeded, write
+from tests.helpers.files import seeded, write
 
 COLUMNS = ("id", "label")
 CLEAN = "id,label\n007,NA\nфото/猫 1.png,desk lamp\n"

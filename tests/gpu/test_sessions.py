@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from adapt import layout
 from adapt.data.embedded import Embedded
 from adapt.data.embedding import embed
-from serve.model import Model
-from serve.runtime import CUDA
-from tests.pipeline.workspaces import init
-from tests.synthetic import write_pictures
+from adapt.workspace import layout
+from serve.inference.model import Model
+from serve.inference.runtime import CUDA
+from tests.helpers.synthetic import write_pictures
+from tests.helpers.workspaces import init
 
 pytestmark = pytest.mark.gpu
 

@@ -6,20 +6,20 @@ from dataclasses import replace
 import pytest
 import torch
 
-from adapt import training
-from adapt.checkpoints import Checkpoint, keeping_checkpoints
-from adapt.config import MethodChoice, SourceTraining
+from adapt.active.algorithm import Algorithm
+from adapt.config.params import MethodChoice, SourceTraining
+from adapt.data.rows import UNKNOWN
 from adapt.data.samples import Features, Pixels
-from adapt.learner import Learner
 from adapt.methods import METHODS
 from adapt.query import STRATEGIES
-from adapt.rows import UNKNOWN
-from adapt.source_training import train_source_model
-from adapt.task import Answer, Source
-from adapt.training import in_mixed_precision, seeded, torch_device
-from tests.gpu.second_device import CPU, DEVICE, SecondDevice
-from tests.methods.quick import FINE_TUNING, QUICK
-from tests.synthetic import feature_problem, pixel_problem
+from adapt.training import optimisation as training
+from adapt.training.checkpoints import Checkpoint, keeping_checkpoints
+from adapt.training.optimisation import in_mixed_precision, seeded, torch_device
+from adapt.training.source import train_source_model
+from adapt.training.task import Answer, Source
+from tests.helpers.methods import FINE_TUNING, QUICK
+from tests.helpers.second_device import CPU, DEVICE, SecondDevice
+from tests.helpers.synthetic import feature_problem, pixel_problem
 
 # Short, since rounding errors grow with every step.
 OPTIONS = QUICK | FINE_TUNING
@@ -73,8 +73,8 @@ def moved(task, device):
     )
 
 
-def learner(name, options=(), strategy=None):
-    return Learner.of(MethodChoice(name=name, options=OPTIONS[name] | dict(options)), strategy)
+def algorithm(name, options=(), strategy=None):
+    return Algorithm.of(MethodChoice(name=name, options=OPTIONS[name] | dict(options)), strategy)
 
 
 def assert_alike(actual, expected, device):
@@ -104,7 +104,7 @@ def test_the_seed_gives_the_same_augmentations(pixels, device):
 @pytest.mark.parametrize(("name", "options"), FROZEN)
 def test_a_method_on_features(features, device, monkeypatch, name, options):
     monkeypatch.setattr("adapt.data.samples.FEATURE_DROPOUT", 0)  # A GPU has random numbers of its own.
-    expected, actual = (learner(name, options).fit(task) for task in (features, moved(features, device)))
+    expected, actual = (algorithm(name, options).fit(task) for task in (features, moved(features, device)))
     assert_alike(actual.evidence.probabilities, expected.evidence.probabilities, device)
     assert actual.head.threshold == pytest.approx(expected.head.threshold, abs=0.05)
 
@@ -112,13 +112,13 @@ def test_a_method_on_features(features, device, monkeypatch, name, options):
 @pytest.mark.parametrize("name", ["auto", *FINE_TUNING])
 def test_a_method_that_fine_tunes(pixels, device, monkeypatch, name):
     monkeypatch.setattr(training, "has_fast_bfloat16", lambda device: False)
-    expected, actual = (learner(name).fit(task) for task in (pixels, moved(pixels, device)))
+    expected, actual = (algorithm(name).fit(task) for task in (pixels, moved(pixels, device)))
     assert_alike(actual.evidence.probabilities, expected.evidence.probabilities, device)
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_a_strategy(features, device, strategy):
-    chooser, asked = learner("source-only", strategy=strategy), features.answers.rows.tolist()
+    chooser, asked = algorithm("source-only", strategy=strategy), features.answers.rows.tolist()
     expected, actual = (
         chooser.select(task, chooser.fit(task), asked, 6, 12) for task in (features, moved(features, device))
     )
@@ -136,7 +136,7 @@ def test_the_source_model_resumes_and_learns_in_mixed_precision(pixels, device, 
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr("adapt.loop.SECONDS_BETWEEN_CHECKPOINTS", 0)
+        patch.setattr("adapt.training.steps.SECONDS_BETWEEN_CHECKPOINTS", 0)
         patch.setattr(Checkpoint, "save", save_and_die)
         with pytest.raises(KeyboardInterrupt), keeping_checkpoints(tmp_path, str):
             probabilities(moved(pixels, device))

@@ -7,16 +7,16 @@ from pathlib import Path
 
 import pytest
 
-from adapt import layout
 from adapt.data.labels import read_labels, write_labels
-from adapt.run_record import RunRecord
+from adapt.workspace import layout
+from adapt.workspace.run_record import RunRecord
 from serve.errors import InputError
-from tests.label_studio.running import USER, label_studio
-from tests.labeling.desk import gateway
-from tests.pipeline.workspaces import init
-from tests.report.browser import browser  # noqa: F401
-from tests.serving.running import acclimate, serving
-from tests.synthetic import write_pictures
+from tests.helpers.browser import browser  # noqa: F401
+from tests.helpers.label_studio import USER, label_studio
+from tests.helpers.labeling import gateway
+from tests.helpers.servers import acclimate, serving
+from tests.helpers.synthetic import write_pictures
+from tests.helpers.workspaces import init
 
 CLASSES = ["$price <b> & 猫", "007", "NA"]
 TITLE = "Acclimate: work"
@@ -101,7 +101,7 @@ def test_a_person_sees_the_first_picture_and_every_class(studio, browser, tmp_pa
         page.goto(f"{studio.url}/projects/{project['id']}/data?labeling=1")
         for name in (*CLASSES, "unknown", "skip"):
             page.locator(f'input[name="{as_choice(name)}"]').wait_for(state="attached")
-        page.wait_for_function("() => [...document.images].some(image => image.naturalWidth === 256)")
+        page.wait_for_function("() => [...document.images].first_few(image => image.naturalWidth === 256)")
         page.locator(f'input[name="{as_choice(truth(first["data"]["acclimate_id"]))}"]').check()
         page.screenshot(path=tmp_path / "labeling.png")
         with page.expect_response(lambda answer: f"/tasks/{first['id']}/annotations" in answer.url):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.labeling.desk import IDS, make_workspace, repro
+from tests.helpers.labeling import IDS, make_workspace, repro
 
 
 @pytest.fixture

@@ -5,18 +5,19 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from adapt import layout
-from adapt.config import load_params
-from adapt.stages import checks, handoff
-from tests.data.files import write
-from tests.labeling.desk import repro, set_params
+from adapt.config.params import load_params
+from adapt.stages import checks
+from adapt.workspace import layout
+from adapt.workspace.root import Workspace
+from tests.helpers.files import write
+from tests.helpers.labeling import repro, set_params
 
 
 def test_a_label_on_a_test_image_does_not_count(fresh, monkeypatch):
     def embedded(role):
-        return SimpleNamespace(domain=handoff.manifest(role), features=np.zeros((1, 2)))
+        return SimpleNamespace(domain=Workspace().manifest(role), features=np.zeros((1, 2)))
 
-    monkeypatch.setattr(handoff, "embedded", embedded)
+    monkeypatch.setattr(Workspace, "embedded", staticmethod(embedded))
     write(Path("held/mug/a.png"), Path("new/a.png").read_bytes())
     write(layout.LABELS, "id,label\na.png,mug\nd.png,NA\n")
     set_params(data__test="held")

@@ -10,10 +10,10 @@ from PIL import Image
 
 from adapt.labeling import cvat
 from serve.errors import InputError
-from tests.data.files import write
-from tests.labeling.desk import CLASSES, IDS, answers, import_text, repro
-from tests.serving.running import acclimate
-from tests.tiny_model import picture
+from tests.helpers.files import write
+from tests.helpers.labeling import CLASSES, IDS, answers, import_text, repro
+from tests.helpers.servers import acclimate
+from tests.helpers.tiny_model import picture
 
 pytestmark = pytest.mark.usefixtures("waiting")
 

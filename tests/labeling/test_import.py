@@ -6,13 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from adapt import layout
 from adapt.data.labels import read_labels
-from adapt.files import file_digest
-from adapt.labeling import batch_log
+from adapt.workspace import batch_log, layout
 from serve.errors import InputError
-from tests.data.files import write
-from tests.labeling.desk import (
+from serve.utils.files import file_digest
+from tests.helpers.files import write
+from tests.helpers.labeling import (
     CLASSES,
     IDS,
     answers,
@@ -23,8 +22,8 @@ from tests.labeling.desk import (
     rows,
     set_params,
 )
-from tests.serving.running import acclimate
-from tests.tiny_model import picture
+from tests.helpers.servers import acclimate
+from tests.helpers.tiny_model import picture
 
 pytestmark = pytest.mark.usefixtures("waiting")
 

@@ -7,8 +7,8 @@ import pytest
 
 from adapt.data.labels import Label, read_labels
 from adapt.labeling.page import write_labeling_page
-from tests.report.browser import browser, page  # noqa: F401
-from tests.report.workspaces import AWKWARD_NAMES, feature_rows, images, record
+from tests.helpers.browser import browser, page  # noqa: F401
+from tests.helpers.reports import AWKWARD_NAMES, feature_rows, images, record
 
 PETS = ["cat", "dog", "fish"]
 

@@ -9,15 +9,15 @@ import httpx
 import numpy as np
 import pytest
 
-from adapt.files import file_digest
 from adapt.labeling import query_client, scoring
 from serve.errors import InputError
 from serve.gateway.label_config import LabelConfig
-from tests.data.files import write
-from tests.labeling.desk import gateway, rows
-from tests.labeling.stand_in import stand_in
-from tests.serving.running import acclimate, serving, write_candidate
-from tests.tiny_model import picture
+from serve.utils.files import file_digest
+from tests.helpers.files import write
+from tests.helpers.http_stub import stand_in
+from tests.helpers.labeling import gateway, rows
+from tests.helpers.servers import acclimate, serving, write_candidate
+from tests.helpers.tiny_model import picture
 
 JSON = {"Content-Type": "application/json"}
 PERSONAL_TOKEN = "a.personal.token"

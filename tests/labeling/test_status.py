@@ -6,16 +6,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from adapt import layout
 from adapt.data.embedded import Embedded
 from adapt.data.labels import Label
 from adapt.evaluation.results import Comparison
-from adapt.stages import handoff
+from adapt.workspace import layout
+from adapt.workspace.root import Workspace
 from serve.errors import InputError
-from serve.record import Figures, Record
-from tests.data.files import write
-from tests.labeling.desk import IDS, digest, fill_batch, import_text, repro, set_params
-from tests.serving.running import acclimate
+from serve.releases.record import Figures, Record
+from tests.helpers.files import write
+from tests.helpers.labeling import IDS, digest, fill_batch, import_text, repro, set_params
+from tests.helpers.servers import acclimate
 
 
 @pytest.fixture
@@ -103,7 +103,7 @@ def test_images_that_were_added_or_moved(waiting, status):
 
 
 def test_an_unreadable_image_is_named_and_its_label_is_not_waited_for(waiting, status):
-    target = handoff.manifest("target")
+    target = Workspace().manifest("target")
     readable = target.distinct_rows({digest("d.png")})
     Embedded(target, np.zeros((len(target), 2))).take(readable).save(layout.FEATURES / "target")
     import_text("id,label\nd.png,mug\n")

@@ -7,7 +7,7 @@ import json
 import pytest
 
 from serve.errors import InputError
-from tests.labeling.desk import CLASSES, IDS, answers, digest, import_text
+from tests.helpers.labeling import CLASSES, IDS, answers, digest, import_text
 
 pytestmark = pytest.mark.usefixtures("waiting")
 every_format = pytest.mark.parametrize("format", ["JSON", "JSON_MIN", "CSV"])

@@ -5,18 +5,18 @@ import torch
 from pytest import approx
 from torch import tensor
 
-from adapt.config import OpenSet
+from adapt.active.algorithm import Algorithm
+from adapt.config.params import OpenSet
+from adapt.data.rows import UNKNOWN
 from adapt.data.samples import Features
 from adapt.export.parity import check_parity, pytorch_answers
 from adapt.export.tracing import trace_head
-from adapt.learner import Learner
 from adapt.methods.apca import Apca, formulas
 from adapt.methods.apca.prototypes import Prototypes
 from adapt.methods.apca.training import Training
-from adapt.rows import UNKNOWN
-from adapt.task import Answer
-from adapt.training import seeded
-from tests.synthetic import feature_problem
+from adapt.training.optimisation import seeded
+from adapt.training.task import Answer
+from tests.helpers.synthetic import feature_problem
 
 SMALL = {"width": 32, "steps": 150}
 PROTOTYPES = tensor([[0.9, 0.11], [0.1, 0.9]])
@@ -148,7 +148,7 @@ def test_source_examples_of_unknown_are_rejected_too(open_problem):
     task, unknown = open_problem.task, torch.from_numpy(open_problem.truth == UNKNOWN)
     strangers = task.pool.vectors[unknown]
     task = replace(task, source=replace(task.source, rejects=Features(strangers[:20])))
-    assert (Learner(Apca(**SMALL)).fit(task).predict(strangers[20:]) == UNKNOWN).all()
+    assert (Algorithm(Apca(**SMALL)).fit(task).predict(strangers[20:]) == UNKNOWN).all()
 
 
 def test_a_closed_set_does_not_train_on_what_was_called_unknown(open_problem):
@@ -160,5 +160,5 @@ def test_a_closed_set_does_not_train_on_what_was_called_unknown(open_problem):
 
 def test_it_trains_when_the_whole_pool_is_labelled(problem):
     task = problem.task.with_answers(Answer(row, label) for row, label in enumerate(problem.truth.tolist()))
-    model = Learner(Apca(**SMALL)).fit(task)
+    model = Algorithm(Apca(**SMALL)).fit(task)
     assert (model.predict(model.features).numpy() == problem.truth).mean() > 0.95

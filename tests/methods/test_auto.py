@@ -7,19 +7,19 @@ import pytest
 import torch
 from torch import nn
 
-from adapt.config import OpenSet
+from adapt.active.algorithm import Algorithm
+from adapt.config.params import OpenSet
+from adapt.data.rows import UNKNOWN
 from adapt.data.samples import Features
-from adapt.learner import Learner
 from adapt.methods.auto import Auto, method
 from adapt.models.network import Network
 from adapt.models.source import SourceClassifier
-from adapt.rows import UNKNOWN
-from adapt.task import Answer
-from tests.synthetic import Problem, feature_problem
+from adapt.training.task import Answer
+from tests.helpers.synthetic import Problem, feature_problem
 
 
 def fit(task, **options):
-    return Learner(Auto(**options)).fit(task)
+    return Algorithm(Auto(**options)).fit(task)
 
 
 def only(problem, rows):

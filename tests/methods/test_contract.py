@@ -8,19 +8,19 @@ import numpy as np
 import pytest
 import torch
 
-from adapt.config import MethodChoice, OpenSet
+from adapt.active.algorithm import Algorithm
+from adapt.config.params import MethodChoice, OpenSet
+from adapt.data.rows import UNKNOWN
 from adapt.data.samples import Features
 from adapt.export.parity import check_parity, pytorch_answers
 from adapt.export.tracing import trace_head
-from adapt.learner import Learner
 from adapt.methods import METHODS
 from adapt.methods.base import Need
 from adapt.openset import RULES
 from adapt.query import STRATEGIES
-from adapt.rows import UNKNOWN
-from adapt.task import Answer
-from tests.methods.quick import QUICK
-from tests.synthetic import feature_problem
+from adapt.training.task import Answer
+from tests.helpers.methods import QUICK
+from tests.helpers.synthetic import feature_problem
 
 LEARNERS = [name for name in METHODS if METHODS[name].takes_labels]
 PAGES = Path(__file__).parents[2] / "docs/methods"
@@ -39,11 +39,11 @@ def task(problem):
 
 @pytest.fixture(scope="module")
 def fitted(task):
-    return {name: learner(name).fit(task) for name in METHODS}
+    return {name: algorithm(name).fit(task) for name in METHODS}
 
 
-def learner(name, strategy=None):
-    return Learner.of(MethodChoice(name=name, options=QUICK[name]), strategy)
+def algorithm(name, strategy=None):
+    return Algorithm.of(MethodChoice(name=name, options=QUICK[name]), strategy)
 
 
 def assert_exports(model):
@@ -82,7 +82,7 @@ def test_a_method_repeats_itself_and_leaves_its_task_alone(task, fitted, name):
 
     before = copy.deepcopy(task)
     torch.rand(3)
-    again = learner(name).fit(task)
+    again = algorithm(name).fit(task)
     torch.testing.assert_close(again.evidence, fitted[name].evidence, rtol=0, atol=0)
     torch.testing.assert_close(tensors(task), tensors(before), rtol=0, atol=0)
 
@@ -97,17 +97,17 @@ def test_a_method_copes_with_two_classes_and_a_pool_of_five(name, answered):
         for row in np.flatnonzero(small.truth == label)[:count]
     ]
     answers = [Answer(at, small.oracle(row), 1) for at, row in enumerate(rows)]
-    if Need.LABEL_IN_EVERY_CLASS not in learner(name).method.needs():
+    if Need.LABEL_IN_EVERY_CLASS not in algorithm(name).method.needs():
         answers = answers[: {"nothing": 0, "unknown": 1, "everything": 5}[answered]]
     tiny = replace(small.task, pool=Features(small.task.pool.vectors[rows]))
-    assert_exports(learner(name).fit(tiny.with_answers(answers)))
+    assert_exports(algorithm(name).fit(tiny.with_answers(answers)))
 
 
 @pytest.mark.parametrize("strategy", [None, *STRATEGIES])
 @pytest.mark.parametrize("name", LEARNERS)
 def test_a_strategy_picks_fresh_rows_repeatably_with_any_method(task, fitted, name, strategy):
     def pick(asked, count):
-        return learner(name, strategy).select(task, fitted[name], asked, count, budget=len(asked) + count)
+        return algorithm(name, strategy).select(task, fitted[name], asked, count, budget=len(asked) + count)
 
     asked = set(task.answers.rows.tolist())
     picks = pick(asked, 7)
@@ -118,14 +118,14 @@ def test_a_strategy_picks_fresh_rows_repeatably_with_any_method(task, fitted, na
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_a_strategy_works_with_no_labels_yet(problem, strategy):
-    chooser = learner("source-only", strategy)
+    chooser = algorithm("source-only", strategy)
     assert len(set(chooser.select(problem.task, chooser.fit(problem.task), (), 5, budget=5))) == 5
 
 
 @pytest.mark.parametrize("rule", RULES)
 @pytest.mark.parametrize("name", ["auto", "source-only", "spl-osda"])
 def test_a_rule_scores_unknown_examples_lower_and_exports(problem, task, name, rule):
-    model = learner(name).fit(replace(task, open_set=OpenSet(rule=rule)))
+    model = algorithm(name).fit(replace(task, open_set=OpenSet(rule=rule)))
     assert_exports(model)
     scores = pytorch_answers(model.head, model.features.numpy())["known_score"]
     assert scores[problem.truth == UNKNOWN].mean() < scores[problem.truth != UNKNOWN].mean()

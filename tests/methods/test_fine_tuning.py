@@ -10,20 +10,21 @@ import pytest
 import torch
 from torch import nn
 
-from adapt import loop, training
-from adapt.checkpoints import Checkpoint, keeping_checkpoints
-from adapt.config import MethodChoice, SourceTraining
+from adapt.active.algorithm import Algorithm
+from adapt.config.params import MethodChoice, SourceTraining
 from adapt.data import loader
 from adapt.data.samples import Pixels
-from adapt.learner import Learner
 from adapt.methods import METHODS
 from adapt.methods.base import Need
-from adapt.minibatches import Batches
-from adapt.source_training import train_source_model
-from adapt.training import seeded
+from adapt.training import optimisation as training
+from adapt.training import steps as loop
+from adapt.training.checkpoints import Checkpoint, keeping_checkpoints
+from adapt.training.minibatches import Batches
+from adapt.training.optimisation import seeded
+from adapt.training.source import train_source_model
 from serve.errors import InputError
-from tests.methods.quick import FINE_TUNING
-from tests.synthetic import feature_problem, pixel_problem, write_pictures
+from tests.helpers.methods import FINE_TUNING
+from tests.helpers.synthetic import feature_problem, pixel_problem, write_pictures
 
 CPU = torch.device("cpu")
 
@@ -100,9 +101,9 @@ def test_a_run_that_is_killed_after_every_step_gives_the_same_model(problem, tmp
 
 def test_a_checkpoint_of_other_inputs_or_answers_is_passed_over(problem, tmp_path, capsys):
     def fit(inputs, shots):
-        learner = Learner.of(MethodChoice(name="apca", options=FINE_TUNING["apca"]))
+        algorithm = Algorithm.of(MethodChoice(name="apca", options=FINE_TUNING["apca"]))
         with contextlib.suppress(Killed), keeping_checkpoints(tmp_path, lambda: inputs):
-            learner.fit(problem.task.with_answers(problem.shots(shots)))
+            algorithm.fit(problem.task.with_answers(problem.shots(shots)))
             raise Killed
         return "restored from a checkpoint" in capsys.readouterr().err
 

@@ -9,19 +9,19 @@ from pytest import approx
 from sklearn.linear_model import LogisticRegression
 from torch import nn, tensor
 
+from adapt.active.algorithm import Algorithm
+from adapt.data.rows import UNKNOWN
 from adapt.data.samples import Features
 from adapt.export.parity import check_parity, pytorch_answers
 from adapt.export.tracing import trace_head
-from adapt.learner import Learner
 from adapt.methods.lcal import Lcal, losses
 from adapt.methods.lcal.labelling import UNREACHED, pseudo_labels, reliable_labels, spread_answers
 from adapt.models.network import Evidence, Network
 from adapt.models.source import SourceClassifier
-from adapt.openset.entropy import certainty, entropy_split, two_means_threshold
-from adapt.rows import UNKNOWN
-from adapt.task import Answer, Answers
-from adapt.training import rate_factor
-from tests.synthetic import Problem, feature_problem
+from adapt.openset.entropy import entropy_score, entropy_split, two_means_threshold
+from adapt.training.optimisation import rate_factor
+from adapt.training.task import Answer, Answers
+from tests.helpers.synthetic import Problem, feature_problem
 
 LOG_P = tensor([[0.8, 0.1, 0.1], [0.2, 0.7, 0.1], [0.4, 0.3, 0.3]]).log()
 LABELS = tensor([0, 1, UNKNOWN])
@@ -125,7 +125,7 @@ def test_a_gain_without_the_source_data_that_survives_export(problem):
     step = problem.run("lcal", labels=12, **SHORT)
     assert problem.figures(step)["hos"] > max(problem.figures(problem.run("source-only"))["hos"] + 20, 90)
     head = step.model.head
-    assert 1 - head.threshold == two_means_threshold(1 - certainty(step.model.evidence))
+    assert 1 - head.threshold == two_means_threshold(1 - entropy_score(step.model.evidence))
     expected = pytorch_answers(head, step.model.features[:20].numpy())
     assert check_parity(trace_head(head, 24).SerializeToString(), expected) < 1e-4
 
@@ -145,7 +145,7 @@ def test_a_gain_from_an_imported_classifier():
 
 def test_a_closed_set_trains_no_row_to_be_unknown():
     task = feature_problem().task
-    models = [Learner(Lcal(unknown_loss=on, **BRIEF)).fit(task) for on in (False, True)]
+    models = [Algorithm(Lcal(unknown_loss=on, **BRIEF)).fit(task) for on in (False, True)]
     assert torch.equal(models[0].evidence.probabilities, models[1].evidence.probabilities)
 
 

@@ -13,22 +13,22 @@ from torch.nn.functional import normalize
 from torch.testing import assert_close
 
 import adapt
-from adapt.config import OpenSet, read_yaml
+from adapt.active.algorithm import Algorithm
+from adapt.config.params import OpenSet, read_yaml
+from adapt.data.rows import UNKNOWN
 from adapt.data.samples import Features
 from adapt.export.parity import check_parity, pytorch_answers
 from adapt.export.tracing import trace_head
-from adapt.learner import Learner
 from adapt.methods.needs import Situation, check_needs
 from adapt.methods.plr_sa import PlrSa, formulas
 from adapt.methods.plr_sa.alignment import Batch, Objective
 from adapt.methods.plr_sa.layers import WIDTH, Encoder
 from adapt.methods.plr_sa.optimisation import minimise, stratified_batches, within_span
 from adapt.models.network import Evidence
-from adapt.rows import UNKNOWN
-from adapt.task import Answer
-from adapt.training import reversal_ramp, seeded
+from adapt.training.optimisation import reversal_ramp, seeded
+from adapt.training.task import Answer
 from serve.errors import InputError
-from tests.synthetic import feature_problem
+from tests.helpers.synthetic import feature_problem
 
 VARIANTS = ["full", "target-network", "target-svm"]
 
@@ -66,7 +66,7 @@ def problem():
 
 
 def fit(problem, task=None, **options):
-    return Learner(PlrSa(**{"steps": 8} | options)).fit(task or problem.task.with_answers(problem.shots(2)))
+    return Algorithm(PlrSa(**{"steps": 8} | options)).fit(task or problem.task.with_answers(problem.shots(2)))
 
 
 def test_a_pseudo_label_needs_all_three_votes():

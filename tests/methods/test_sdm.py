@@ -6,11 +6,12 @@ import torch
 from pytest import approx
 from torch import nn, tensor
 
-from adapt.config import OpenSet
+from adapt.active.algorithm import Algorithm
+from adapt.config.params import OpenSet
+from adapt.data.rows import UNKNOWN
 from adapt.data.samples import Features
 from adapt.export.parity import check_parity, pytorch_answers
 from adapt.export.tracing import trace_head
-from adapt.learner import Learner
 from adapt.methods.sdm import Sdm, formulas
 from adapt.methods.sdm.adadelta import Adadelta
 from adapt.methods.sdm.classifier import SdmClassifier
@@ -18,11 +19,10 @@ from adapt.methods.sdm.formulas import MarginLoss
 from adapt.methods.sdm.method import VARIANTS
 from adapt.models.network import Head
 from adapt.openset.entropy import fixed_entropy
-from adapt.rows import UNKNOWN
-from adapt.task import Answer, Answers
-from adapt.training import seeded
+from adapt.training.optimisation import seeded
+from adapt.training.task import Answer, Answers
 from serve.errors import InputError
-from tests.synthetic import feature_problem
+from tests.helpers.synthetic import feature_problem
 
 WEIGHT = tensor([[1, 0], [0, 1], [-1, 0.5]])
 LOGITS = tensor([[1, 0.6]]) @ WEIGHT.T + tensor([0, 0, 0.2])
@@ -52,7 +52,7 @@ def open_problem():
 
 
 def probabilities(task, answers=(), **options):
-    return Learner(Sdm(**BRIEF | options)).fit(task.with_answers(answers)).evidence.probabilities
+    return Algorithm(Sdm(**BRIEF | options)).fit(task.with_answers(answers)).evidence.probabilities
 
 
 @pytest.mark.parametrize(
@@ -136,7 +136,7 @@ def test_a_variant_sets_only_the_switches_left_empty():
 
 def test_each_variant_and_loss_gives_its_own_scores(problem):
     choices = [{"variant": name} for name in VARIANTS] + [{"loss": "cross-entropy"}, {"loss": "printed"}]
-    models = [Learner(Sdm(**BRIEF | options)).fit(problem.task) for options in choices]
+    models = [Algorithm(Sdm(**BRIEF | options)).fit(problem.task) for options in choices]
     assert len({tuple(model.evidence.query_score.tolist()) for model in models}) == len(choices)
 
 
@@ -149,8 +149,8 @@ def test_rounds_join_on_the_papers_schedule_whatever_their_numbers():
 
 def test_the_scout_is_the_start_of_the_final_run(problem, monkeypatch):
     answers = [Answer(row, problem.oracle(row), row // 4) for row in range(12)]
-    learner, states = Learner(Sdm(**BRIEF)), []
-    scouts = [learner.scout(problem.task.with_answers(answers[:count])) for count in (4, 8)]
+    algorithm, states = Algorithm(Sdm(**BRIEF)), []
+    scouts = [algorithm.query_model(problem.task.with_answers(answers[:count])) for count in (4, 8)]
 
     def recorded(description, count, network, draws, *carried, **_):
         for step in range(count):
@@ -159,10 +159,10 @@ def test_the_scout_is_the_start_of_the_final_run(problem, monkeypatch):
                 states.append((draws.state_dict()["count"], copy.deepcopy(network.classifier.state_dict())))
 
     monkeypatch.setattr("adapt.methods.sdm.method.training_steps", recorded)
-    learner.fit(problem.task.with_answers(answers))
+    algorithm.fit(problem.task.with_answers(answers))
     assert [size for size, _ in states] == [164, 168, 172, 172]
-    for scout, (_, state) in zip(scouts, states, strict=False):
-        torch.testing.assert_close(scout.head.classifier.state_dict(), state, rtol=0, atol=0)
+    for query_model, (_, state) in zip(scouts, states, strict=False):
+        torch.testing.assert_close(query_model.head.classifier.state_dict(), state, rtol=0, atol=0)
 
 
 def test_rounds_beyond_the_last_epoch_are_still_learned(problem):
@@ -204,7 +204,7 @@ def test_only_an_open_set_trains_on_examples_to_reject(open_problem):
 def test_little_is_rejected_where_no_query_met_an_unknown(problem):
     task = replace(problem.task, open_set=OpenSet())
     answers = [Answer(row, problem.oracle(row), 1) for row in range(18)]
-    model = Learner(Sdm(**BRIEF)).fit(task.with_answers(answers))
+    model = Algorithm(Sdm(**BRIEF)).fit(task.with_answers(answers))
     assert (model.predict(model.features) == UNKNOWN).sum() == len(task.pool) / 20
-    model = Learner(Sdm(**BRIEF)).fit(task.with_answers([*answers, Answer(18, UNKNOWN, 1)]))
+    model = Algorithm(Sdm(**BRIEF)).fit(task.with_answers([*answers, Answer(18, UNKNOWN, 1)]))
     assert model.head.threshold == 0.5

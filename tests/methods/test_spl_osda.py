@@ -6,20 +6,20 @@ import torch
 from pytest import approx
 from torch import tensor
 
-from adapt.config import OpenSet
+from adapt.active.algorithm import Algorithm
+from adapt.config.params import OpenSet
+from adapt.data.rows import UNKNOWN
 from adapt.data.samples import Features
 from adapt.export.parity import check_parity, pytorch_answers
 from adapt.export.tracing import trace_head
-from adapt.learner import Learner
 from adapt.methods.spl_osda import SplOsda, formulas
 from adapt.methods.spl_osda.options import Variant
 from adapt.methods.spl_osda.training import Training
+from adapt.models import criteria
 from adapt.models.network import Evidence
-from adapt.openset import criteria
 from adapt.openset.self_tuned import known_against_unknown, self_tuned, self_tuned_threshold, top_known
-from adapt.rows import UNKNOWN
-from adapt.training import seeded
-from tests.synthetic import feature_problem
+from adapt.training.optimisation import seeded
+from tests.helpers.synthetic import feature_problem
 
 BRIEF = {"epochs": 1, "steps": 3}
 SURE = tensor([[[0.9, 0.05, 0.05], [0.8, 0.1, 0.1]]])
@@ -191,11 +191,11 @@ def test_it_beats_the_source_model_on_a_large_open_set_shift(seed):
 def test_it_learns_to_reject_the_source_examples_of_unknown(problem):
     rejects = Features(problem.task.source.samples.vectors[problem.task.source.labels == 0][:20] + 0.5)
     task = replace(problem.task, source=replace(problem.task.source, rejects=rejects))
-    learner = Learner(SplOsda(epochs=2))
-    plain, taught = (learner.fit(each).predict(rejects.vectors) == UNKNOWN for each in (problem.task, task))
+    algorithm = Algorithm(SplOsda(epochs=2))
+    plain, taught = (algorithm.fit(each).predict(rejects.vectors) == UNKNOWN for each in (problem.task, task))
     assert plain.sum() < 10 and taught.all()
 
 
 def test_a_pool_of_one_row_trains(problem):
     task = replace(problem.task, pool=Features(problem.task.pool.vectors[:1]))
-    assert Learner(SplOsda(**BRIEF)).fit(task).evidence.heads.shape == (1, 5, 4)
+    assert Algorithm(SplOsda(**BRIEF)).fit(task).evidence.heads.shape == (1, 5, 4)

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
 from adapt.data.domains import read_domain
+from adapt.data.thumbnails import picture
 from adapt.evaluation.scores import Scores
 from adapt.report.confusion import MAX_CLASSES, Confusion
 from adapt.report.geometry import flatten, group_by_likeness
-from adapt.report.pictures import picture
 
 
 @settings(max_examples=30)

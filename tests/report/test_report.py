@@ -5,8 +5,8 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
-from tests.report.browser import browser, page  # noqa: F401
-from tests.report.workspaces import AWKWARD_NAMES, report_of, run_stage
+from tests.helpers.browser import browser, page  # noqa: F401
+from tests.helpers.reports import AWKWARD_NAMES, report_of, run_stage
 
 PHOTOS = [f"{number}.png" for number in range(12)]
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adapt import layout
 from adapt.benchmark.scale.commands import Cost, run
 from adapt.benchmark.scale.mixture import Labelled, Variation, domains
 from adapt.data.tables import write_table
 from adapt.evaluation.metrics import score
-from adapt.streams import chunks
-from serve.model import Model
+from adapt.utils.streams import chunks
+from adapt.workspace import layout
+from serve.inference.model import Model
 
 LABELS, ROUNDS = 500, 5
 SOURCE_SIZE, FEWEST_A_CLASS = 5000, 20

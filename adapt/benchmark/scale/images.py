@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from adapt.benchmark.scale.commands import Cost, run
-from adapt.console import progress
+from adapt.utils.console import progress
 
 CLASSES, SIDE = 10, 32
 SOURCE_SIZE = 500

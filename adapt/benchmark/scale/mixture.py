@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.cluster import KMeans
 from sklearn.metrics.pairwise import cosine_similarity
 
-from adapt.rows import Rows
+from adapt.data.rows import Rows
 
 Vectors = NDArray[np.floating[Any]]
 

@@ -11,7 +11,7 @@ from adapt.benchmark.runs import Run
 from adapt.benchmark.scale import features, images
 from adapt.benchmark.scale.mixture import Labelled, Variation
 from adapt.benchmark.scale.page import feature_row, image_row
-from adapt.console import say
+from adapt.utils.console import say
 
 
 def real_variation(data: Path | None) -> Variation:

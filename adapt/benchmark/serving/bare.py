@@ -12,7 +12,7 @@ from onnxruntime import InferenceSession
 
 from adapt.benchmark.serving.figures import LONE_SHARE, Figures, Speed
 from adapt.benchmark.serving.load import for_seconds
-from serve.runtime import open_session, usable_cores
+from serve.inference.runtime import open_session, usable_cores
 
 BATCH = 8
 BATCH_A_CORE = 4

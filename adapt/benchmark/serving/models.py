@@ -7,22 +7,22 @@ import onnx
 import torch
 from numpy.typing import NDArray
 
-from adapt import layout
+from adapt.active.algorithm import Algorithm
 from adapt.benchmark.serving.figures import CLASSES
-from adapt.config import MethodChoice, SourceTraining
+from adapt.config.params import MethodChoice, SourceTraining
 from adapt.data.samples import Features
 from adapt.export.archives import build_archives
 from adapt.export.assembly import assemble
 from adapt.export.calibration import calibration_images
 from adapt.export.quantisation import quantise
 from adapt.export.tracing import trace_backbone, trace_head
-from adapt.learner import Learner
 from adapt.methods.auto.method import MAX_UNANSWERED
 from adapt.models.backbones import Backbone
-from adapt.source_training import train_source_model
-from adapt.task import Source, Task
-from serve.drift import Reference
-from serve.runtime import open_session
+from adapt.training.source import train_source_model
+from adapt.training.task import Source, Task
+from adapt.workspace import layout
+from serve.inference.drift import Reference
+from serve.inference.runtime import open_session
 
 
 def write_workspaces(backbone: Backbone, images: NDArray[np.uint8], folder: Path) -> dict[str, Path]:
@@ -51,5 +51,5 @@ def _head(features: NDArray[np.float32]) -> tuple[onnx.ModelProto, Reference]:
 
     source, (pool, _) = Source(*draw(20 * CLASSES)), draw(MAX_UNANSWERED)
     task = Task(CLASSES, source, train_source_model(source, CLASSES, SourceTraining(), 0), pool)
-    fitted = Learner.of(MethodChoice(name="auto")).fit(task)
+    fitted = Algorithm.of(MethodChoice(name="auto")).fit(task)
     return trace_head(fitted.head, features.shape[1]), Reference.of(fitted.evidence.embedding.numpy())

@@ -8,8 +8,8 @@ import numpy as np
 
 from adapt.benchmark.serving.load import for_seconds, send
 from adapt.benchmark.serving.photos import SIDE
-from serve.images import decode
-from serve.runtime import open_session
+from serve.inference.images import decode
+from serve.inference.runtime import open_session
 
 Timer = Callable[[Sequence[bytes]], list[float]]
 """The seconds that each image took."""

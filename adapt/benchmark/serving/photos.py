@@ -11,7 +11,7 @@ from PIL import Image
 
 from adapt.data.folders import find_images
 from serve.errors import InputError
-from serve.images import UnreadableImage, decode
+from serve.inference.images import UnreadableImage, decode
 
 COUNT = 64
 SIDE = 224

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from adapt import layout
 from adapt.benchmark.serving import photos
 from adapt.benchmark.serving.bare import measure_bare
 from adapt.benchmark.serving.models import write_workspaces
@@ -15,12 +14,13 @@ from adapt.benchmark.serving.overhead import lone_overhead_ms
 from adapt.benchmark.serving.page import Results, Setting, page
 from adapt.benchmark.serving.servers import agreement, measure, our_server
 from adapt.benchmark.serving.stock import stock_server, tunings, write_archive
-from adapt.console import say
-from adapt.files import write_whole
 from adapt.models.backbones import Backbone, pretrained_backbone
+from adapt.utils.console import say
+from adapt.workspace import layout
 from serve.errors import InputError
-from serve.images import decode
-from serve.preflight import check_java, check_ports
+from serve.inference.images import decode
+from serve.server.preflight import check_java, check_ports
+from serve.utils.files import write_whole
 
 PAGE = "serving.md"
 

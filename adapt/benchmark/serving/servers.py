@@ -15,8 +15,8 @@ import psutil
 from adapt.benchmark.serving.figures import CLIENTS, LONE_SHARE, Agreement, Figures, Speed
 from adapt.benchmark.serving.load import Reply, for_seconds, send
 from serve.errors import InputError
-from serve.preflight import HOST
-from serve.schemas import Classification
+from serve.handlers.schemas import Classification
+from serve.server.preflight import HOST
 
 START_SECONDS = 600
 POLL_SECONDS = 0.2

@@ -15,8 +15,8 @@ import httpx
 from adapt.benchmark.serving import stock_model
 from adapt.benchmark.serving.servers import START_SECONDS, Served, launched
 from adapt.models.backbones import Backbone
-from serve.preflight import HOST
-from serve.runtime import usable_cores
+from serve.inference.runtime import usable_cores
+from serve.server.preflight import HOST
 
 NAME = "stock"
 VERSION = "1"
@@ -87,7 +87,7 @@ def stock_server(store: Path, tuning: Tuning, port: int) -> Iterator[Served]:
         config = Path(scratch, "config.properties")
         config.write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
         command = [
-            *(sys.executable, "-m", "serve.leash"),
+            *(sys.executable, "-m", "serve.server.leash"),
             *("--start", "--foreground", "--no-config-snapshots", "--disable-token-auth"),
             *(f"--ts-config={config}", f"--model-store={store}", "--models", f"{NAME}.mar"),
         ]

@@ -10,7 +10,7 @@ from adapt.methods.apca.training import Training, has_unknown_examples
 from adapt.methods.base import Method
 from adapt.models.network import Cut, Evidence, Network
 from adapt.openset.self_tuned import known_against_unknown
-from adapt.task import Task
+from adapt.training.task import Task
 
 
 class Apca(Options, Method, frozen=True):

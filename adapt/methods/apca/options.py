@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
+from adapt.config.base import Settings
 from adapt.methods.apca.formulas import Distance
-from adapt.settings import Settings
 
 
 class Options(Settings, frozen=True):

@@ -6,16 +6,16 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from adapt.loop import training_steps
+from adapt.data.rows import UNKNOWN
 from adapt.methods.apca import formulas
 from adapt.methods.apca.classifier import CosineClassifier
 from adapt.methods.apca.options import Options
 from adapt.methods.apca.prototypes import Prototypes
-from adapt.minibatches import Batches, SourceBatches
 from adapt.models.network import Network
-from adapt.rows import UNKNOWN
-from adapt.task import Task
-from adapt.training import Sgd, in_mixed_precision, reverse_gradient
+from adapt.training.minibatches import Batches, SourceBatches
+from adapt.training.optimisation import Sgd, in_mixed_precision, reverse_gradient
+from adapt.training.steps import training_steps
+from adapt.training.task import Task
 
 PASSES, MIN_STEPS, MAX_STEPS = 10, 500, 50_000
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from adapt.methods.auto.formulas import Regression, crowding, prototype_cosines
+from adapt.data.rows import UNKNOWN
+from adapt.methods.auto.formulas import Regression, prototype_cosines, temperature_scale
 from adapt.methods.auto.graph import Graph
 from adapt.methods.auto.likeness import Likeness
-from adapt.rows import UNKNOWN
-from adapt.task import Answers
+from adapt.training.task import Answers
 
 CLASS_BANDWIDTH, CLASS_NOISE = 0.6, 0.3
 UNKNOWN_BANDWIDTH, UNKNOWN_NOISE = 0.4, 0.1
@@ -30,7 +30,7 @@ class Beliefs(NamedTuple):
 
     def shares(self) -> Tensor:
         """N×K: how much of each point belongs to each known class."""
-        sharpness = SHARE_SHARPNESS * crowding(self.classes.shape[1]) ** 2
+        sharpness = SHARE_SHARPNESS * temperature_scale(self.classes.shape[1]) ** 2
         return (sharpness * self.classes).softmax(dim=1) * (1 - chance(self.unknown))
 
 
@@ -64,7 +64,7 @@ def infer(
         if not use_likeness:
             return 0 * beliefs.unknown
         likeness = Likeness.of(points, graph, directions, beliefs.shares())
-        return likeness.answered(answers.rows, rejected).suspicion().unsqueeze(1)
+        return likeness.answered(answers.rows, rejected).unknown_probability().unsqueeze(1)
 
     if source is None:
         source, source_share = points.new_full((len(points), classes), 1 / classes), 0.0
@@ -75,7 +75,7 @@ def infer(
     beliefs = beliefs._replace(unknown=rejecting.corrected(suspect(beliefs)))
     for _ in range(refinements):
         cosines = prototype_cosines(points, beliefs.shares()).masked_fill(unplaced, -1)
-        guesses = (cosines / (PROTOTYPE_TEMPERATURE / crowding(classes))).softmax(dim=1)
+        guesses = (cosines / (PROTOTYPE_TEMPERATURE / temperature_scale(classes))).softmax(dim=1)
         beliefs = beliefs._replace(classes=name(guesses.lerp(source, source_share)))
         # Unknown classes are many and mostly unasked, so one answer has to reach its whole cluster.
         neighbours = graph.spread(beliefs.unknown.clamp(0, 1))

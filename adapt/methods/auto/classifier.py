@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from adapt.methods.auto.beliefs import SHARPNESS, Beliefs, chance
-from adapt.methods.auto.formulas import crowding
+from adapt.methods.auto.formulas import temperature_scale
 from adapt.methods.auto.graph import cosines_to
 from adapt.methods.auto.novelty import Novelty
 from adapt.methods.auto.space import Space
@@ -27,7 +27,7 @@ class Classifier(nn.Module):
     ) -> None:
         super().__init__()
         self.space, self.novelty = space, novelty
-        self.sharpness = SHARPNESS * crowding(len(directions)) ** 2
+        self.sharpness = SHARPNESS * temperature_scale(len(directions)) ** 2
         own_class = torch.eye(len(directions), len(directions) + 1, device=points.device)
         own_class *= directions.any(dim=1, keepdim=True)
         self.anchors = nn.Buffer(torch.cat([points, directions]))

@@ -17,7 +17,7 @@ def ramp(values: Tensor, start: float, end: float) -> Tensor:
     return ((values - start) / (end - start)).clamp(0, 1)
 
 
-def crowding(classes: int) -> float:
+def temperature_scale(classes: int) -> float:
     """g = max(1, ln K / ln 31). The lead that a logit needs over K − 1 others grows as ln K.
 
     Temperatures are divided by g. Sharpness is multiplied by g², since beliefs also thin out over classes.

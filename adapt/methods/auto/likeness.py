@@ -51,7 +51,7 @@ class Likeness(NamedTuple):
         lowest, highest = base + LOWEST_CUT * span, base + HIGHEST_CUT * span
         return cls(scores, mixture_cut(scores, decoys, highest).clamp(lowest, highest), span)
 
-    def suspicion(self) -> Tensor:
+    def unknown_probability(self) -> Tensor:
         """σ((cut − score) / (SOFTNESS·span)): the probability of "unknown"."""
         return ((self.cut - self.scores) / (SOFTNESS * self.span)).sigmoid()
 
@@ -63,7 +63,7 @@ class Likeness(NamedTuple):
         """
         shifts = torch.linspace(-1, 0, 51, device=rows.device)
         tried = self._replace(scores=self.scores[rows], cut=self.cut + self.span * shifts.unsqueeze(1))
-        said_unknown = WRONG_ANSWERS + (1 - 2 * WRONG_ANSWERS) * tried.suspicion()
+        said_unknown = WRONG_ANSWERS + (1 - 2 * WRONG_ANSWERS) * tried.unknown_probability()
         likelihood = torch.where(unknown, said_unknown, 1 - said_unknown).log().sum(dim=1)
         likeliest = tried.cut[(likelihood - (shifts / CUT_DEVIATION) ** 2 / 2).argmax(), 0]
         floor = torch.cat([tried.scores[~unknown] - SOFTNESS * self.span, self.cut.unsqueeze(0)]).min()

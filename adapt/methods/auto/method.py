@@ -5,21 +5,21 @@ from typing import ClassVar, Literal, cast
 import torch
 from torch import Tensor, nn
 
+from adapt.data.rows import UNKNOWN
 from adapt.methods.auto.beliefs import REFINEMENTS, infer
 from adapt.methods.auto.classifier import Classifier
-from adapt.methods.auto.formulas import crowding
+from adapt.methods.auto.formulas import temperature_scale
 from adapt.methods.auto.graph import BLOCK, Graph, reach_for
 from adapt.methods.auto.novelty import Novelty
 from adapt.methods.auto.opinion import space_and_opinion
 from adapt.methods.auto.space import WHITENING
 from adapt.methods.base import Method, Need
+from adapt.models.criteria import multi_criteria_score
 from adapt.models.network import Cut, Evidence, Network
 from adapt.models.source import SourceClassifier
-from adapt.openset.criteria import multi_criteria_score
 from adapt.query.base import Query
 from adapt.query.herding import herding
-from adapt.rows import UNKNOWN
-from adapt.task import Answers, Task
+from adapt.training.task import Answers, Task
 
 MAX_UNANSWERED = 4096
 MAX_ANSWERS = 4096
@@ -96,7 +96,7 @@ def members(task: Task) -> tuple[Tensor, Answers]:
     rows = answers.rows
     free = torch.ones(len(pool), dtype=torch.bool, device=pool.device).index_fill(0, rows, False)
     labels = torch.cat([answers.labels, rows.new_full((len(rejects),), UNKNOWN)])
-    others = free.nonzero()[: round(MAX_UNANSWERED * crowding(task.classes)), 0]
+    others = free.nonzero()[: round(MAX_UNANSWERED * temperature_scale(task.classes)), 0]
     features = torch.cat([pool[rows], rejects, pool[others]])
     return features, Answers(torch.arange(len(labels), device=pool.device), labels, torch.zeros_like(labels))
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from adapt.methods.auto.formulas import crowding, ramp
+from adapt.methods.auto.formulas import ramp, temperature_scale
 from adapt.methods.auto.space import Space, compressed
 from adapt.models.network import evidence_of
 from adapt.models.source import SourceClassifier
@@ -74,7 +74,7 @@ def space_and_opinion(source: SourceClassifier, pool: Tensor, whitening: float) 
     shift = 0 if layout.centre is None else centre - layout.centre
     directions[layout.seen] = normalize(layout.offsets - shift / 2, dim=1)
     space = Space(pool, centre, directions, whitening)
-    temperature = MEANS_TEMPERATURE / crowding(len(directions))
+    temperature = MEANS_TEMPERATURE / temperature_scale(len(directions))
     nearest = (space(space.centred(pool)) @ space(layout.offsets).T / temperature).softmax(dim=1)
     probabilities[:, layout.seen] = probabilities[:, layout.seen].lerp(nearest, MEANS_SHARE)
     return space, Opinion(probabilities, directions)

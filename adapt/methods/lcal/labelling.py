@@ -4,11 +4,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
+from adapt.data.rows import UNKNOWN
+from adapt.methods.lcal.selection import nearest_neighbours
 from adapt.models.network import Evidence
-from adapt.openset.entropy import certainty, two_means_threshold
-from adapt.query.lcal import nearest_neighbours
-from adapt.rows import UNKNOWN
-from adapt.task import Answers
+from adapt.openset.entropy import entropy_score, two_means_threshold
+from adapt.training.task import Answers
 
 UNREACHED = -3
 
@@ -30,7 +30,7 @@ def spread_answers(embedding: Tensor, answers: Answers, neighbours: int) -> Tens
 
 def reliable_labels(pool: Evidence, spread: Tensor, threshold: float | None) -> Tensor:
     """UNKNOWN on U = {E > δ} and a pseudo-label on the rest, C; both corrected by the `spread` answers."""
-    entropies = 1 - certainty(pool)
+    entropies = 1 - entropy_score(pool)
     threshold = two_means_threshold(entropies) if threshold is None else threshold
     reached = spread != UNREACHED
     known = torch.where(reached, spread != UNKNOWN, entropies <= threshold)

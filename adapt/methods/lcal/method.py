@@ -5,19 +5,19 @@ import copy
 from pydantic import Field
 from torch import Tensor, nn
 
-from adapt.loop import training_steps
+from adapt.data.rows import UNKNOWN
 from adapt.methods.base import Method, Need
 from adapt.methods.lcal import losses
 from adapt.methods.lcal.labelling import UNREACHED, reliable_labels, spread_answers
-from adapt.minibatches import Batches
+from adapt.methods.lcal.selection import NEIGHBOURS, Pick, local_diversity
 from adapt.models.network import Cut, Evidence, Network, evidence_of
 from adapt.models.source import SourceClassifier
-from adapt.openset.entropy import certainty, entropy_split
+from adapt.openset.entropy import entropy_score, entropy_split
 from adapt.query.base import Query
-from adapt.query.lcal import NEIGHBOURS, Pick, local_diversity
-from adapt.rows import UNKNOWN
-from adapt.task import Task
-from adapt.training import Sgd, in_mixed_precision
+from adapt.training.minibatches import Batches
+from adapt.training.optimisation import Sgd, in_mixed_precision
+from adapt.training.steps import training_steps
+from adapt.training.task import Task
 
 
 class Lcal(Method, frozen=True):
@@ -50,7 +50,7 @@ class Lcal(Method, frozen=True):
     def needs(self) -> set[Need]:
         return {Need.EQUAL_FEATURE_SIZES, Need.SOURCE_OF_EVERY_CLASS}
 
-    def scout(self, task: Task) -> Network:
+    def query_model(self, task: Task) -> Network:
         return task.source_model
 
     def select(self, query: Query, count: int) -> list[int]:
@@ -60,7 +60,7 @@ class Lcal(Method, frozen=True):
 
     def cut(self, task: Task, classifier: nn.Module, pool: Evidence) -> Cut:
         fixed = self.entropy_threshold
-        return entropy_split(pool) if fixed is None else Cut(certainty, 1 - fixed)
+        return entropy_split(pool) if fixed is None else Cut(entropy_score, 1 - fixed)
 
     def fit(self, task: Task) -> Network:
         network = copy.deepcopy(task.source_model).to(task.device).requires_grad_()

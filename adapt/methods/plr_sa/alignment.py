@@ -10,9 +10,9 @@ from adapt.methods.plr_sa import formulas
 from adapt.methods.plr_sa.layers import Encoder, TargetClassifier, shared_classifier, small_linear
 from adapt.methods.plr_sa.optimisation import minimise, stratified_batches, within_span
 from adapt.methods.plr_sa.options import Options
-from adapt.minibatches import Batches
-from adapt.task import Task
-from adapt.training import reversal_ramp, reverse_gradient
+from adapt.training.minibatches import Batches
+from adapt.training.optimisation import reversal_ramp, reverse_gradient
+from adapt.training.task import Task
 
 
 class Batch(NamedTuple):

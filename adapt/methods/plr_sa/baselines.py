@@ -7,7 +7,7 @@ from torch.nn.functional import cross_entropy, normalize
 from adapt.methods.plr_sa.layers import Encoder, TargetClassifier, shared_classifier
 from adapt.methods.plr_sa.optimisation import minimise, within_span
 from adapt.methods.plr_sa.options import Options
-from adapt.task import Task
+from adapt.training.task import Task
 
 
 def target_network(task: Task, options: Options) -> TargetClassifier:

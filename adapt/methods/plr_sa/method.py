@@ -7,7 +7,7 @@ from adapt.methods.plr_sa.alignment import align
 from adapt.methods.plr_sa.baselines import target_network, target_svm
 from adapt.methods.plr_sa.options import Options
 from adapt.models.network import Cut, Evidence, Network
-from adapt.task import Task
+from adapt.training.task import Task
 
 TRAINERS = {"full": align, "target-network": target_network, "target-svm": target_svm}
 

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
-from adapt.console import progress
 from adapt.methods.plr_sa.layers import Encoder
 from adapt.methods.plr_sa.options import Options
-from adapt.minibatches import Batches
+from adapt.training.minibatches import Batches
+from adapt.utils.console import progress
 
 
 def minimise(loss: Callable[[float], Tensor], layers: nn.Module, options: Options) -> None:

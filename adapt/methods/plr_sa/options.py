@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from adapt.settings import Settings
+from adapt.config.base import Settings
 
 
 class Options(Settings, frozen=True):

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
+from adapt.data.rows import UNKNOWN
 from adapt.data.samples import Samples
-from adapt.rows import UNKNOWN
-from adapt.task import Answers, Task
+from adapt.training.task import Answers, Task
 
 
 class TrainingSet:

@@ -10,19 +10,19 @@ from pydantic import Field, model_validator
 from torch import Tensor, nn
 from torch.nn.functional import one_hot
 
-from adapt.loop import training_steps
+from adapt.data.rows import UNKNOWN
 from adapt.methods.base import Method
 from adapt.methods.sdm.adadelta import Adadelta
 from adapt.methods.sdm.classifier import SdmClassifier
 from adapt.methods.sdm.examples import TrainingSet
 from adapt.methods.sdm.formulas import GRADIENT_WEIGHT, MarginLoss, cross_entropy
-from adapt.minibatches import Batches
 from adapt.models.network import Cut, Evidence, Network
 from adapt.openset.entropy import fixed_entropy
 from adapt.query.base import Query
-from adapt.rows import UNKNOWN
-from adapt.task import Answers, Task
-from adapt.training import in_mixed_precision
+from adapt.training.minibatches import Batches
+from adapt.training.optimisation import in_mixed_precision
+from adapt.training.steps import training_steps
+from adapt.training.task import Answers, Task
 
 
 class Variant(NamedTuple):
@@ -73,7 +73,7 @@ class Sdm(Method, frozen=True):
     def fit(self, task: Task) -> Network:
         return self._train(task, max(self.epochs, self.next_selection(task.answers)))
 
-    def scout(self, task: Task) -> Network:
+    def query_model(self, task: Task) -> Network:
         return self._train(task, self.next_selection(task.answers))
 
     def select(self, query: Query, count: int) -> list[int]:

@@ -11,7 +11,7 @@ from adapt.methods.base import Method, Need
 from adapt.methods.spl_osda.options import Options
 from adapt.methods.spl_osda.training import Training
 from adapt.models.network import Cut, Evidence, Network
-from adapt.task import Task
+from adapt.training.task import Task
 
 
 class SplOsda(Options, Method, frozen=True):

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy, pad
 
-from adapt.openset.criteria import confidence, entropy
+from adapt.models.criteria import confidence, entropy
 
 EPSILON = 1e-6
 

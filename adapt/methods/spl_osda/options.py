@@ -5,11 +5,11 @@ from typing import Literal
 from pydantic import Field
 from torch import Tensor
 
+from adapt.config.base import Settings
 from adapt.methods.spl_osda import formulas
+from adapt.models.criteria import multi_criteria_score
 from adapt.models.network import Cut, Evidence
-from adapt.openset.criteria import multi_criteria_score
 from adapt.openset.self_tuned import known_against_unknown, known_mass, self_tuned_threshold, top_known
-from adapt.settings import Settings
 
 Variant = Literal[
     "full", "no-source-term", "no-auxiliary", "no-cmmc", "no-cmmc-no-threshold", "no-mixup", "osbp"

@@ -4,15 +4,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from adapt.console import say
-from adapt.loop import training_steps
 from adapt.methods.spl_osda import formulas
 from adapt.methods.spl_osda.classifier import WIDTH, Heads, OpenSetClassifier
 from adapt.methods.spl_osda.options import Options
-from adapt.minibatches import Batches, SourceBatches, class_targets
 from adapt.models.network import Evidence, Network, evidence_of
-from adapt.task import Task
-from adapt.training import Sgd, in_mixed_precision, reversal_ramp, reverse_gradient
+from adapt.training.minibatches import Batches, SourceBatches, class_targets
+from adapt.training.optimisation import Sgd, in_mixed_precision, reversal_ramp, reverse_gradient
+from adapt.training.steps import training_steps
+from adapt.training.task import Task
+from adapt.utils.console import say
 
 MIN_STEPS, MAX_STEPS = 30, 1000
 

@@ -1,0 +1,1 @@
+"""The rounds of active learning, and the `Learner` that runs them."""

@@ -1,0 +1,151 @@
+"""params.yaml. docs/parameters.md explains every key."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from adapt.config.base import Settings
+from adapt.config.choices import METHODS, RULES, STRATEGIES
+from serve.errors import InputError
+from serve.utils.files import read_lines
+
+FORMAT_VERSION = 1
+SMALL_CNN = "small-cnn"
+SAMPLE_SIZE = 10_000
+
+
+def _as_list(value: Any) -> Any:
+    if isinstance(value, str) and "," in value:
+        raise ValueError(f'write [{value}] for several names, or ["{value}"] for one')
+    return [] if value is None else value if isinstance(value, list) else [value]
+
+
+def _lower_case(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+Names = Annotated[list[str], BeforeValidator(_as_list)]
+Options = Annotated[dict[str, Any], BeforeValidator(lambda options: options or {})]
+
+
+class Data(Settings, frozen=True):
+    dataset: str | None = None
+    copy_path: str | None = Field(None, alias="copy")
+    source: str | None = None
+    source_model: str | None = None
+    target: str | None = None
+    truth: str | None = None
+    test: str | None = None
+    known: Annotated[int, Field(ge=2)] | list[str] | None = None
+    new_classes: Names = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if (self.source is None) == (self.source_model is None):
+            raise ValueError("give exactly one of `source` and `source_model`")
+        if self.target is None:
+            raise ValueError("give `target`, the new images or features")
+        if self.source_model and self.known:
+            raise ValueError("`known` picks classes of the source data, and cannot narrow a `source_model`")
+        return self
+
+
+class BackboneSettings(Settings, frozen=True):
+    name: str = "facebook/dinov2-small"
+    image_size: int | None = Field(None, ge=8, le=1024)
+    precision: Annotated[Literal["auto", "fp32", "int8"], BeforeValidator(_lower_case)] = "auto"
+    finetune: bool = False
+    flip: bool = True
+
+
+class SourceTraining(Settings, frozen=True):
+    epochs: int = Field(20, ge=1)
+    batch_size: int = Field(64, ge=2)
+    learning_rate: float = Field(0.01, gt=0)
+
+
+class MethodChoice(Settings, frozen=True):
+    name: Annotated[str, AfterValidator(METHODS.spelling)] = "auto"
+    options: Options = Field(default_factory=dict)
+
+
+class QuerySettings(Settings, frozen=True):
+    strategy: Annotated[str, AfterValidator(STRATEGIES.spelling)] | None = None
+    budget: float = Field(0.05, ge=0)
+    rounds: int = Field(5, ge=1)
+    shots: int | None = Field(None, ge=1)
+    audit: int = Field(0, ge=0)
+    sample: int = Field(SAMPLE_SIZE, ge=100)
+
+    @field_validator("budget")
+    @classmethod
+    def _share_or_count(cls, budget: float) -> float:
+        if budget > 1 and not budget.is_integer():
+            raise ValueError(f"{budget} is neither a share below 1 nor a whole number of labels")
+        return budget
+
+
+class OpenSet(Settings, frozen=True):
+    enabled: bool = True
+    rule: Annotated[str, AfterValidator(RULES.spelling)] | None = None
+    threshold: float | None = Field(None, ge=0, le=1)
+    known_loss: float | None = Field(None, gt=0, lt=1)
+
+    @model_validator(mode="after")
+    def _one_way_to_set_the_threshold(self) -> Self:
+        if self.known_loss is not None and (self.threshold is not None or self.rule is not None):
+            raise ValueError("`known_loss` sets the threshold itself; leave `threshold` and `rule` empty")
+        return self
+
+
+class Params(Settings, frozen=True):
+    version: int = FORMAT_VERSION
+    seed: int = Field(0, ge=0, lt=2**32)
+    device: Annotated[Literal["auto", "cpu", "cuda"], BeforeValidator(_lower_case)] = "auto"
+    cluster: str | None = None
+    """A Ray address, for embedding."""
+    data: Data
+    backbone: BackboneSettings = BackboneSettings()
+    source_training: SourceTraining = SourceTraining()
+    method: MethodChoice = MethodChoice()
+    query: QuerySettings = QuerySettings()
+    open_set: OpenSet = OpenSet()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_newer_formats(cls, values: Any) -> Any:
+        version = values.get("version") if isinstance(values, dict) else None
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise ValueError(f"it has format version {version}; upgrade Acclimate to open it")
+        return values
+
+    @model_validator(mode="after")
+    def _shots_need_truth(self) -> Self:
+        if self.query.shots and not self.data.truth:
+            raise ValueError(
+                "`query.shots` draws labels from the truth; give `data.truth`, "
+                "or list your own examples in labels.csv"
+            )
+        return self
+
+
+def read_yaml(text: str, origin: str) -> Any:
+    """YAML 1.2, as DVC reads it: `1e-3` is a number and `no` is text."""
+    try:
+        return YAML(typ="safe", pure=True).load(text)
+    except MarkedYAMLError as error:
+        place = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{origin}{place} is not valid YAML: {error.problem}") from None
+    except (YAMLError, ValueError) as error:
+        raise InputError(f"{origin} is not valid YAML: {error}") from None
+
+
+def load_params(path: Path) -> Params:
+    if not path.is_file():
+        raise InputError(
+            f"there is no {path} here; change into a workspace, or make one with `acclimate init`"
+        )
+    return Params.parse(read_yaml("".join(read_lines(path)), str(path)), str(path))

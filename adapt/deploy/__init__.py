@@ -1,0 +1,1 @@
+"""Releasing a model: the check against the live one, the swap and the rollback."""

@@ -1,0 +1,147 @@
+"""A model's answers for files, as a table. `acclimate predict` calls this."""
+
+import errno
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adapt.data.feature_files import FEATURE_SUFFIXES, is_feature_file, read_feature_file
+from adapt.data.folders import LIST_SUFFIXES, read_image_list, scan
+from adapt.predict.output import PredictionRow, write_rows
+from adapt.utils.cluster import run_on_cluster
+from adapt.utils.console import progress, say, warn
+from adapt.utils.names import encodable, first_few
+from adapt.utils.storage import as_path, explaining_failure, is_remote
+from adapt.utils.streams import look_ahead
+from serve.errors import InputError
+from serve.inference.model import Model
+from serve.inference.runtime import Device, device_for_int8
+
+Example = str | NDArray[np.float32]
+"""An image's absolute path or URL, or a feature vector."""
+
+
+def write_predictions(
+    graph: Path, paths: Sequence[Path], output: Path | None, device: Device, cluster: str | None
+) -> None:
+    """One row for each example under `paths`. An example that fails gets its `error` cell and no more."""
+    model = Model(graph, "cpu" if cluster else device)
+    examples: dict[str, Example] = {}
+    for path in paths:
+        if is_remote(path):
+            if model.metadata.input != "images" or path.suffix.lower() in FEATURE_SUFFIXES + LIST_SUFFIXES:
+                raise InputError(f"only images are read from S3; download {path}, and give the copy")
+        elif not path.exists():
+            raise InputError(f"{path} does not exist; check the path")
+        read = _images if model.metadata.input == "images" else _features
+        examples |= read(model, path, qualified=len(paths) > 1)
+    if cluster:
+        device = device_for_int8(device) if model.metadata.is_int8 else device
+        answers = run_on_cluster(cluster, _answers, Model, graph, device, examples.values(), in_order=True)
+    else:
+        answers = _answers(model, examples.values())
+    # Rows that scroll by on a terminal are their own progress bar.
+    if output or not sys.stdout.isatty():
+        answers = progress(answers, "Predicting", len(examples))
+    failed: list[str] = []
+
+    def rows() -> Iterator[tuple[str, PredictionRow]]:
+        for name, answer in zip(examples, answers, strict=True):
+            if answer.error:
+                failed.append(name)
+            yield encodable(name), answer
+
+    write_rows(output, rows())
+    if failed:
+        warn(f"{len(failed)} of {len(examples)} got no answer; see the error column of {first_few(failed)}")
+    if output:
+        say(f"Wrote {output}: {len(examples)} in all, on {cluster or model.provider}")
+
+
+def _images(model: Model, path: Path, *, qualified: bool) -> dict[str, Example]:
+    if is_remote(path):
+        # The listing comes first, since it explains a wrong address or key.
+        root, names = path, list(scan(path))
+        if not names and path.is_file():
+            return {str(path): str(path)}
+    elif is_feature_file(path):
+        raise InputError(f"{path} is a feature file, but this model takes images; give an image or a folder")
+    elif path.is_dir():
+        root, names = path, list(scan(path))
+    elif path.suffix.lower() in LIST_SUFFIXES:
+        root, names = path.parent, list(read_image_list(path))
+    else:
+        return {path.as_posix(): str(path.absolute())}
+    if not names:
+        raise InputError(f"{path} holds no images; check the path")
+    absolute = root.absolute()
+    return {(root / name).as_posix() if qualified else name: str(absolute / name) for name in names}
+
+
+def _features(model: Model, path: Path, *, qualified: bool) -> dict[str, Example]:
+    size = model.metadata.input_size
+    if not is_feature_file(path):
+        raise InputError(
+            f"{path} is not a feature file, but this model takes features, not images; "
+            f"give an .npz, .csv or .mat file with {size} numbers a row"
+        )
+    file = read_feature_file(path, with_labels=False)
+    if file.features.shape[1] != size:
+        raise InputError(
+            f"{path} has {file.features.shape[1]} features a row, but this model takes {size}; "
+            "compute them as the target's were computed"
+        )
+    prefix = f"{path.as_posix()}:" if qualified else ""
+    return {prefix + name: row for name, row in zip(file.ids, file.features, strict=True)}
+
+
+def _answers(model: Model, examples: Iterable[Example]) -> Iterator[PredictionRow]:
+    """Runs here, or in a cluster's worker."""
+    prepare = partial(_input, model)
+    # Feature rows need no reading, and threads would only slow them.
+    inputs = look_ahead(prepare, examples) if model.metadata.input == "images" else map(prepare, examples)
+    for outcome in model.predict_each(inputs):
+        if isinstance(outcome, InputError):
+            yield PredictionRow(error=str(outcome))
+        else:
+            yield PredictionRow(outcome.label, outcome.unknown, outcome.known_score, outcome.query_score)
+
+
+def _input(model: Model, example: Example) -> NDArray[Any] | InputError:
+    data = _read(as_path(example)) if isinstance(example, str) else example
+    if isinstance(data, InputError):
+        return data
+    try:
+        return model.image_input(data) if isinstance(data, bytes) else model.feature_input(data)
+    except InputError as error:
+        return error
+
+
+def _read(file: Path) -> bytes | InputError:
+    """A file that is at fault fails alone. Failing storage stops the run, or good images would fail too."""
+    with explaining_failure(f"cannot read {file}", "check its storage, and run again"):
+        try:
+            return file.read_bytes()
+        except OSError as error:
+            if not _is_at_fault(file, error):
+                raise
+            return InputError(f"the file cannot be opened ({error.strerror or 'it is gone'})")
+
+
+def _is_at_fault(file: Path, error: OSError) -> bool:
+    # A wrong bucket, or a disk that is not mounted, also says that the file does not exist.
+    if is_remote(file):
+        return isinstance(error, FileNotFoundError) and file.parent.exists()
+    if error.errno not in (errno.ENOENT, errno.EACCES, errno.ELOOP, errno.EISDIR):
+        return False
+    try:
+        with os.scandir(file.parent) as neighbours:
+            return any(neighbours)
+    except OSError:
+        return False

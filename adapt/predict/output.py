@@ -1,0 +1,104 @@
+"""The table of predictions, written as it comes: CSV or Parquet, here or in S3."""
+
+import shutil
+from collections.abc import Iterable, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from adapt.data.tables import write_table
+from adapt.utils.storage import S3_ADVICE, explaining_failure, is_remote
+from adapt.utils.streams import chunks
+from serve.errors import InputError
+from serve.utils.files import atomic
+
+ROWS_PER_GROUP = 65_536
+
+
+class PredictionRow(NamedTuple):
+    label: str | None = None
+    unknown: bool | None = None
+    known_score: float | None = None
+    query_score: float | None = None
+    error: str | None = None
+
+
+COLUMNS = ("id", *PredictionRow._fields)
+
+Row = tuple[str, PredictionRow]
+
+
+def check_output(output: Path) -> None:
+    """Refuse now what would otherwise fail after all the work."""
+    if _is_parquet(output) and find_spec("pyarrow") is None:
+        raise InputError(f"{output} needs the extra `parquet`; install Acclimate again with it")
+    if is_remote(output):
+        with explaining_failure(f"cannot write {output}", S3_ADVICE):
+            cast(Any, output).fs.call_s3("head_bucket", Bucket=output.drive)
+    if output.exists() and not output.is_file():
+        raise InputError(f"--output {output} is not a file; name one, such as predictions.csv")
+
+
+def is_replaceable(output: Path) -> bool:
+    """Whether `output` is absent, empty or earlier predictions. Anything else may be a person's work."""
+    if not output.exists() or not output.stat().st_size:
+        return True
+    with explaining_failure(f"cannot read {output}", "name another file"), output.open("rb") as file:
+        if not _is_parquet(output):
+            return file.readline().rstrip() == ",".join(COLUMNS).encode()
+        import pyarrow.parquet
+
+        try:
+            return tuple(pyarrow.parquet.read_schema(file).names) == COLUMNS
+        except pyarrow.ArrowInvalid:
+            return False
+
+
+def write_rows(output: Path | None, rows: Iterable[Row]) -> None:
+    """The file appears whole or not at all. None is standard output."""
+    if output and is_remote(output):
+        _upload(output, rows)
+    elif output and _is_parquet(output):
+        _write_parquet(output, rows)
+    else:
+        write_table(output, COLUMNS, map(_cells, rows))
+
+
+def _is_parquet(output: Path) -> bool:
+    return output.suffix.lower() == ".parquet"
+
+
+def _cells(row: Row) -> Sequence[object]:
+    name, answer = row
+    if answer.error:
+        return name, "", "", "", "", answer.error
+    # As float32, a score is written with the digits that it has and no more.
+    scores = np.float32(answer.known_score), np.float32(answer.query_score)
+    return name, answer.label or "", str(answer.unknown).lower(), *scores, ""
+
+
+def _write_parquet(output: Path, rows: Iterable[Row]) -> None:
+    import pyarrow.parquet
+
+    types = ("string", "string", "bool", "float32", "float32", "string")
+    schema = pyarrow.schema(zip(COLUMNS, types, strict=True))
+    with atomic(output) as temporary, pyarrow.parquet.ParquetWriter(temporary, schema) as writer:
+        for group in chunks(((name, *answer) for name, answer in rows), ROWS_PER_GROUP):
+            writer.write_table(pyarrow.table(list(zip(*group, strict=True)), schema=schema))
+
+
+def _upload(output: Path, rows: Iterable[Row]) -> None:
+    """Through a local file, since a stream that is closed on an error would publish half a table."""
+    remote = cast(Any, output)
+    local = Path(mkdtemp(prefix="acclimate-"), output.name)
+    try:
+        write_rows(local, rows)
+    except BaseException:
+        shutil.rmtree(local.parent)
+        raise
+    with explaining_failure(f"cannot write {output}", f"{S3_ADVICE}. The table is kept in {local}"):
+        remote.fs.put_file(str(local), remote.path)
+    shutil.rmtree(local.parent)

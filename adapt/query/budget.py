@@ -1,0 +1,37 @@
+"""How the labels that a user can afford are spread over the rounds."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+from adapt.config.params import QuerySettings
+from adapt.data.labels import Kind
+
+
+@dataclass(frozen=True)
+class Budget:
+    total: int
+    rounds: int
+    audit: int = 0
+    """How many of the total are drawn at random, to judge the model and not to train it."""
+
+    @classmethod
+    def of(cls, settings: QuerySettings, pool_size: int) -> Self:
+        """A budget below 1 is a share of the pool, and else a count. Shots take its place."""
+        # 0.07 × 100 is 7.000000000000001.
+        count = settings.budget if settings.budget >= 1 else round(settings.budget * pool_size, 9)
+        total = 0 if settings.shots else min(math.ceil(count), pool_size)
+        return cls(total, settings.rounds, min(settings.audit, total))
+
+    def next_round(self, spent: int) -> tuple[int, int]:
+        """The first round that `spent` labels do not fill, and how many it lacks: 0 when all is spent."""
+        if spent >= self.total:
+            return self.rounds, 0
+        number = spent * self.rounds // self.total + 1
+        return number, math.ceil(self.total * number / self.rounds) - spent
+
+
+def spent(kinds: Iterable[Kind]) -> int:
+    """Every answer to a question counts, a skip too. Labels that were given unasked are free."""
+    return sum(kind != "given" for kind in kinds)

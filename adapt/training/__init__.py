@@ -1,0 +1,1 @@
+"""The optimisation that methods share, and the task that they are given."""

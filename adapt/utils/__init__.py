@@ -1,0 +1,1 @@
+"""What every package uses: files, names, messages, pages and running in parallel."""

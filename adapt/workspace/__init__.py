@@ -1,0 +1,1 @@
+"""What is stored under a workspace's root: parameters, answers and the stages' outputs."""

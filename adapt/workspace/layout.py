@@ -1,0 +1,54 @@
+"""Where a workspace keeps its files, relative to its root. dvc.yaml names the same paths."""
+
+from pathlib import Path
+
+from serve.handlers import ROUTES
+
+# What people made. No stage writes these.
+PARAMS = Path("params.yaml")
+LABELS = Path("labels.csv")
+RELEASES = Path("model_store/releases")
+RELEASE_RECORD = Path("model_store/releases.json")
+
+# What commands keep for themselves: keys, logs and checkpoints.
+STATE = Path(".acclimate")
+CHECKPOINTS = STATE / "checkpoints"
+MEMO = STATE / "memo"
+"""Results that do not depend on the answers. It is safe to delete."""
+DVC_LOCK = Path("dvc.lock")
+
+# What the stages hand to each other.
+ARTIFACTS = Path("artifacts")
+FINGERPRINTS = Path("artifacts/fingerprints")
+DATA = Path("artifacts/data")
+CLASSES = DATA / "classes.json"
+KIND = DATA / "kind.txt"
+TRUTH = DATA / "truth.json"
+BACKBONE = Path("artifacts/backbone")
+FEATURES = Path("artifacts/features")
+SOURCE_MODEL = Path("artifacts/source_model")
+ADAPTED = Path("artifacts/adapted")
+RUN = ADAPTED / "run.json"
+HISTORY = ADAPTED / "history.npz"
+POOL_REFERENCE = ADAPTED / "pool.json"
+PARITY_SAMPLE = ADAPTED / "parity.npz"
+FINAL = ADAPTED / "final"
+SOURCE_ONLY = ADAPTED / "source_only"
+SCORES = Path("artifacts/scores")
+
+BACKBONE_GRAPH = "backbone.onnx"
+HEAD_GRAPH = "head.onnx"
+SERVED_GRAPH = BACKBONE / BACKBONE_GRAPH
+FP32_GRAPH = BACKBONE / "fp32.onnx"
+"""Only there if the served graph is int8."""
+
+# What the user takes away.
+CANDIDATE = Path("model_store/candidate")
+MODEL = CANDIDATE / "model.onnx"
+ARCHIVES = tuple(CANDIDATE / f"{route}.mar" for route in ROUTES)
+METRICS = Path("reports/metrics.json")
+CURVE = Path("reports/rounds.csv")
+QUERIES = Path("reports/queries.csv")
+TO_LABEL = Path("reports/to_label.csv")
+LABELING_PAGE = Path("reports/label.html")
+REPORT = Path("reports/index.html")

@@ -1,0 +1,83 @@
+"""A workspace under a given root, and reading what its stages hand to each other."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, get_args
+
+from pydantic import TypeAdapter
+
+from adapt.config.params import Params, load_params
+from adapt.data.domains import Domain
+from adapt.data.embedded import Embedded
+from adapt.data.inputs import Inputs, read_inputs
+from adapt.utils.storage import is_remote
+from adapt.workspace import layout
+from adapt.workspace.run_record import RunRecord
+from serve.errors import InputError
+from serve.utils.files import write_whole
+
+Role = Literal["source", "target", "test"]
+ROLES: tuple[Role, ...] = get_args(Role)
+
+_MANIFEST: TypeAdapter[Domain | None] = TypeAdapter(Domain | None)
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """`workspace / layout.LABELS` is that file's path. Commands and stages work in the current folder."""
+
+    root: Path = Path()
+
+    def __truediv__(self, relative: Path | str) -> Path:
+        return self.root / relative
+
+    def params(self) -> Params:
+        return load_params(self / layout.PARAMS)
+
+    def read_inputs(self) -> Inputs:
+        """The data as it is now, which may be newer than the last `dvc repro`."""
+        return read_inputs(self.params().data, self.root)
+
+    def write_inputs(self, inputs: Inputs) -> None:
+        write_whole(self / layout.TRUTH, json.dumps(inputs.truth))
+        # All that a pretrained backbone depends on, so that a new source image does not export it again.
+        write_whole(self / layout.KIND, inputs.target.kind + "\n")
+        for role in ROLES:
+            write_whole(self / layout.DATA / f"{role}.json", _MANIFEST.dump_json(getattr(inputs, role)))
+        # Last, since `status` and the labeling commands take it to mean that the rest is whole.
+        write_whole(self / layout.CLASSES, json.dumps(inputs.classes))
+
+    def manifest(self, role: Role) -> Domain | None:
+        """All that `pull` found, unreadable images included."""
+        domain = _MANIFEST.validate_json((self / layout.DATA / f"{role}.json").read_bytes())
+        return domain and self._rooted(domain)
+
+    def classes(self) -> list[str]:
+        return json.loads((self / layout.CLASSES).read_bytes())
+
+    def truth(self) -> dict[str, str]:
+        """For the oracle and the evaluator only."""
+        return json.loads((self / layout.TRUTH).read_bytes())
+
+    def embedded(self, role: Role) -> Embedded | None:
+        examples = Embedded.load(self / layout.FEATURES / role)
+        return examples and Embedded(self._rooted(examples.domain), examples.features)
+
+    def target(self) -> Embedded:
+        examples = self.embedded("target")
+        if examples is None:
+            raise InputError("the target has not been embedded yet; run `dvc repro` in a workspace")
+        return examples
+
+    def run_record(self) -> RunRecord:
+        return RunRecord.load(self / layout.RUN)
+
+    def _rooted(self, domain: Domain) -> Domain:
+        return domain if is_remote(domain.path) else domain.model_copy(update={"path": self / domain.path})
+
+
+def write_nothing(folder: Path) -> None:
+    """An output that this workspace has no use for. DVC demands it, and does not keep an empty folder."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "none").write_text("not used\n")

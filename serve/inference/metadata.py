@@ -1,0 +1,60 @@
+"""What an exported model says about itself, in its ONNX metadata."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ValidationError
+
+from serve.errors import InputError
+from serve.inference.drift import Reference
+
+FORMAT_VERSION = 1
+
+OUTPUTS = (
+    "label",
+    "probabilities",
+    "known_score",
+    "threshold",
+    "entropy",
+    "consistency",
+    "confidence",
+    "query_score",
+    "embedding",
+)
+
+
+class Metadata(BaseModel, frozen=True, protected_namespaces=()):
+    """Each field is one ONNX metadata property, and its value is JSON."""
+
+    format_version: int = FORMAT_VERSION
+    model_version: str
+    classes: list[str]
+    input: Literal["images", "features"]
+    input_size: int
+    """The side of the square image, or the length of the feature vector."""
+    resize: str | None = None
+    columns: list[str] = []
+    """The features' names in the order of the input, if they came from a table that names them."""
+    provenance: dict[str, Any] = {}
+    pool: Reference | None = None
+    """What drift is measured against."""
+
+    @property
+    def is_int8(self) -> bool:
+        return self.provenance.get("precision") == "int8"
+
+    def to_properties(self) -> dict[str, str]:
+        return {key: json.dumps(value, ensure_ascii=False) for key, value in self.model_dump().items()}
+
+    @classmethod
+    def from_properties(cls, properties: Mapping[str, str]) -> Self:
+        try:
+            version = int(properties["format_version"])
+            if version > FORMAT_VERSION:
+                raise InputError(f"the model has format version {version}; upgrade Acclimate to open it")
+            return cls(**{key: json.loads(properties[key]) for key in cls.model_fields if key in properties})
+        except (KeyError, ValueError, ValidationError):
+            raise InputError(
+                "this ONNX file was not exported by Acclimate; use model_store/candidate/model.onnx"
+            ) from None

@@ -1,0 +1,1 @@
+"""Released models, and the record of which one is live."""

@@ -1,0 +1,1 @@
+"""Starting, tuning and swapping TorchServe."""

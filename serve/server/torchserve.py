@@ -1,0 +1,160 @@
+"""TorchServe as a child process: its settings, its start and stop, and what its logs say went wrong."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from serve.handlers import DEVICE_VARIABLE, ROUTES
+from serve.inference.runtime import Device
+from serve.releases.record import locked
+from serve.releases.store import Release
+from serve.server.files import CONSOLE_FILE, KEY_FILE, LOG_FILE, STORE, Settings
+from serve.server.preflight import HOST
+from serve.server.slots import FIRST, SLOTS, Slot
+from serve.server.tuning import frontend_properties, worker_settings
+
+KEY_LIFE_MINUTES = 100 * 365 * 24 * 60
+STOP_SECONDS = 10
+LONGEST_TEMP_PATH = 60
+"""The workers' sockets go in the temporary folder, and a socket's whole path has about 100 bytes."""
+
+
+@contextmanager
+def launched(release: Release, settings: Settings, folder: Path) -> Iterator[subprocess.Popen[bytes]]:
+    """TorchServe, starting up in `folder`. Nothing of it outlives the block but its logs."""
+    for stale in (KEY_FILE, LOG_FILE, STORE):
+        (folder / stale).unlink(missing_ok=True)
+    parent = "/tmp" if len(os.fsencode(tempfile.gettempdir())) > LONGEST_TEMP_PATH else None
+    with (
+        tempfile.TemporaryDirectory(prefix="acclimate-", dir=parent) as scratch,
+        # systemd deletes old temporary files, the slots' too, unless their folder is locked.
+        locked(Path(scratch), on_wait=lambda: None),
+    ):
+        (folder / STORE).symlink_to(Path(scratch, STORE))
+        with (folder / CONSOLE_FILE).open("wb") as console:
+            process = subprocess.Popen(
+                _prepare(release, settings, Path(scratch)),
+                cwd=folder,
+                env=_environment(settings.device, scratch),
+                stdin=subprocess.PIPE,
+                stdout=console,
+                stderr=console,
+                start_new_session=True,
+            )
+        with process:
+            try:
+                yield process
+            finally:
+                _stop(process)
+                for stale in (KEY_FILE, STORE):
+                    (folder / stale).unlink(missing_ok=True)
+
+
+def worker_failure(folder: Path) -> str | None:
+    """Why a worker could not load, once the log shows that one could not."""
+    failed = re.search(
+        r"Load model failed|Backend worker error|Error while registering model", _read(folder / LOG_FILE)
+    )
+    return first_error(folder) if failed else None
+
+
+def first_error(folder: Path, start: int = 0) -> str:
+    """Why a worker died, by the log from byte `start` on."""
+    log = _read(folder / LOG_FILE, start)
+    # The first error is the cause. TorchServe follows it with misleading ones of its own.
+    cause = re.search(r"MODEL_LOG - [\w.]*(?:Error|Exception): (.+)", log) or re.search(
+        r"Exception: (.+)", log
+    )
+    return cause[1] if cause else "it died without a message, perhaps for lack of memory"
+
+
+def last_words(folder: Path) -> str:
+    """What the JVM said last on its console, stack frames aside."""
+    lines = [line for line in _read(folder / CONSOLE_FILE).splitlines() if line[:1].strip()]
+    return lines[-1] if lines else "it left no message"
+
+
+def _read(log: Path, start: int = 0) -> str:
+    data = log.read_bytes() if log.exists() else b""
+    # A log that is shorter than it was has rolled over.
+    return data[start if start <= len(data) else 0 :].decode(errors="replace")
+
+
+def _prepare(release: Release, settings: Settings, scratch: Path) -> list[str]:
+    """Write the model store and the settings into `scratch`, and return the command."""
+    store = scratch / STORE
+    for route in ROUTES:
+        for name in SLOTS:
+            Slot(store, route, name).create(worker_settings(route, settings.device))
+        Slot(store, route, FIRST).fill(release)
+    config = scratch / "config.properties"
+    config.write_text("".join(f"{key}={value}\n" for key, value in properties(settings, store).items()))
+    # The launcher turns this path into a URL without quoting it, and the package's path may need quoting.
+    log_config = shutil.copy(Path(__file__).with_name("log4j2.xml"), scratch)
+    return [
+        *(
+            sys.executable,
+            "-u",
+            "-m",
+            "serve.server.leash",
+            "--start",
+            "--foreground",
+            "--no-config-snapshots",
+        ),
+        f"--ts-config={config}",
+        f"--log-config={log_config}",
+        f"--model-store={store}",
+        *([] if settings.auth else ["--disable-token-auth"]),
+    ]
+
+
+def properties(settings: Settings, store: Path) -> dict[str, object]:
+    """The lines of config.properties."""
+    models = {route: {name: _registration(Slot(store, route, name)) for name in SLOTS} for route in ROUTES}
+    return frontend_properties() | {
+        "inference_address": f"http://{settings.host}:{settings.port}",
+        "management_address": settings.management_url,
+        "metrics_address": settings.metrics_url,
+        # gRPC cannot be turned off. It takes any free ports, so that it never clashes.
+        "grpc_inference_address": HOST,
+        "grpc_management_address": HOST,
+        "grpc_inference_port": 0,
+        "grpc_management_port": 0,
+        # Only a snapshot can register a version with no workers.
+        "model_snapshot": json.dumps({"name": "slots", "modelCount": len(models), "models": models}),
+        "token_expiration_min": KEY_LIFE_MINUTES,
+        "allowed_urls": "(?!)",  # Matches nothing: models come from the store alone.
+        # The handlers choose their device. TorchServe's GPU probes need a package that it does not declare.
+        "number_of_gpu": 0,
+        "disable_system_metrics": "true",
+    }
+
+
+def _registration(slot: Slot) -> dict[str, object]:
+    # A snapshot must state a delay, even for batches of one.
+    entry = {"marName": slot.folder.name, "maxBatchDelay": 1, **slot.worker_settings}
+    idle = {} if slot.name == FIRST else {"minWorkers": 0, "maxWorkers": 0}
+    return entry | idle | {"defaultVersion": slot.name == FIRST}
+
+
+def _environment(device: Device, scratch: str) -> dict[str, str]:
+    # A TS_ variable left by another TorchServe could override the settings, or turn auth off.
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("TS_")}
+    # Java cannot open a path with an accent in it under an ASCII locale.
+    return inherited | {"TEMP": scratch, "TMPDIR": scratch, "LC_ALL": "C.UTF-8", DEVICE_VARIABLE: device}
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+        os.killpg(process.pid, signal.SIGTERM)
+        process.wait(STOP_SECONDS)
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)

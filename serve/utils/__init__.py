@@ -1,0 +1,1 @@
+"""What both halves of Acclimate use to read and write stored files."""

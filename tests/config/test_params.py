@@ -1,0 +1,54 @@
+import pytest
+
+from adapt.config.params import Params, load_params
+from adapt.workspace.creation import render_params
+from serve.errors import InputError
+
+DATA = "data: {source: a, target: b}\n"
+
+
+def load(tmp_path, content):
+    (tmp_path / "params.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return load_params(tmp_path / "params.yaml")
+
+
+def test_the_template_states_the_defaults():
+    data = {"source": "a", "target": "b"}
+    assert render_params({"data.source": "a", "data.target": "b"})[1] == Params(data=data)
+
+
+def test_a_file_as_people_type_it(tmp_path):
+    text = (
+        "\ufeffdata:\r\n  source: 2024\r\n  target: b\r\n  new_classes: no\r\nmethod:\r\n  name: SPL_OSDA\r\n"
+    )
+    params = load(tmp_path, text + "  options:\r\nopen_set:\r\nquery: {budget: 1e-2}\r\n")
+    assert (params.data.source, params.data.new_classes) == ("2024", ["no"])
+    assert (params.method.name, params.query.budget) == ("spl-osda", 0.01)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (DATA + "qurey: {}", "Did you mean 'query'?"),
+        (DATA + "query: {budget: five}", "query.budget: Input should be a valid number"),
+        (DATA + "query: {budget: .nan}", "finite"),
+        (DATA + "query: 5", "query: expected indented"),
+        (DATA + "query: {shots: 3}", "give `data.truth`"),
+        (DATA + "open_set: {known_loss: 0.1, threshold: 0.5}", "sets the threshold itself"),
+        (DATA + "seed: 1\nseed: 2", "duplicate key"),
+        (DATA + "\tseed: 1", "not valid YAML"),
+        (DATA + "version: 2\nnew_key: 1", "upgrade Acclimate"),
+        ("data: {target: b}", "exactly one of"),
+        ("", "data: this is missing"),
+        (DATA.encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, content, message):
+    with pytest.raises(InputError) as refusal:
+        load(tmp_path, content)
+    assert message in str(refusal.value)
+
+
+def test_a_key_without_its_group_gets_its_full_name():
+    with pytest.raises(InputError, match=r"'query\.audit'"):
+        Params.parse({"audit": 16}, "--set")

@@ -1,0 +1,138 @@
+"""A workspace in the middle of its rounds, made from files, and the commands that a person types in it."""
+
+import csv
+import os
+import re
+import subprocess
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+
+from adapt.config.params import load_params
+from adapt.data.labels import read_labels, write_labels
+from adapt.evaluation.results import Results
+from adapt.query.budget import Budget
+from adapt.stages import STAGES
+from adapt.workspace import layout
+from adapt.workspace.batch_file import write_batch
+from adapt.workspace.creation import render_params
+from adapt.workspace.root import Workspace
+from adapt.workspace.run_record import Request, RunRecord
+from tests.helpers.files import write, write_images
+from tests.helpers.servers import ACCLIMATE, PATIENCE_SECONDS, acclimate, free_port
+
+CLASSES = ['$5 <b> & "co"', "007", "=sum", "NA", "mug", "猫"]
+IDS = ["a.png", "shelf/b.png", "shelf/café, 1.png", "=c.png", "d.png", "x/e.png", "y/e.png"]
+
+
+def rows(path):
+    with Path(path).open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def answers():
+    return [(label.id, label.label, label.round, label.kind) for label in read_labels(layout.LABELS)]
+
+
+def import_text(text, *options, name="answers.csv"):
+    acclimate("labels", "import", write(Path(name), text), *options)
+
+
+def set_params(**changes):
+    values = {"data.source": "old", "data.target": "new"}
+    values |= {key.replace("__", "."): value for key, value in changes.items()}
+    write(layout.PARAMS, render_params(values)[0])
+
+
+def make_workspace():
+    """In the current folder, before any `dvc repro`."""
+    write_images(Path("old"), *(f"{name}/1.png" for name in CLASSES))
+    write_images(Path("new"), *IDS)
+    set_params()
+    write_labels(layout.LABELS, [])
+
+
+def digest(name):
+    target = Workspace().manifest("target")
+    return target.digests[target.ids.index(name)]
+
+
+def repro(ask=(), *, round=1, audit=(), budget=6, simulated=(), **figures):
+    """Leave the files that `dvc repro` would, with no training: labels.csv fitted, and `ask` as the batch."""
+    STAGES["pull"](load_params(layout.PARAMS))
+    scores = {"guess": "mug", "confidence": 0.6, "known_score": 0.7, "query_score": 0.8}
+    batch = [
+        Request(
+            id=name, sha256=digest(name), round=round, kind="audit" if name in audit else "query", **scores
+        )
+        for name in ask
+    ]
+    record = RunRecord(
+        classes=Workspace().classes(),
+        method="auto",
+        simulated=bool(simulated),
+        budget=Budget(budget, 2),
+        answers=[*read_labels(layout.LABELS), *simulated],
+        batch=batch,
+    )
+    write(layout.RUN, record.model_dump_json())
+    write_batch(layout.TO_LABEL, batch)
+    results = Results(
+        model_version="v1", labels=len(record.answers), threshold=0.5, called_unknown=25, **figures
+    )
+    write(layout.METRICS, results.model_dump_json())
+    for file in (layout.MODEL, layout.REPORT, layout.LABELING_PAGE, *layout.ARCHIVES):
+        write(file, b"")
+
+
+def fill_batch(*labels):
+    """Type `labels` into the first rows of to_label.csv, later than labels.csv was written."""
+    table = rows(layout.TO_LABEL)
+    for row, label in zip(table, labels, strict=False):
+        row["label"] = label
+    with layout.TO_LABEL.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, list(table[0]))
+        writer.writeheader()
+        writer.writerows(table)
+    earlier = layout.LABELS.stat().st_mtime - 10
+    os.utime(layout.LABELS, (earlier, earlier))
+
+
+@dataclass
+class Gateway:
+    url: str
+    key: str
+    log: Path
+
+    def request(self, method, path, headers=None, **body):
+        headers = {"Authorization": f"Bearer {self.key}"} if headers is None else headers
+        url = self.url + path
+        return httpx.request(method, url, headers=headers, timeout=120, trust_env=False, verify=False, **body)
+
+
+@contextmanager
+def gateway(workspace, server_port, **variables):
+    """The real `acclimate gateway`, with `variables` in place of the user's own settings."""
+    port = free_port()
+    log = workspace / f"gateway-{port}.log"
+    inherited = {
+        name: value for name, value in os.environ.items() if not re.match("LABEL_STUDIO|ACCLIMATE_KEY", name)
+    }
+    command = [ACCLIMATE, "gateway", "--port", str(port), "--server-port", str(server_port)]
+    with log.open("w") as output:
+        process = subprocess.Popen(
+            command, cwd=workspace, env=inherited | variables, stdout=output, stderr=output
+        )
+    try:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while "Ctrl-C" not in log.read_text():
+            assert process.poll() is None and time.monotonic() < deadline, log.read_text()
+            time.sleep(0.1)
+        key = variables.get("ACCLIMATE_KEY") or (workspace / ".acclimate/gateway/key").read_text().strip()
+        yield Gateway(f"http://127.0.0.1:{port}", key, log)
+    finally:
+        process.terminate()
+        process.wait(60)

@@ -1,8 +1,0 @@
-import pytest
-
-from tests.pipeline.workspaces import feature_files
-
-
-@pytest.fixture
-def files(tmp_path):
-    return feature_files(tmp_path / "data")

@@ -1,0 +1,38 @@
+import os
+import sys
+
+import pytest
+from onnx import TensorProto, helper
+
+from serve.errors import InputError
+from serve.inference.runtime import CUDA, open_session
+
+GRAPH = helper.make_model(
+    helper.make_graph(
+        [helper.make_node("Relu", ["x"], ["y"])],
+        "relu",
+        *([helper.make_tensor_value_info(name, TensorProto.FLOAT, [1])] for name in "xy"),
+    ),
+    opset_imports=[helper.make_opsetid("", 20)],
+    ir_version=10,
+).SerializeToString()
+
+
+@pytest.mark.parametrize("has_driver", [False, True])
+def test_cuda_that_cannot_load_is_an_error(monkeypatch, has_driver):
+    if open_session(GRAPH).get_providers()[0] == CUDA:
+        pytest.skip("CUDA loads here")
+    monkeypatch.setattr("serve.inference.runtime._has_driver", lambda: has_driver)
+    with pytest.raises(InputError, match="CUDA was asked for"):
+        open_session(GRAPH, "cuda")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has affinity")
+def test_threads_follow_the_cores_that_the_process_may_use():
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    try:
+        sessions = [open_session(GRAPH, "cpu", threads) for threads in (None, 3)]
+    finally:
+        os.sched_setaffinity(0, cores)
+    assert [session.get_session_options().intra_op_num_threads for session in sessions] == [1, 3]
