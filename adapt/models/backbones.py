@@ -2,14 +2,14 @@
 
 import json
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import torch
-from pydantic import BaseModel
 from safetensors.torch import load_model, save_model
 from torch import Tensor, nn
 
 from adapt.config.params import SMALL_CNN
+from adapt.models.spec import BackboneSpec, read_spec
 from serve.errors import InputError
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
@@ -20,18 +20,6 @@ TRANSFORMERS_OPTIONS: dict[str, Any] = {
     "dtype": torch.float32,
     "trust_remote_code": False,
 }
-
-
-class BackboneSpec(BaseModel, frozen=True):
-    """Enough to build the network again with no download."""
-
-    format_version: Literal[1] = 1
-    name: str
-    library: Literal["timm", "transformers", "small-cnn"]
-    config: dict[str, Any] = {}
-    image_size: int
-    mean: tuple[float, float, float] = IMAGENET_MEAN
-    std: tuple[float, float, float] = IMAGENET_STD
 
 
 class Backbone(nn.Module):
@@ -66,10 +54,6 @@ class Backbone(nn.Module):
         save_model(self.network, str(folder / "backbone.safetensors"))
 
 
-def read_spec(folder: Path) -> BackboneSpec:
-    return BackboneSpec.model_validate_json((folder / "backbone.json").read_bytes())
-
-
 def load_backbone(folder: Path) -> Backbone:
     """The backbone that `Backbone.save` wrote."""
     spec = read_spec(folder)
@@ -84,9 +68,9 @@ def small_cnn(image_size: int | None = None) -> Backbone:
     return Backbone(spec, _untrained(spec))
 
 
-def pretrained_backbone(name: str, image_size: int | None = None) -> Backbone:
+def pretrained_backbone(name: str, image_size: int | None = None, revision: str | None = None) -> Backbone:
     """A timm or transformers network, by Hugging Face name or from a folder with the same files."""
-    config = _model_file(name, "config.json")
+    config = _model_file(name, "config.json")  # The revision is not followed yet.
     if config is None:
         raise InputError(
             f"cannot find the backbone '{name}'. Give a Hugging Face name such as facebook/dinov2-small "
