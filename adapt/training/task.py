@@ -13,6 +13,7 @@ from adapt.data.labels import Kind
 from adapt.data.rows import UNKNOWN
 from adapt.data.samples import Features, Samples
 from adapt.models.network import Network
+from adapt.training.memo import Memo
 
 SKIPPED = -2
 
@@ -77,6 +78,8 @@ class Task:
     sample_size: int = SAMPLE_SIZE
     """How many rows of a larger pool a method or a strategy is given at once."""
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+    memo: Memo = field(default_factory=Memo)
+    """Shared by every task that is derived from this one."""
 
     @property
     def finetune(self) -> bool:
