@@ -55,6 +55,8 @@ class Cut(NamedTuple):
 
     known_score: Callable[[Evidence], Tensor]
     threshold: float
+    calibrated: bool = False
+    """Whether `Evidence.unknown` is a calibrated probability. If not, the known score stands in for it."""
 
 
 class Outputs(NamedTuple):
@@ -69,6 +71,13 @@ class Outputs(NamedTuple):
     confidence: Tensor
     query_score: Tensor
     embedding: Tensor
+    certainty: Tensor
+
+
+def unknown_probability(known_score: Tensor, threshold: float) -> Tensor:
+    """u, with odds(u) = odds(threshold) / odds(known score): one half at the threshold, 0 if that is 0."""
+    against = (1 - known_score) * threshold
+    return against / (against + known_score * (1 - threshold)).clamp_min(1e-12)
 
 
 class Head(nn.Module):
@@ -77,16 +86,17 @@ class Head(nn.Module):
     def __init__(self, classifier: nn.Module, cut: Cut) -> None:
         super().__init__()
         self.classifier = classifier
-        self.known_score, self.threshold = cut
+        self.known_score, self.threshold, self.calibrated = cut
         self.eval()
 
     def forward(self, features: Tensor) -> Outputs:
         evidence: Evidence = self.classifier(features)
         known_score = self.known_score(evidence).clamp(0, 1)
         threshold = torch.full_like(known_score, self.threshold)
-        best = evidence.probabilities.argmax(dim=1)
+        best, rejected = evidence.probabilities.argmax(dim=1), known_score < threshold
+        unknown = evidence.unknown if self.calibrated else unknown_probability(known_score, self.threshold)
         return Outputs(
-            label=torch.where(known_score < threshold, torch.full_like(best, UNKNOWN), best),
+            label=torch.where(rejected, torch.full_like(best, UNKNOWN), best),
             probabilities=evidence.probabilities,
             known_score=known_score,
             threshold=threshold,
@@ -95,6 +105,9 @@ class Head(nn.Module):
             confidence=confidence(evidence.heads),
             query_score=evidence.query_score,
             embedding=evidence.embedding,
+            certainty=torch.where(
+                rejected, unknown, (1 - unknown) * torch.amax(evidence.probabilities, dim=1)
+            ),
         )
 
 
