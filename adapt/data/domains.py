@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, PlainSerializer, PlainValidator
 
+from adapt.data.columns import are_heterogeneous
 from adapt.data.digests import digest_files
-from adapt.data.feature_files import is_feature_file, read_feature_file
+from adapt.data.feature_files import FeatureFile, is_feature_file, read_feature_file
 from adapt.data.folders import LIST_SUFFIXES, folder_label, read_image_list, scan, stamp
 from adapt.utils.console import warn
 from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, first_few, fold
@@ -28,7 +29,9 @@ class Domain(BaseModel, frozen=True):
 
     kind: Literal["images", "features"]
     path: Location
-    """The folder that the images' ids are relative to, or the feature file."""
+    """The folder that the images' ids are relative to, or the feature file. Of several `parts`, the first."""
+    parts: dict[str, Location] = {}
+    """Where a domain joins several folders or files: each one, by the prefix of its examples' ids."""
     ids: list[str]
     digests: list[str]
     """SHA-256 of each image file, or of each row's float32 bytes."""
@@ -36,7 +39,17 @@ class Domain(BaseModel, frozen=True):
     feature_size: int = 0
     """Of a feature file's rows. 0 for images."""
     columns: list[str] = []
-    """The features' names, in a table."""
+    """The features' names, in the order of `features()`. Empty unless a table gives them."""
+
+    @property
+    def locations(self) -> dict[str, Path]:
+        """Each folder or feature file, by the prefix of its examples' ids. A single one has no prefix."""
+        return self.parts or {"": self.path}
+
+    @property
+    def name(self) -> str:
+        """What messages call it."""
+        return " + ".join(map(str, self.locations.values()))
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -51,7 +64,26 @@ class Domain(BaseModel, frozen=True):
         )
 
     def file(self, row: int) -> Path:
-        return self.path / self.ids[row]
+        return self.file_of(self.ids[row])
+
+    def file_of(self, image_id: str) -> Path:
+        """Where the image with this id is, or would be. `FileNotFoundError` if no part could hold it."""
+        for prefix, folder in self.locations.items():
+            if image_id.startswith(prefix):
+                return folder / image_id.removeprefix(prefix)
+        raise FileNotFoundError(image_id)
+
+    def under(self, root: Path) -> Self:
+        """With its relative paths starting at `root`."""
+        return self._moved(lambda path: root / path)
+
+    def relative_to(self, root: Path) -> Self:
+        """The inverse of `under`: stored like this, a workspace that holds its data can be moved."""
+        return self._moved(lambda path: path.relative_to(root) if path.is_relative_to(root) else path)
+
+    def _moved(self, move: Callable[[Path], Path]) -> Self:
+        moved = {prefix: path if is_remote(path) else move(path) for prefix, path in self.locations.items()}
+        return self.model_copy(update={"path": next(iter(moved.values())), "parts": self.parts and moved})
 
     def distinct_rows(self, leaving_out: Collection[str] = ()) -> list[int]:
         """The first of each set of exact copies, less those with a digest in `leaving_out`."""
@@ -72,17 +104,22 @@ class Domain(BaseModel, frozen=True):
 
     def features(self) -> NDArray[np.float32]:
         """The feature file's rows, in the order of `ids`. Each call reads the file."""
-        features = read_feature_file(self.path, with_labels=False).features
+        files = (read_feature_file(path, with_labels=False) for path in self.locations.values())
+        pieces = [file.in_order(self.columns).features for file in files]
+        features = np.concatenate(pieces) if self.parts else pieces[0]
         if (digests := _row_digests(features)) == self.digests:
             return features
         rows = {digest: row for row, digest in enumerate(digests)}
         if not rows.keys() >= set(self.digests):
-            raise InputError(f"{self.path} has changed since it was read; run `dvc repro` again")
+            raise InputError(f"{self.name} has changed since it was read; run `dvc repro` again")
         return features[[rows[digest] for digest in self.digests]]
 
 
-def read_domain(path: Path, *, labelled: bool) -> Domain:
-    """List and hash the examples at `path`. Their labels are required if `labelled`, and else never read."""
+def read_domain(path: Path, *, labelled: bool, order: Sequence[str] = ()) -> Domain:
+    """List and hash the examples at `path`. Their labels are required if `labelled`, and else never read.
+
+    Named feature columns are put in `order`, unless they are features of another kind.
+    """
     if is_remote(path) or path.is_dir():
         stamps = scan(path)
         if is_remote(path) and not stamps:
@@ -93,7 +130,7 @@ def read_domain(path: Path, *, labelled: bool) -> Domain:
     if not path.exists():
         raise InputError(f"{path} does not exist; check the path")
     if is_feature_file(path):
-        return _read_features(path, labelled)
+        return feature_domain(read_feature_file(path, with_labels=labelled), labelled, order)[0]
     if path.suffix.lower() in LIST_SUFFIXES:
         listed = read_image_list(path)
         labels = listed if labelled else None
@@ -137,7 +174,7 @@ def report_duplicates(domain: Domain) -> None:
     conflicts = [(row, first) for row, first in copies if labels and labels[row] != labels[first]]
     row, first = (conflicts or copies)[0]
     warn(
-        f"{domain.path} has exact duplicates: {len(copies)} of {len(domain)}"
+        f"{domain.name} has exact duplicates: {len(copies)} of {len(domain)}"
         + (f", {len(conflicts)} of them under another label" if conflicts else "")
         + f" ({domain.ids[row]!r} is a copy of {domain.ids[first]!r})"
     )
@@ -172,8 +209,13 @@ def _read_images(
     )
 
 
-def _read_features(path: Path, labelled: bool) -> Domain:
-    file = read_feature_file(path, with_labels=labelled)
+def feature_domain(
+    file: FeatureFile, labelled: bool, order: Sequence[str]
+) -> tuple[Domain, NDArray[np.float32]]:
+    """Check and hash the rows. They are hashed in `order`, so an answer survives a change of column order."""
+    path = file.path
+    if order and file.columns and not are_heterogeneous(order, file.columns):
+        file = file.in_order(order)
     file.require_finite()
     if labelled and file.labels is None:
         raise InputError(f"{path} has no labels; add an array named 'labels', or in a table a column 'label'")
@@ -189,7 +231,7 @@ def _read_features(path: Path, labelled: bool) -> Domain:
         labels=file.labels,
         feature_size=file.features.shape[1],
         columns=file.columns,
-    )
+    ), file.features
 
 
 def _row_digests(features: NDArray[np.float32]) -> list[str]:

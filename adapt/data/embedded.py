@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from adapt.data.domains import Domain
+from adapt.data.domains import Domain, feature_domain
+from adapt.data.feature_files import from_arrays
 from serve.utils.files import atomic, write_whole
 
 
@@ -17,6 +18,23 @@ from serve.utils.files import atomic, write_whole
 class Embedded:
     domain: Domain
     features: NDArray[np.float32]
+
+    @classmethod
+    def from_arrays(
+        cls,
+        features: ArrayLike,
+        labels: ArrayLike | None = None,
+        columns: Iterable[object] = (),
+        *,
+        name: str = "the array",
+        order: Sequence[str] = (),
+    ) -> Self:
+        """What the same arrays give in a feature file. Messages say `name`. `order`: see `read_domain`."""
+        arrays = {"features": features} | ({} if labels is None else {"labels": labels})
+        domain, rows = feature_domain(
+            from_arrays(Path(name), arrays, (), list(columns)), labels is not None, order
+        )
+        return cls(domain, rows.copy())  # The caller may go on to change its array.
 
     def __len__(self) -> int:
         return len(self.domain)

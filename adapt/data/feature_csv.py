@@ -71,7 +71,7 @@ def _find_header(head: Sequence[tuple[int, list[str]]]) -> tuple[int, list[str]]
             return position + 1, cells
         if any(map(_is_number, cells)) and (len(cells) >= len(rows[-1]) or all(map(_is_number, cells))):
             above = rows[position - 1] if position else []
-            return position, above if len(above) >= len(cells) else ["feature"] * len(cells)
+            return position, above if len(above) >= len(cells) else [str(n) for n in range(len(cells))]
     return len(rows), []
 
 

@@ -1,13 +1,14 @@
 """Feature files: .npz, .mat and .csv, one row an example."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from adapt.data.columns import column_names
 from adapt.data.feature_csv import read_feature_csv
 from adapt.utils.names import first_few
 from serve.errors import InputError
@@ -29,7 +30,23 @@ class FeatureFile:
     row_numbers: Sequence[int]
     """What messages call each row: from 0 in an array, as a spreadsheet shows it in a table."""
     columns: list[str]
-    """The features' names, in a table."""
+    """The features' names. Empty unless a table gives them."""
+
+    def in_order(self, columns: Sequence[str]) -> Self:
+        """With its columns matched by name to `columns`. Where either has no names, position decides."""
+        if not columns or not self.columns or self.columns == list(columns):
+            return self
+        positions = {name: position for position, name in enumerate(self.columns)}
+        missing = [name for name in columns if name not in positions]
+        extra = sorted(positions.keys() - set(columns))
+        if missing or extra:
+            raise InputError(
+                f"{self.path}: features are matched by name. "
+                f"Missing columns: {first_few(missing) or 'none'}. "
+                f"Unexpected columns: {first_few(extra) or 'none'}."
+            )
+        features = np.ascontiguousarray(self.features[:, [positions[name] for name in columns]])
+        return replace(self, features=features, columns=list(columns))
 
     def place(self, row: int) -> str:
         return f"{self.path}, row {self.row_numbers[row]}"
@@ -51,14 +68,25 @@ def read_feature_file(path: Path, *, with_labels: bool = True) -> FeatureFile:
     """The file's rows. Non-finite values are kept, since a caller may want to fail only their rows."""
     if not path.is_file():
         raise InputError(f"{path} does not exist; check the path")
-    row_numbers: list[int] = []
-    columns: list[str] = []
     if path.suffix.lower() in (".npz", ".mat"):
         wanted = FEATURE_KEYS + ID_KEYS + (LABEL_KEYS if with_labels else ())
         arrays = _read_npz(path, wanted) if path.suffix.lower() == ".npz" else _read_mat(path)
-    else:
-        arrays, row_numbers, columns = read_feature_csv(path)
+        return from_arrays(path, arrays, with_labels=with_labels)
+    return from_arrays(path, *read_feature_csv(path), with_labels=with_labels)
+
+
+def from_arrays(
+    path: Path,
+    arrays: Mapping[str, Any],
+    row_numbers: Sequence[int] = (),
+    columns: Sequence[object] = (),
+    *,
+    with_labels: bool = True,
+) -> FeatureFile:
+    """Check the arrays that an .npz file would hold. Messages call them `path`."""
     features = _features(path, arrays)
+    if columns and len(columns) != features.shape[1]:
+        raise InputError(f"{path} has {features.shape[1]} features, but {len(columns)} column names")
     rows = range(len(features))
     file = FeatureFile(
         path,
@@ -66,7 +94,7 @@ def read_feature_file(path: Path, *, with_labels: bool = True) -> FeatureFile:
         ids=_texts(path, arrays, ID_KEYS, len(rows)) or [str(row) for row in rows],
         labels=_texts(path, arrays, LABEL_KEYS, len(rows)) if with_labels else None,
         row_numbers=row_numbers or rows,
-        columns=columns,
+        columns=column_names(columns),
     )
     _check_ids(file)
     return file
@@ -101,7 +129,10 @@ def _read_mat(path: Path) -> dict[str, Any]:
 
 
 def _features(path: Path, arrays: Mapping[str, Any]) -> NDArray[np.float32]:
-    values = next((np.asarray(arrays[key]) for key in FEATURE_KEYS if key in arrays), None)
+    try:
+        values = next((np.asarray(arrays[key]) for key in FEATURE_KEYS if key in arrays), None)
+    except ValueError:
+        raise InputError(f"{path}: the rows of features must all have the same length") from None
     if values is None:
         raise InputError(
             f"{path} needs an array named 'features', but has {first_few(list(arrays)) or 'none'}"
@@ -134,6 +165,8 @@ def _text(value: object) -> str:
     match value:
         case np.ndarray():  # A MATLAB cell.
             return "".join(map(_text, value.ravel().tolist()))
+        case None:
+            return ""
         case bytes():
             return value.decode(errors="backslashreplace").strip()
         case float() if np.isnan(value):

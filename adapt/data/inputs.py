@@ -1,12 +1,14 @@
 """The data that params.yaml names, found, read and checked against each other."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from adapt.config.params import Data
 from adapt.data.catalogue import fetch_domain
 from adapt.data.domains import Domain, read_domain, report_duplicates, source_classes
-from adapt.data.source_model import describe_source_model
+from adapt.data.source_model import Description, describe_source_model
+from adapt.data.targets import image_ids, read_target
 from adapt.data.truth import read_truth, report_strangers
 from adapt.utils.console import warn
 from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, Lookup, fold, suggestion
@@ -31,31 +33,70 @@ class Inputs:
 
 
 def read_inputs(data: Data, root: Path = Path()) -> Inputs:
-    """Relative paths start at `root`."""
-    assert data.target is not None
-    target = read_domain(locate(data, data.target, root), labelled=False)
-    test = read_domain(locate(data, data.test, root), labelled=True) if data.test else None
+    """Relative paths start at `root`. Named feature columns are put in the source's order."""
+    source: Domain | Description
     if data.source is None:
         assert data.source_model is not None
-        model = describe_source_model(str(root / local_path(data.source_model)))
-        source, kind, known = None, model.input, model.classes
+        source = describe_source_model(str(root / local_path(data.source_model)))
     else:
-        source = _keep_known(read_domain(locate(data, data.source, root), labelled=True), data.known)
-        kind, known = source.kind, source_classes(source)
+        source = read_domain(locate(data, data.source, root), labelled=True)
+        source = source.take(known_rows(source, data.known))
+    target = read_target(_target_paths(data, root), source.columns)
+    test = None
+    if data.test:
+        test = read_domain(
+            locate(data, data.test, root), labelled=True, order=target.columns or source.columns
+        )
+    inputs = check_inputs(source, target, test, data.new_classes)
+    if not data.truth:
+        return inputs
+    return replace(inputs, truth=read_truth(locate(data, data.truth, root), target, inputs.classes))
+
+
+def check_inputs(
+    source: Domain | Description, target: Domain, test: Domain | None = None, new_classes: Sequence[str] = ()
+) -> Inputs:
+    """Check the domains against each other, and work out the classes. It reads no file and no truth."""
+    if isinstance(source, Description):
+        examples, kind, known = None, source.input, source.classes
+    else:
+        examples, kind, known = source, source.kind, source_classes(source)
     for domain in filter(None, (target, test)):
         if domain.kind != kind:
             raise InputError(
-                f"the source is made of {kind}, but {domain.path} holds {domain.kind}; "
+                f"the source is made of {kind}, but {domain.name} holds {domain.kind}; "
                 "give images for both, or feature files for both"
             )
-    _check_features(source, target, test)
-    for domain in filter(None, (source, target)):
+    if test and test.feature_size != target.feature_size:
+        raise InputError(
+            f"the test set has {test.feature_size} features and the target {target.feature_size}; "
+            "compute both in the same way"
+        )
+    for domain in filter(None, (examples, target)):
         report_duplicates(domain)
-    classes = _with_new_classes(known, data.new_classes)
+    classes = _with_new_classes(known, new_classes)
     if test:
         report_strangers(test.path, test.labels or (), classes)
-    truth = read_truth(locate(data, data.truth, root), target, classes) if data.truth else {}
-    return Inputs(classes, source, target, test, truth)
+    return Inputs(classes, examples, target, test, {})
+
+
+def data_paths(data: Data, root: Path = Path()) -> dict[str, Path]:
+    """The source, each target, the truth and the test set, by the text that names them in params.yaml."""
+    names = (data.source, *_targets(data), data.truth, data.test)
+    return {name: locate(data, name, root) for name in names if name}
+
+
+def current_image_ids(data: Data, root: Path = Path()) -> set[str] | None:
+    """The ids that the target would have now, with no image read. None for features or a public data set."""
+    return None if data.dataset else image_ids(_target_paths(data, root))
+
+
+def _targets(data: Data) -> list[str]:
+    return [data.target] if isinstance(data.target, str) else list(data.target or ())
+
+
+def _target_paths(data: Data, root: Path) -> list[Path]:
+    return [locate(data, name, root) for name in _targets(data)]
 
 
 def locate(data: Data, name: str, root: Path = Path()) -> Path:
@@ -76,23 +117,10 @@ def warn_of_unequal_sizes(source: int, target: int) -> None:
         )
 
 
-def _check_features(source: Domain | None, target: Domain, test: Domain | None) -> None:
-    if test and test.feature_size != target.feature_size:
-        raise InputError(
-            f"the test set has {test.feature_size} features and the target {target.feature_size}; "
-            "compute both in the same way"
-        )
-    for other in filter(None, (source, test)):
-        if other.columns != target.columns and sorted(other.columns) == sorted(target.columns):
-            raise InputError(
-                f"{other.path} and {target.path} have the same feature columns in different orders; "
-                "features are taken by position, so give both one order"
-            )
-
-
-def _keep_known(source: Domain, known: int | list[str] | None) -> Domain:
+def known_rows(source: Domain, known: int | list[str] | None) -> list[int]:
+    """The rows that `data.known` keeps."""
     if known is None:
-        return source
+        return list(range(len(source)))
     classes = source_classes(source)
     if isinstance(known, int):
         if known > len(classes):
@@ -105,10 +133,10 @@ def _keep_known(source: Domain, known: int | list[str] | None) -> Domain:
                 raise InputError(f"data.known: {name!r} is not a source class. {suggestion(name, classes)}")
             kept.add(classes[position])
     labels = enumerate(source.labels or ())
-    return source.take([row for row, label in labels if label in kept or fold(label) == UNKNOWN_NAME])
+    return [row for row, label in labels if label in kept or fold(label) == UNKNOWN_NAME]
 
 
-def _with_new_classes(known: list[str], new: list[str]) -> list[str]:
+def _with_new_classes(known: list[str], new: Sequence[str]) -> list[str]:
     classes = {fold(name): name for name in known}
     for name in map(str.strip, new):
         if not name or fold(name) in (UNKNOWN_NAME, SKIP_NAME):
