@@ -12,7 +12,7 @@ from serve.handlers.parsing import parse_classify
 from serve.handlers.schemas import Classification, Criteria, RankedClass
 from serve.inference.drift import Drift
 from serve.inference.metadata import Metadata
-from serve.inference.model import Prediction
+from serve.inference.predictions import Prediction
 
 TOP = 5
 

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from serve.errors import InputError
 from serve.handlers.refusals import attempt
-from serve.inference.model import Model, Prediction
+from serve.inference.model import Model
+from serve.inference.predictions import Prediction
 from serve.inference.runtime import CPU, Device, usable_cores
 
 Source = TypeVar("Source")

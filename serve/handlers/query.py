@@ -14,7 +14,7 @@ from serve.handlers.base import Handler, Route
 from serve.handlers.parsing import parse_id, parse_input, parse_query
 from serve.handlers.refusals import attempt, status_of, too_large
 from serve.handlers.schemas import MAX_RESPONSE_BYTES, EmbeddedItem, FailedItem, Id, ScoredItem, Selection
-from serve.inference.model import Prediction
+from serve.inference.predictions import Prediction
 from serve.inference.selection import select_batch
 
 

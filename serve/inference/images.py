@@ -3,6 +3,7 @@
 import io
 import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from PIL.JpegImagePlugin import JpegImageFile
 from pillow_heif import register_heif_opener
 
-from serve.errors import InputError
+from serve.errors import UnreadableImage
 
 register_heif_opener()
 
@@ -22,6 +23,7 @@ MAX_JPEG_PIXELS = 120_000_000
 MAX_SIDE = 65_535
 """The resize keeps 32 bytes for each pixel of a side, so a thin image could take more than a square one."""
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "HEIF", "AVIF", "PPM")
+CHANNELS = (1, 3, 4)
 
 # From an EXIF orientation to the turn that undoes it.
 _TURNS = {
@@ -38,10 +40,6 @@ _TURNS = {
 Image.MAX_IMAGE_PIXELS = None
 
 
-class UnreadableImage(InputError):
-    """The bytes are not a whole image in a supported format."""
-
-
 def decode(data: bytes, size: int) -> NDArray[np.uint8]:
     """The image as a person sees it, stretched to `size` × `size` × 3."""
     if not data:
@@ -51,13 +49,58 @@ def decode(data: bytes, size: int) -> NDArray[np.uint8]:
             _check_size(image)
             # A JPEG can be decoded at a fraction of its size, several times faster.
             image.draft("RGB", (math.ceil(1.5 * size),) * 2)
-            return np.asarray(as_seen(image).resize((size, size), Image.Resampling.BICUBIC))
+            return _resized(image, size)
     except UnreadableImage:
         raise
     except UnidentifiedImageError:
         raise UnreadableImage(f"not an image in a supported format ({', '.join(FORMATS)})") from None
     except Exception as error:  # Decoders raise many types on damaged files.
         raise UnreadableImage(f"the image is damaged or cut short ({error})") from None
+
+
+def from_pillow(image: Image.Image, size: int) -> NDArray[np.uint8]:
+    """As `decode`, for an image that the caller has opened or made."""
+    try:
+        # `decode` reads a JPEG at a fraction of its size, which changes the pixels slightly. Match it.
+        if (
+            isinstance(image, JpegImageFile)
+            and image.tile
+            and image.fp
+            and not (image.tell() or image.decoderconfig)
+        ):
+            image.fp.seek(0)
+            return decode(image.fp.read(), size)
+        return _resized(image, size)
+    except UnreadableImage:
+        raise
+    except Exception as error:  # As in `decode`.
+        raise UnreadableImage(f"the image is closed, damaged or cut short ({error})") from None
+
+
+def from_array(pixels: NDArray[Any], size: int) -> NDArray[np.uint8]:
+    """As `decode`, for H×W, H×W×C or C×H×W pixels in grey, RGB or RGBA."""
+    if pixels.ndim == 3 and pixels.shape[2] not in CHANNELS and pixels.shape[0] in CHANNELS:
+        pixels = np.moveaxis(pixels, 0, 2)
+    if pixels.shape[2:] == (1,):
+        pixels = pixels[..., 0]
+    if (
+        pixels.dtype.kind not in "buif"
+        or pixels.ndim < 2
+        or pixels.shape[2:] not in [(), (3,), (4,)]
+        or not pixels.size
+    ):
+        raise UnreadableImage(
+            f"an array of {pixels.dtype} with the shape {pixels.shape} is not an image; "
+            "give H×W, H×W×3 or H×W×4 numbers"
+        )
+    if pixels.dtype != np.uint8:
+        white = 65535 if pixels.dtype == np.uint16 else 1 if pixels.max() <= 1 else 255
+        pixels = np.rint(pixels.clip(0, white) * (255 / white)).astype(np.uint8)
+    return _resized(Image.fromarray(pixels), size)
+
+
+def _resized(image: Image.Image, size: int) -> NDArray[np.uint8]:
+    return np.asarray(as_seen(image).resize((size, size), Image.Resampling.BICUBIC))
 
 
 def as_seen(image: Image.Image) -> Image.Image:

@@ -1,40 +1,30 @@
-"""An exported model, loaded. The server and `acclimate predict` both answer through this."""
+"""An exported model, loaded. The server, `acclimate.load` and `acclimate predict` all answer through this."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from itertools import islice
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from serve.errors import InputError
-from serve.inference.images import decode
+from serve.inference.inputs import InputSpec
 from serve.inference.metadata import OUTPUTS, Metadata
+from serve.inference.predictions import Prediction, Predictions, outcomes
 from serve.inference.runtime import CPU, Device, device_for_int8, open_session
 
 CHUNK = 16
 """Inputs in one run of the graph. It bounds the memory that a backbone's activations take."""
 
 
-@dataclass(frozen=True)
-class Prediction:
-    label: str | None
-    unknown: bool
-    known_score: float
-    threshold: float
-    entropy: float
-    consistency: float
-    confidence: float
-    query_score: float
-    probabilities: NDArray[np.float32]
-    embedding: NDArray[np.float32]
-
-
 class Model:
-    def __init__(self, path: Path, device: Device = "auto", threads: int | None = None) -> None:
+    def __init__(
+        self, path: str | PathLike[str], device: Device = "auto", threads: int | None = None
+    ) -> None:
         """`threads` work on one run of the graph; by default, one for each core."""
+        path = Path(path).expanduser()
         if not path.is_file():
             raise InputError(f"there is no model file at {path}; `dvc repro` builds one")
         try:
@@ -51,33 +41,16 @@ class Model:
         self.provider: str = self._session.get_providers()[0]
         if missing := set(OUTPUTS) - {output.name for output in self._session.get_outputs()}:
             raise InputError(f"{path} lacks the outputs {', '.join(sorted(missing))}; export it again")
+        self._input = InputSpec(self.metadata.input, self.metadata.input_size, self.metadata.columns)
+        self.image_input, self.feature_input = self._input.image, self._input.features
 
-    def image_input(self, data: bytes) -> NDArray[np.uint8]:
-        """One image file's bytes as one input."""
-        size = self.metadata.input_size
-        if self.metadata.input != "images":
-            raise InputError(f"this model takes features, not images; give it {size} numbers")
-        return decode(data, size)
+    def __repr__(self) -> str:
+        return f"Model({self.metadata.model_version!r}, {self.metadata.input}, {len(self.classes)} classes)"
 
-    def feature_input(self, values: ArrayLike) -> NDArray[np.float32]:
-        """One feature vector as one input."""
-        size = self.metadata.input_size
-        if self.metadata.input != "features":
-            raise InputError("this model takes images, not features; give it an image file")
-        try:
-            with np.errstate(over="ignore"):
-                features = np.asarray(values, dtype=np.float32)
-        except (TypeError, ValueError, OverflowError):
-            raise InputError(f"features must be a flat list of {size} numbers that fit float32") from None
-        if features.ndim != 1:
-            raise InputError(f"features must be a flat list of {size} numbers")
-        if len(features) != size:
-            raise InputError(f"got {len(features)} features, but this model takes {size}")
-        if not (finite := np.isfinite(features)).all():
-            raise InputError(
-                f"feature {finite.argmin()} is NaN, infinite or too large for float32; give a finite number"
-            )
-        return features
+    @property
+    def classes(self) -> list[str]:
+        """The known classes, in the order of a prediction's `probabilities`."""
+        return list(self.metadata.classes)
 
     def run(self, batch: NDArray[Any]) -> dict[str, NDArray[Any]]:
         """The graph's outputs for N stacked inputs, each with N rows. `label` is −1 for unknown."""
@@ -86,38 +59,20 @@ class Model:
         outputs["threshold"] = np.full(len(batch), outputs["threshold"])
         return outputs
 
-    def predict(self, inputs: Sequence[NDArray[Any]]) -> list[Prediction]:
-        """One prediction for each input. Raises if any scores are not finite; `predict_each` goes on."""
-        predictions = []
-        for outcome in self.predict_each(inputs):
-            if isinstance(outcome, InputError):
-                raise outcome
-            predictions.append(outcome)
-        return predictions
+    def predict(self, inputs: Any) -> Predictions:
+        """One prediction for each input, in order. A lone input gives a list of one.
+
+        An image is a path, a PIL image, a file's bytes, or an array of H×W or H×W×C pixels. Features are
+        rows of numbers, a 2-D array or a data frame, whose columns are matched by name. Raises
+        `InputError` at the first input that cannot be used.
+        """
+        return Predictions.collect(self.predict_each(self._input.read(inputs)))
 
     def predict_each(self, inputs: Iterable[NDArray[Any] | InputError]) -> Iterator[Prediction | InputError]:
-        """A prediction or an error for each input, read lazily. An error among `inputs` keeps its place."""
+        """A prediction or an error for each converted input, read lazily. An error keeps its place."""
         remaining = iter(inputs)
         while chunk := list(islice(remaining, CHUNK)):
             usable = [item for item in chunk if not isinstance(item, InputError)]
-            outputs = self.run(np.stack(usable)) if usable else {}
-            rows = ({name: values[row] for name, values in outputs.items()} for row in range(len(usable)))
+            results = outcomes(self.run(np.stack(usable)), self.metadata.classes) if usable else iter(())
             for item in chunk:
-                yield item if isinstance(item, InputError) else self._outcome(next(rows))
-
-    def _outcome(self, row: dict[str, Any]) -> Prediction | InputError:
-        if not all(np.isfinite(value).all() for value in row.values()):
-            return InputError("the model's scores for this input are not finite; check its values' scale")
-        unknown = bool(row["label"] < 0)
-        return Prediction(
-            label=None if unknown else self.metadata.classes[row["label"]],
-            unknown=unknown,
-            known_score=float(row["known_score"]),
-            threshold=float(row["threshold"]),
-            entropy=float(row["entropy"]),
-            consistency=float(row["consistency"]),
-            confidence=float(row["confidence"]),
-            query_score=float(row["query_score"]),
-            probabilities=row["probabilities"],
-            embedding=row["embedding"],
-        )
+                yield item if isinstance(item, InputError) else next(results)

@@ -35,11 +35,16 @@ def scratch(parent: Path) -> Iterator[Path]:
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """A temporary path that replaces `path` when the block succeeds, so no reader sees half a file."""
+    """A temporary path that replaces `path` when the block succeeds, so no reader sees half a file.
+
+    A file that exists keeps its permissions.
+    """
     with scratch(path.parent) as folder:
         yield (temporary := folder / path.name)
         with temporary.open("rb+") as file:
             os.fsync(file.fileno())  # Else a power cut could keep the new name and lose the bytes.
+        with suppress(FileNotFoundError):
+            shutil.copymode(path, temporary)
         temporary.replace(path)
 
 

@@ -39,3 +39,11 @@ def test_two_runs_that_unpack_at_once_leave_one_whole_folder(tmp_path):
         assert (slower / "a").exists()
         (slower / "b").touch()
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["a", "b", "data"]
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+def test_a_rewritten_file_keeps_its_permissions(tmp_path, mode):
+    write_whole(file := tmp_path / "labels.csv", "old")
+    file.chmod(mode)
+    write_whole(file, "new")
+    assert (file.read_text(), file.stat().st_mode & 0o777) == ("new", mode)
