@@ -1,8 +1,9 @@
 """How good a model is when there is no truth: its accuracy on a random audit."""
 
+import math
 from typing import NamedTuple
 
-from scipy.stats import binomtest
+import numpy as np
 
 CONFIDENCE = 0.9
 
@@ -15,10 +16,32 @@ class Estimate(NamedTuple):
     high: float
 
 
-def audit_estimate(right: int, audited: int) -> Estimate:
+def audit_estimate(right: int, audited: int, unanswered: int = 0) -> Estimate:
     """The share of right answers, with Clopper and Pearson's interval.
 
     Wilson's is narrower, and misses too often where a small audit meets an accuracy near 100%.
+    The sample's `unanswered` examples count as wrong at the low end, and as right at the high end.
     """
-    interval = binomtest(right, audited).proportion_ci(CONFIDENCE, method="exact")
-    return Estimate(100 * right / audited, 100 * float(interval.low), 100 * float(interval.high))
+    size = audited + unanswered
+    return Estimate(
+        100 * right / audited, 100 * _low_end(right, size), 100 * (1 - _low_end(audited - right, size))
+    )
+
+
+def binomial_tail(successes: int, trials: int, chance: float) -> float:
+    """P(X ≥ k) = Σ_{i ≥ k} C(n, i) pⁱ (1 − p)ⁿ⁻ⁱ. scipy.stats has it, and takes a second to import."""
+    counts = np.arange(trials + 1)
+    log_factorials = np.log(np.maximum(counts, 1)).cumsum()
+    log_choices = log_factorials[-1] - log_factorials - log_factorials[::-1]
+    terms = log_choices + counts * math.log(chance) + counts[::-1] * math.log1p(-chance)
+    return float(np.exp(terms[successes:]).sum())
+
+
+def _low_end(successes: int, trials: int) -> float:
+    """The chance at which so many successes or more have a probability of 5%, by bisection."""
+    low, high = 0.0, 1.0
+    for _ in range(30):
+        middle = (low + high) / 2
+        is_too_low = binomial_tail(successes, trials, middle) < (1 - CONFIDENCE) / 2
+        low, high = (middle, high) if is_too_low else (low, middle)
+    return low

@@ -1,8 +1,12 @@
 """reports/metrics.json, and its summary for the terminal."""
 
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
 from pydantic import BaseModel
-from rich.box import SIMPLE_HEAD
-from rich.table import Table
+
+if TYPE_CHECKING:
+    from rich.table import Table
 
 Figures = dict[str, float]
 
@@ -16,6 +20,16 @@ class Comparison(BaseModel, frozen=True):
     adapted: Figures
     source_only: Figures | None = None
     """None where the source model cannot read the target's features."""
+    leaked: int = 0
+    """How many more examples were left out because they are copies of source examples."""
+
+
+class AuditState(BaseModel, frozen=True):
+    answered: int
+    owed: int
+    """How many questions the audit of today's pool still lacks."""
+    covers_pool: bool
+    """Whether the answers are a random sample of today's pool. If not, there is no estimate."""
 
 
 class Results(BaseModel, frozen=True, protected_namespaces=()):
@@ -30,8 +44,32 @@ class Results(BaseModel, frozen=True, protected_namespaces=()):
     test: Comparison | None = None
     estimate: Figures | None = None
     """Accuracy on the audit, with `low` and `high` ends of its 90% interval, and how many were `audited`."""
+    audit: AuditState | None = None
+    """None until an audit question is answered."""
+    leaked: dict[str, int] = {}
+    """How many examples of the `target` and the `test` set are copies of source examples, and not scored."""
 
-    def table(self, method: str) -> Table | None:
+    def sentences(self) -> Iterator[str]:
+        """What the table does not show."""
+        yield f"Model {self.model_version} calls {self.called_unknown:.1f}% of the target unknown."
+        for role, count in self.leaked.items():
+            part = "test set" if role == "test" else role
+            yield f"Copies of source examples in the {part}, which are not scored: {count:,}."
+        if self.audit and self.estimate:
+            yield (
+                "Accuracy on an audit of {audited:.0f}: {accuracy:.0f}% "
+                "(90% interval: {low:.0f} to {high:.0f})."
+            ).format(**self.estimate)
+        elif self.audit and not self.audit.covers_pool:
+            remedy = f"Audit questions to answer first: {self.audit.owed}."
+            yield "The audit does not cover today's pool, so it gives no accuracy. " + (
+                remedy if self.audit.owed else "Set `query.audit` to draw a sample that does."
+            )
+
+    def table(self, method: str) -> "Table | None":
+        from rich.box import SIMPLE_HEAD
+        from rich.table import Table
+
         parts = {name: part for name, part in (("target", self.target), ("test", self.test)) if part}
         if not parts:
             return None

@@ -1,15 +1,16 @@
 """What a model makes of each example of a domain. It keeps a few numbers a row, whatever the classes."""
 
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
-import onnx
 from numpy.typing import NDArray
 
 from adapt.data.rows import Rows, sample
 from adapt.utils.console import progress
-from serve.inference.runtime import open_session
+
+if TYPE_CHECKING:
+    import onnx
 
 UNSCORED = -2
 ROWS_PER_CALL = 512
@@ -35,7 +36,9 @@ class Scores(NamedTuple):
     """A class, UNKNOWN or UNSCORED."""
 
     @classmethod
-    def of(cls, head: onnx.ModelProto, features: NDArray[np.float32], truth: NDArray[np.int64]) -> Self:
+    def of(cls, head: "onnx.ModelProto", features: NDArray[np.float32], truth: NDArray[np.int64]) -> Self:
+        from serve.inference.runtime import open_session  # The report only loads scores.
+
         session = open_session(head.SerializeToString(), "cpu")
 
         def columns(start: int) -> tuple[NDArray[Any], ...]:

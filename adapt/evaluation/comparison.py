@@ -1,0 +1,71 @@
+"""Which examples may be scored, and a model's figures on them beside source-only's."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+
+from adapt.data.embedded import Embedded
+from adapt.data.rows import UNKNOWN
+from adapt.evaluation.metrics import calibration_error, score
+from adapt.evaluation.results import Comparison, Figures
+from adapt.evaluation.scores import UNSCORED, Scores
+from adapt.utils.names import SKIP_NAME, Lookup, fold
+
+Labels = NDArray[np.int64]
+
+
+def compare(
+    head: onnx.ModelProto,
+    source_only: onnx.ModelProto | None,
+    examples: Embedded,
+    classes: Sequence[str],
+    asked: Collection[str] = (),
+    source: Collection[str] = (),
+    source_only_features: NDArray[np.float32] | None = None,
+) -> tuple[Comparison, Scores]:
+    """Both heads' figures on the labelled `examples`, and what `head` makes of each example.
+
+    Copies of the pictures with a digest in `asked` or `source` are not scored; if none is left, the figures
+    are empty. `source_only_features` are for a source-only model with another backbone than `head`.
+    """
+    domain = examples.domain
+    truth = class_indices(domain.labels or [SKIP_NAME] * len(domain), classes)
+    is_leaked = _among(domain.digests, source) & (truth != UNSCORED)
+    truth[is_leaked | _among(domain.digests, asked)] = UNSCORED
+    scores, baseline = Scores.of(head, examples.features, truth), None
+    if source_only and scores.scored.any():
+        features = examples.features if source_only_features is None else source_only_features
+        baseline = _with_calibration(Scores.of(source_only, features, truth))
+    comparison = Comparison(
+        examples=int(scores.scored.sum()),
+        adapted=_with_calibration(scores),
+        source_only=baseline,
+        leaked=int(is_leaked.sum()),
+    )
+    return comparison, scores
+
+
+def class_indices(names: Sequence[str], classes: Sequence[str]) -> Labels:
+    """UNKNOWN for a name that is not a class, and UNSCORED for `skip`."""
+    spellings = Lookup(classes)
+    found = {name: spellings.find(name) for name in set(names) if fold(name) != SKIP_NAME}
+    indices = {name: UNKNOWN if index is None else index for name, index in found.items()}
+    return np.array([indices.get(name, UNSCORED) for name in names], np.int64)
+
+
+def figures(predicted: Labels, truth: Labels) -> Figures:
+    scored = truth != UNSCORED
+    return {name: round(value, 2) for name, value in score(predicted[scored], truth[scored]).items()}
+
+
+def _among(digests: Sequence[str], others: Collection[str]) -> NDArray[np.bool_]:
+    return np.fromiter(map(set(others).__contains__, digests), np.bool_)
+
+
+def _with_calibration(scores: Scores) -> Figures:
+    found = figures(scores.label, scores.truth)
+    if (scores.truth > UNKNOWN).any():
+        found["ece"] = round(calibration_error(scores.nearest, scores.probability, scores.truth), 4)
+    return found

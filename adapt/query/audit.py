@@ -1,0 +1,51 @@
+"""The audit: a random sample of the pool whose answers judge the model, and never train it.
+
+The sample is the pictures with the lowest SHA-256 digests. A picture's digest does not depend on the others,
+so when the pool grows, the new pictures take their fair share of the sample and the rest of it stays.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from adapt.data.labels import Kind
+
+OPEN_SHARE = 0.05
+"""How much of a finished audit, rounded up, new pictures may displace before it gives no estimate."""
+
+
+class Audit(NamedTuple):
+    sample: list[int]
+    """The rows to estimate from. Empty if the answers so far are not a random sample of today's pool."""
+    owed: list[int]
+    """The rows that are still to be asked."""
+
+    @classmethod
+    def of(cls, size: int, order: Iterable[int], kinds: Mapping[int, Kind]) -> Self:
+        """The first `size` rows of `order`, less those that were answered for training."""
+        answered = {row for row, kind in kinds.items() if kind == "audit"}
+        eligible = (row for row in order if kinds.get(row, "audit") == "audit")
+        first = list(islice(eligible, max(size, len(answered))))
+        owed = [row for row in first[:size] if row not in answered]
+        if answered.issuperset(first[: len(answered)]):
+            return cls(first[: len(answered)], owed)
+        is_nearly_whole = len(owed) < size <= len(answered) and len(owed) <= math.ceil(OPEN_SHARE * size)
+        return cls(first[:size] if is_nearly_whole else [], owed)
+
+
+def draw_audit(
+    size: int, pool_size: int, seed: int, kinds: Mapping[int, Kind], digests: Sequence[str] = ()
+) -> Audit:
+    """The audit of a pool whose answered rows have these `kinds`. Without `digests`, the seed draws it."""
+    if not size and "audit" not in kinds.values():
+        return Audit([], [])
+    # Not the pool's first rows: a large pool is fitted on those, and they score better than the rest.
+    by_seed = Audit.of(size, map(int, np.random.default_rng(seed).permutation(pool_size)), kinds)
+    if not digests:
+        return by_seed
+    by_content = Audit.of(size, sorted(range(pool_size), key=digests.__getitem__), kinds)
+    # Earlier versions drew every audit by the seed. That draw holds for as long as the pool is unchanged.
+    return by_seed if by_seed.sample and not by_content.sample else by_content
