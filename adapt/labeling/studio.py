@@ -1,5 +1,6 @@
 """Sending a batch to Label Studio, and fetching its answers."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count, islice
@@ -16,13 +17,13 @@ from adapt.utils.console import say
 from adapt.utils.names import suggestion
 from serve.errors import InputError
 from serve.gateway.clients import StudioAuth, base_url, options
-from serve.gateway.label_config import LabelConfig
+from serve.gateway.label_config import LIVE_MODELS, NEW_CONFIG, LabelConfig, shown_version
 
-MODEL_VERSION = "acclimate"
-"""The same in every round, since Label Studio hides the predictions of all versions but one."""
 TASKS_AT_ONCE = 20
 PAGE_SIZE = 100
 LONGEST_TITLE = 50
+IMPORT_SECONDS = 600
+POLL_SECONDS = 0.5
 
 Project = dict[str, Any]
 
@@ -60,6 +61,18 @@ class Studio:
         for task in self._pages("tasks/", "tasks", "total", **query):
             yield from TASKS.validate_python([task])
 
+    def add_tasks(self, project: Project, tasks: list[dict[str, Any]]) -> None:
+        """Paid editions import in the background. Waiting keeps the tasks' order, and reports a failure."""
+        path, deadline = f"projects/{project['id']}", time.monotonic() + IMPORT_SECONDS
+        if (job := self.call("POST", f"{path}/import", json=tasks).get("import")) is None:
+            return
+        while (state := self.call("GET", f"{path}/imports/{job}/"))["status"] != "completed":
+            if state["status"] == "failed":
+                raise InputError(f"Label Studio could not import the tasks: {str(state.get('error'))[:500]}")
+            if time.monotonic() > deadline:
+                raise InputError(f"Label Studio has not finished import {job}; push again when it has")
+            time.sleep(POLL_SECONDS)
+
     def _pages(self, path: str, items: str, total: str, **query: Any) -> Iterator[dict[str, Any]]:
         for number in count(1):
             page = self.call("GET", path, params=query | {"page": number, "page_size": PAGE_SIZE})
@@ -85,8 +98,8 @@ def push(studio: Studio, name: str | None, pool: Pool) -> None:
     project = _find(studio.projects(), name)
     if project is None and name.isdecimal():
         raise InputError(f"{studio.url} has no project number {name}; give a title to make a new one")
-    is_blank = project is None or not project["label_config"].replace("<View></View>", "").strip()
-    config = LabelConfig() if project is None or is_blank else LabelConfig(project["label_config"])
+    xml = project["label_config"].replace("<View></View>", "").strip() if project else ""
+    config = LabelConfig(xml or NEW_CONFIG, pool.answers)
     has_changed = config.add(pool.answers)
     if project is None:
         project = studio.call("POST", "projects/", json={"title": name, "label_config": config.xml()})
@@ -94,13 +107,14 @@ def push(studio: Studio, name: str | None, pool: Pool) -> None:
         studio.call("PATCH", f"projects/{project['id']}/", json={"label_config": config.xml()})
 
     is_open = {task.data.get("sha256"): not task.annotations for task in studio.tasks(project)}
+    version = shown_version(project, studio.call("GET", f"projects/{project['id']}/{LIVE_MODELS}"))
     new, sent, guessed = pictures([one for one in batch if one.sha256 not in is_open], pool), 0, False
-    while tasks := [_task(picture, config) for picture in islice(new, TASKS_AT_ONCE)]:
-        studio.call("POST", f"projects/{project['id']}/import", json=tasks)
+    while tasks := [_task(picture, config, version) for picture in islice(new, TASKS_AT_ONCE)]:
+        studio.add_tasks(project, tasks)
         sent += len(tasks)
         guessed |= any(task["predictions"] for task in tasks)
-    if guessed and project["model_version"] != MODEL_VERSION:
-        _show_predictions(studio, project)
+    if guessed and project["model_version"] != version:
+        studio.call("PATCH", f"projects/{project['id']}/", json={"model_version": version})
 
     current = {request.sha256 for request in batch}
     say(f"Round {batch[0].round}: sent {sent}, and {len(current & is_open.keys())} were there already.")
@@ -134,18 +148,11 @@ def _find(projects: list[Project], name: str) -> Project | None:
     return found[0] if found else None
 
 
-def _task(picture: Picture, config: LabelConfig) -> dict[str, Any]:
+def _task(picture: Picture, config: LabelConfig, version: str) -> dict[str, Any]:
     """The task holds its own pixels, so it needs no storage, and works on another machine."""
     request, values = picture.request, attributes(picture.request)
-    prediction = config.prediction(request.guess, request.confidence, MODEL_VERSION)
+    prediction = config.prediction(request.guess, request.confidence, version)
     return {
         "data": {config.image_key: picture.uri, **values},
         "predictions": [prediction] if prediction and "guess" in values else [],
     }
-
-
-def _show_predictions(studio: Studio, project: Project) -> None:
-    """Unless the project takes them from a live model."""
-    backends = studio.call("GET", "ml/", params={"project": project["id"]})
-    if project["model_version"] not in [backend["title"] for backend in backends]:
-        studio.call("PATCH", f"projects/{project['id']}/", json={"model_version": MODEL_VERSION})

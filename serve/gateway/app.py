@@ -1,6 +1,10 @@
-"""The gateway's routes. docs/labeling.md describes them."""
+"""The gateway's routes. docs/label-studio.md describes them."""
 
+import asyncio
+import json
+from contextlib import suppress
 from http import HTTPStatus
+from typing import Any, TypeVar
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -8,13 +12,19 @@ from pydantic import ValidationError
 
 from serve.errors import InputError
 from serve.gateway.keys import presents
-from serve.gateway.ml_backend import Backend, Predict, Studio
+from serve.gateway.ml_backend import Backend, Predict, Setup, Studio
 from serve.gateway.upstream import Unavailable, Upstream
 from serve.handlers import PROVIDER_HEADER, ROUTES
 from serve.handlers.schemas import MAX_REQUEST_BYTES
 
 WEBHOOK = "/webhook"
 """Label Studio posts its events here with no credentials. They are acknowledged and never read."""
+KEEP_ALIVE_SECONDS = 20.0
+"""Label Studio gives up on predictions after 100 seconds of silence."""
+SETUP_SECONDS = 2
+"""It waits 3 seconds for the answer to /setup."""
+
+Body = TypeVar("Body", bound=Setup)
 
 
 def make_app(key: str, upstream: Upstream, studio: Studio | None) -> web.Application:
@@ -40,14 +50,18 @@ def make_app(key: str, upstream: Upstream, studio: Studio | None) -> web.Applica
     async def health(_: web.Request) -> web.Response:
         return web.json_response({"status": "UP", "model_version": await upstream.model_version()})
 
-    async def predict(request: web.Request) -> web.Response:
+    async def setup(request: web.Request) -> web.Response:
+        """Label Studio skips the tasks that have a prediction of this version."""
+        served = await upstream.model_version()
+        version = await backend.version(await _parsed(request, Setup), SETUP_SECONDS)
+        return web.json_response({"status": "UP", "model_version": version or served})
+
+    async def predict(request: web.Request) -> web.StreamResponse:
+        work = asyncio.create_task(backend.predict(await _parsed(request, Predict)))
         try:
-            asked = Predict.model_validate_json(await _body(request))
-        except ValidationError as error:
-            first = error.errors(include_input=False)[0]
-            place = ".".join(map(str, first["loc"])) or "the body"
-            raise InputError(f"{place}: {first['msg']}; send `tasks` and `label_config` as JSON") from None
-        return web.json_response({"results": await backend.predict(asked)})
+            return await _results_when_ready(request, work)
+        finally:
+            work.cancel()
 
     async def acknowledge(_: web.Request) -> web.Response:
         return web.json_response({})
@@ -63,13 +77,37 @@ def make_app(key: str, upstream: Upstream, studio: Studio | None) -> web.Applica
             web.post(predictions, pass_through),
             web.put(predictions, pass_through),  # As `curl -T` sends it.
             web.get("/health", health),
-            web.post("/setup", health),  # Its body holds a token, and is never read.
+            web.post("/setup", setup),
             web.post("/predict", predict),
             web.post(WEBHOOK, acknowledge),
         ]
     )
     app.on_cleanup.append(close)
     return app
+
+
+async def _results_when_ready(request: web.Request, work: asyncio.Task[list[Any]]) -> web.StreamResponse:
+    """While the work goes on, send the spaces that JSON may start with, so that the client keeps waiting."""
+    response = web.StreamResponse(headers={"Content-Type": "application/json"})
+    with suppress(ConnectionError):  # The client has left.
+        while not (await asyncio.wait([work], timeout=KEEP_ALIVE_SECONDS))[0]:
+            await response.prepare(request)
+            await response.write(b" ")
+        if not response.prepared:
+            return web.json_response({"results": work.result()})
+        # It is too late for an error status.
+        body = {"error": str(work.exception())} if work.exception() else {"results": work.result()}
+        await response.write(json.dumps(body).encode())
+    return response
+
+
+async def _parsed(request: web.Request, schema: type[Body]) -> Body:
+    try:
+        return schema.model_validate_json(await _body(request) or b"{}")
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]  # The body of /setup holds a token.
+        place = ".".join(map(str, first["loc"])) or "the body"
+        raise InputError(f"{place}: {first['msg']}; send the JSON that Label Studio sends") from None
 
 
 async def _body(request: web.Request) -> bytes:

@@ -10,14 +10,14 @@ from pydantic import BaseModel, Field
 
 from serve.errors import InputError
 from serve.gateway.clients import StudioAuth, options
-from serve.gateway.label_config import LabelConfig
+from serve.gateway.label_config import LIVE_MODELS, MODEL_VERSION, LabelConfig, first_image_key, shown_version
 from serve.gateway.upstream import Unavailable, Upstream
 from serve.handlers.schemas import MAX_ITEMS, Classification
 
 MAX_IMAGE_BYTES = 64 * 2**20
 IMAGES_AT_ONCE = 8
 IMAGE_FOLDERS = ("data/", "storage-data/")
-"""Where Label Studio keeps uploads and local files. The token opens its whole API, which no task may name."""
+"""Where Label Studio keeps uploads and local files. A task may name no other path, as the token opens all."""
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +27,12 @@ class Task(BaseModel):
     data: dict[str, Any]
 
 
-class Predict(BaseModel):
+class Setup(BaseModel, coerce_numbers_to_str=True):
+    project: str = Field("", pattern=r"^([0-9]+(\.[0-9]+)?)?$")
+    """Label Studio sends the project's number, a dot, and the time of its creation."""
+
+
+class Predict(Setup):
     tasks: list[Task] = Field(max_length=MAX_ITEMS)
     label_config: str
 
@@ -45,23 +50,50 @@ class Backend:
         self.client = httpx.AsyncClient(timeout=30, **(options(studio.url) if studio else {}))
         self._turns = asyncio.Semaphore(IMAGES_AT_ONCE)
 
+    async def version(self, request: Setup, seconds: float = 30) -> str | None:
+        """The version under which the project shows predictions. None if the request names no project."""
+        if not request.project or self._studio is None:
+            return MODEL_VERSION if request.project else None
+        url, auth = f"api/projects/{request.project.partition('.')[0]}/", self._studio.auth
+        try:
+            async with asyncio.timeout(seconds):
+                answers = [await self.client.get(url + path, auth=auth) for path in ("", LIVE_MODELS)]
+            return shown_version(*(answer.raise_for_status().json() for answer in answers))
+        except (httpx.HTTPError, TimeoutError, ValueError, KeyError) as error:
+            logger.warning("Label Studio did not give its project's version (%s)", type(error).__name__)
+            return MODEL_VERSION
+
     async def predict(self, request: Predict) -> list[Any]:
         """Label Studio matches results to tasks by position, so a task that fails keeps an empty slot."""
-        config = LabelConfig(request.label_config)
+        image_key, version = first_image_key(request.label_config), await self.version(request)
         results = await asyncio.gather(
-            *(self._predict(task, config) for task in request.tasks), return_exceptions=True
+            *(self._predict(task, request.label_config, image_key, version) for task in request.tasks),
+            return_exceptions=True,
         )
+        has_any = any(isinstance(result, dict) for result in results)
         for task, result in zip(request.tasks, results, strict=True):
-            if isinstance(result, InputError):
+            if isinstance(result, InputError) or (has_any and isinstance(result, Unavailable)):
                 logger.warning("Task %s gets no prediction: %s", task.id, result)
             elif isinstance(result, BaseException):
                 raise result
-        return [[] if isinstance(result, InputError) else result for result in results]
+        return [result if isinstance(result, dict) else [] for result in results]
 
-    async def _predict(self, task: Task, config: LabelConfig) -> dict[str, Any]:
-        address = task.data.get(config.image_key)
+    async def _predict(self, task: Task, xml: str, image_key: str, version: str | None) -> dict[str, Any]:
+        if task.data.get("kind") == "audit" and "acclimate_id" in task.data:
+            raise InputError("it is an audit question, and a guess would sway its answer")
+        said = await self._classify(task, image_key)
+        config = LabelConfig(xml, [ranked.label for ranked in said.top])
+        if config.image_key != image_key:
+            said = await self._classify(task, config.image_key)
+        name = "unknown" if said.label is None else said.label
+        if prediction := config.prediction(name, said.top[0].probability, version or said.model_version):
+            return prediction
+        raise InputError(f"the Choices tag {config.tag!r} has no choice named {name!r}")
+
+    async def _classify(self, task: Task, image_key: str) -> Classification:
+        address = task.data.get(image_key)
         if not isinstance(address, str):
-            raise InputError(f"its data has no image under {config.image_key!r}")
+            raise InputError(f"its data has no image under {image_key!r}")
         async with self._turns:
             is_inline = address.startswith("data:")
             body = json.dumps({"image": address}).encode() if is_inline else await self._fetch(address)
@@ -70,11 +102,7 @@ class Backend:
             raise Unavailable(f"TorchServe answered {answer.status_code}; try again in a moment")
         if answer.is_error:
             raise InputError(answer.text.strip())
-        said = Classification.model_validate_json(answer.content)
-        name = "unknown" if said.label is None else said.label
-        if prediction := config.prediction(name, said.top[0].probability, said.model_version):
-            return prediction
-        raise InputError(f"the project has no choice named {name!r}")
+        return Classification.model_validate_json(answer.content)
 
     async def _fetch(self, address: str) -> bytes:
         if self._studio is None:
