@@ -36,6 +36,8 @@ FIGURES = {
     "ece": Figure(
         "ECE", lambda values: spread(values, 3), "ECE is the expected calibration error, from 0 to 1."
     ),
+    "auroc": Figure("AUROC", lambda values: spread(values, 3)),
+    "certainty_ece": Figure("ECE of certainty", lambda values: spread(values, 3)),
     "gap": Figure(
         "Worst gap",
         worst_task,

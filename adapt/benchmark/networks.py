@@ -1,7 +1,7 @@
 """The backbones and source models of the runs. Each is made once, and kept in the cache folder."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import onnx
@@ -24,10 +24,13 @@ from adapt.training.source import FROM_SCRATCH, train_source_model, trained_smal
 from adapt.training.task import Source, feature_size
 
 
-def pixels(run: Run, domain: Domain, size: int, device: torch.device) -> Pixels:
-    files = [domain.file(row) for row in range(len(domain))]
+def pixels(run: Run, files: Sequence[Path], size: int, device: torch.device) -> Pixels:
     # A mirrored digit is not the same digit.
     return Pixels(files, size, run.backbone != SMALL_CNN, device)
+
+
+def files_of(*domains: Domain) -> list[Path]:
+    return [domain.file(row) for domain in domains for row in range(len(domain))]
 
 
 def class_indices(domain: Domain, device: torch.device) -> torch.Tensor:
@@ -42,7 +45,9 @@ def backbone_of(run: Run, source: Domain) -> Backbone:
     backbone, cpu = small_cnn(run.image_size), torch.device("cpu")
 
     def train() -> nn.Module:
-        examples = Source(pixels(run, source, backbone.spec.image_size, cpu), class_indices(source, cpu))
+        examples = Source(
+            pixels(run, files_of(source), backbone.spec.image_size, cpu), class_indices(source, cpu)
+        )
         return trained_small_cnn(examples, len(source_classes(source)), backbone.spec.image_size, run.seed)
 
     _load_or_train(backbone, f"backbones/{_backbone_key(run, source)}", train)

@@ -1,19 +1,16 @@
 """From a run's settings to the task that its method sees, and the truth that it does not."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from adapt.active.rounds import draw_shots
 from adapt.benchmark import networks
 from adapt.benchmark.generated import write_generated
-from adapt.benchmark.published import published_shots, shfa_domain
+from adapt.benchmark.local_data import field_domain, published_shots, shfa_domain
 from adapt.benchmark.runs import Run
 from adapt.benchmark.splits import first_of_each, oracle_answers, split_target
 from adapt.benchmark.store import fingerprint, made_once
@@ -27,18 +24,6 @@ from adapt.training.optimisation import torch_device
 from adapt.training.task import Answer, Source, Task
 from serve.errors import InputError
 from serve.inference.runtime import Device
-
-
-class Predictions(NamedTuple):
-    """As in `Scores`, for the pool's rows and then the unseen ones."""
-
-    label: Rows
-    nearest: Rows
-    probability: NDArray[np.floating]
-
-
-Stage = tuple[list[Answer], Callable[[], Predictions]]
-"""The answers so far, and a way to the predictions of the model that was fitted on them."""
 
 
 @dataclass(frozen=True)
@@ -67,22 +52,33 @@ class Problems:
 
     def of(self, run: Run) -> Problem:
         device = torch_device(self._device)
-        source_domain, target = self._narrowed(run)
+        source_domain, *targets = self._narrowed(run)
         classes = source_classes(source_domain)
         index = {name: number for number, name in enumerate(classes)}
-        truth = np.array([index.get(name, UNKNOWN) for name in target.labels or ()])
-        listed = np.isin(target.ids, list(published_shots(run, self._data) if run.published_shots else ()))
-        pool, unseen = split_target(run, np.array(target.digests), np.array(target.labels), truth, listed)
+        ids, digests, names = (
+            np.concatenate([getattr(target, column) for target in targets])
+            for column in ("ids", "digests", "labels")
+        )
+        truth = np.array([index.get(name, UNKNOWN) for name in names])
+        listed = np.isin(ids, list(published_shots(run, self._data) if run.published_shots else ()))
+        pool, unseen = split_target(
+            run, digests, names, truth, listed, np.arange(len(ids)) >= len(targets[0])
+        )
 
         backbone: nn.Module = nn.Identity()
         samples: list[Samples]
         if run.finetune:
             backbone = network = networks.backbone_of(run, source_domain).to(device)
-            domains = (source_domain, target.take(pool.tolist()), target.take(unseen.tolist()))
-            samples = [networks.pixels(run, domain, network.spec.image_size, device) for domain in domains]
+            files = networks.files_of(*targets)
+            parts = (
+                networks.files_of(source_domain),
+                *([files[row] for row in rows] for rows in (pool, unseen)),
+            )
+            samples = [networks.pixels(run, part, network.spec.image_size, device) for part in parts]
         else:
-            graph = networks.backbone_graph(run, source_domain) if target.kind == "images" else None
-            ours, theirs = self._vectors(source_domain, graph), self._vectors(target, graph)
+            graph = networks.backbone_graph(run, source_domain) if source_domain.kind == "images" else None
+            ours = self._vectors(source_domain, graph)
+            theirs = torch.cat([self._vectors(target, graph) for target in targets])
             if run.noise_source:
                 ours = torch.randn(ours.shape, generator=torch.Generator().manual_seed(run.seed))
             samples = [Features(part.to(device)) for part in (ours.clone(), theirs[pool], theirs[unseen])]
@@ -105,25 +101,31 @@ class Problems:
             given = draw_shots(answers.tolist().__getitem__, len(pool), len(classes), run.shots or 0)
         return Problem(task, classes, given, answers, samples[2], truth[np.concatenate([pool, unseen])])
 
-    def _narrowed(self, run: Run) -> tuple[Domain, Domain]:
-        """The source and the target, with only the classes and as many examples as the run asks for."""
+    def _narrowed(self, run: Run) -> list[Domain]:
+        """The source, the target and any test set, with the classes and examples that the run asks for."""
         suite = SUITES[run.suite]
-        source, target = (
-            self._domain(run, kind + name)
-            for kind, name in zip(suite.feature_kinds, run.domains, strict=True)
+        domains = run.domains if run.protocol == "held-out" else run.domains[:2]
+        source, *targets = (
+            self._domain(run, suite.feature_kinds[at > 0] + name) for at, name in enumerate(domains)
         )
         names = source_classes(source)[: run.classes]
         if run.known and run.known >= len(names):
             raise InputError(f"{run.known} known classes of {len(names)} leave none unknown; lower `known`")
-        known = names[: run.known]
-        unknown = names[len(known) :][-(suite.unknown or 0) :]
-        return _only(source, known, run.per_class), _only(target, known + unknown, run.per_class)
+        withheld = names[suite.withheld - 1 :: suite.withheld] if suite.withheld else []
+        known = [name for name in names[: run.known] if name not in withheld]
+        unknown = [name for name in names if name not in known][-(suite.unknown or 0) :]
+        if suite.open:
+            unknown += sorted(set(targets[0].labels or ()) - set(source.labels or ()))
+        kept = [_only(target, known + unknown, run.per_class) for target in targets]
+        return [_only(source, known, run.per_class), *kept]
 
     def _domain(self, run: Run, name: str) -> Domain:
         dataset = SUITES[run.suite].dataset
-        key = (dataset, f"{name}-{run.seed}" if dataset == "generated" else name)
+        key = (dataset, f"{name}-{run.seed}" if dataset == "generated" else name + run.feature_files)
         if key in self._domains:
             return self._domains[key]
+        if SUITES[run.suite].field:
+            return self._domains.setdefault(key, field_domain(run, name, self._data))
         if dataset == "shfa":
             return self._domains.setdefault(key, shfa_domain(name, self._data))
         if dataset == "generated":

@@ -1,11 +1,12 @@
 """Carrying out the runs that have no stored result yet, and writing the studies' pages."""
 
+import importlib.util
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from adapt.benchmark.problems import Problems
-from adapt.benchmark.runs import PEERS, Run, Setup
+from adapt.benchmark.runs import Run, Setup
 from adapt.benchmark.scoring import carry_out
 from adapt.benchmark.store import drop_results, load_result, save_result
 from adapt.benchmark.study import Plan, Study, plan
@@ -58,10 +59,12 @@ def run_missing(plans: Sequence[Plan], problems: Problems) -> None:
             wanted[run.model_dump_json()] = run, table.plot
     missing = [(run, with_curve) for run, with_curve in wanted.values() if not _is_stored(run, with_curve)]
     say(f"{len(wanted) - len(missing)} of {len(wanted)} runs are stored.")
-    if any(run.method in PEERS for run, _ in missing):
-        from adapt.benchmark.peers import require_extra
-
-        require_extra([run for run, _ in missing])
+    needed = {"skada" for run, _ in missing if run.method.startswith("skada")}
+    needed |= {"skactiveml" for run, _ in missing if run.method == "logistic" and run.budget}
+    if absent := sorted(name for name in needed if importlib.util.find_spec(name) is None):
+        raise InputError(
+            f"the peers need {' and '.join(absent)}; install Acclimate with its extra `benchmark`"
+        )
     for number, (run, with_curve) in enumerate(missing, 1):
         if _is_stored(run, with_curve):  # By another process, meanwhile.
             continue

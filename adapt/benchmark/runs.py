@@ -3,13 +3,13 @@
 from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from adapt.active.algorithm import Algorithm
+from adapt.benchmark.peers import PEER_STRATEGIES, PEERS
 from adapt.benchmark.suites import ARROW, SUITES
 from adapt.config.base import Settings
 from adapt.config.params import (
-    BackboneSettings,
     MethodChoice,
     OpenSet,
     Options,
@@ -20,8 +20,8 @@ from adapt.methods import METHODS
 from adapt.query import STRATEGIES
 from adapt.utils.names import suggestion
 
-PEERS = ("logistic", "skada-coral", "skada-subspace")
-PEER_STRATEGIES = ("margin", "random", "badge", "clue", "drop-query")
+EVERY_LABEL = 10**9
+"""What `budget: all` stands for."""
 
 
 def spelling(text: str, names: Collection[str], kind: str) -> str:
@@ -43,7 +43,7 @@ class Setup(Settings, frozen=True):
     """
 
     suite: Annotated[str, one_of(SUITES, "a suite")] = "office31"
-    backbone: str = BackboneSettings().name
+    backbone: str = "facebook/dinov2-small"
     image_size: int | None = Field(None, ge=8, le=1024)
     precision: Literal["fp32", "int8"] = "fp32"
     finetune: bool = False
@@ -56,7 +56,9 @@ class Setup(Settings, frozen=True):
     options: Options = Field({})
     strategy: Annotated[str, one_of([*STRATEGIES, "drop-query"], "a query strategy")] | None = None
     open_set: OpenSet = OpenSet()
-    budget: float = Field(0.05, ge=0)
+    budget: Annotated[float, BeforeValidator(lambda value: EVERY_LABEL if value == "all" else value)] = Field(
+        0.05, ge=0
+    )
     rounds: int = Field(5, ge=1)
     shots: int | None = Field(None, ge=1)
     audit: int = Field(0, ge=0)
@@ -76,6 +78,8 @@ class Run(Setup, frozen=True):
     seed: int
     protocol: Literal["rest", "held-out"]
     published_shots: bool = False
+    feature_files: str = ""
+    """Their digest, if a field suite is read from feature files."""
 
     @classmethod
     def of(cls, values: dict[str, Any]) -> Self:
@@ -85,7 +89,9 @@ class Run(Setup, frozen=True):
         """
         suite = SUITES[values.get("suite", Setup().suite)]
         values = {"known": suite.known, "shots": suite.shots} | values
-        values["open_set"] = {"enabled": values["known"] is not None} | values.get("open_set", {})
+        values["open_set"] = {"enabled": suite.open or values["known"] is not None} | values.get(
+            "open_set", {}
+        )
         if suite.backbone:
             values["backbone"] = suite.backbone
         run = cls.parse(values, f"the run of {values['task']}")
@@ -99,17 +105,19 @@ class Run(Setup, frozen=True):
 
     @property
     def domains(self) -> list[str]:
-        """The source's name and the target's."""
+        """The names of the source, the target and, if the task has one, the test set."""
         return self.task.split(ARROW)
 
     def query(self) -> QuerySettings:
         return QuerySettings.parse(self.model_dump(include={"budget", "rounds", "shots", "audit"}), self.task)
 
     def algorithm(self) -> Algorithm:
+        if self.method in PEERS:
+            return Algorithm(PEERS[self.method](strategy=self.strategy))
         return Algorithm.of(MethodChoice(name=self.method, options=self.options), self.strategy)
 
     def takes_labels(self) -> bool:
-        return self.method == "logistic" if self.method in PEERS else self.algorithm().method.takes_labels
+        return self.algorithm().method.takes_labels
 
     def _check(self) -> None:
         self.query()
@@ -120,13 +128,13 @@ class Run(Setup, frozen=True):
                 f"the peer {self.method} has its own rule for unknown; under `open_set`, give only `enabled`"
             )
         if self.takes_labels() and self.strategy:
-            strategies = PEER_STRATEGIES if self.method in PEERS else STRATEGIES
+            strategies = PEER_STRATEGIES if self.method == "logistic" else STRATEGIES
             spelling(self.strategy, strategies, f"a query strategy for {self.method}")
         if self.finetune and (self.noise_source or not SUITES[self.suite].images):
             raise ValueError("`finetune` needs a suite of images, and no `noise_source`")
         if self.finetune and self.precision == "int8":
             raise ValueError("a fine-tuned backbone stays fp32; leave `precision` out")
-        if self.known is None and (self.unknown_share or self.late_unknowns):
+        if self.known is None and not SUITES[self.suite].open and (self.unknown_share or self.late_unknowns):
             raise ValueError(f"{self.suite} has no unknown classes; use an open suite, or set `known`")
         if self.late_unknowns and self.unknown_share is not None:
             raise ValueError("`late_unknowns` keeps all unknowns out of the pool; leave `unknown_share` out")

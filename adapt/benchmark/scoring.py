@@ -1,48 +1,64 @@
 """Carrying out one run, and scoring its final model."""
 
-import functools
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+import torch
+from numpy.typing import NDArray
 
 from adapt.active.algorithm import Algorithm, Fitted
 from adapt.active.rounds import simulate
-from adapt.benchmark.problems import Predictions, Problem, Stage
-from adapt.benchmark.runs import PEERS, Run
+from adapt.benchmark.peers import PEERS
+from adapt.benchmark.problems import Problem
+from adapt.benchmark.runs import Run
 from adapt.benchmark.store import Result
 from adapt.config.params import OpenSet
 from adapt.data.rows import Rows
 from adapt.evaluation.metrics import calibration_error, score
 from adapt.evaluation.scores import Scores
 from adapt.export.tracing import trace_head
-from adapt.methods.needs import Situation, check_needs
+from adapt.methods.needs import Situation, Unsuitable, check_needs
 from adapt.methods.source_only import SourceOnly
+from adapt.models.network import evidence_of
+from adapt.openset.self_tuned import top_known
 from adapt.query.budget import Budget
-from adapt.training.task import Answer, Task
-from serve.errors import InputError
+from adapt.training.task import Answer
+
+
+class Predictions(NamedTuple):
+    """As in `Scores`, for the pool's rows and then the unseen ones."""
+
+    label: Rows
+    nearest: Rows
+    probability: NDArray[np.floating]
+    certainty: NDArray[np.floating]
 
 
 def carry_out(run: Run, problem: Problem, with_curve: bool = False) -> Result:
-    curve, seconds = [], []
+    """A method that does not suit the data gives a refusal. Any other error is raised, since it may pass."""
+    task, algorithm, curve, seconds = problem.task, run.algorithm(), [], []
+    situation = _situation(run, problem)
     try:
-        start = time.process_time()
-        for answers, predict in _stages(run, problem):
+        check_needs(run.method, algorithm.method, situation)
+        budget, start = Budget.of(run.query(), len(task.pool)), time.process_time()
+        for answers, model in simulate(algorithm, task, budget, problem.oracle, problem.given):
             seconds.append(time.process_time() - start)
+            rows = scored_rows(run, problem, answers)
             if with_curve:
-                rows = scored_rows(run, problem, answers)
-                curve.append((len(answers), headline(score(predict().label[rows], problem.truth[rows]))))
+                labels = predictions(model, problem, run.method in PEERS).label
+                curve.append((len(answers), headline(score(labels[rows], problem.truth[rows]))))
             start = time.process_time()
-        rows = scored_rows(run, problem, answers)
-    except InputError as error:
+    except Unsuitable as error:
         return Result(refusal=str(error))
-    figures = _figures(problem, answers, predict(), rows) | {"seconds": float(np.mean(seconds))}
-    if _source_size(problem.task) == problem.task.feature_size(problem.task.pool):
-        untouched = replace(problem.task, open_set=OpenSet(enabled=run.open_set.enabled))
-        labels = exported_predictions(Algorithm(SourceOnly()).fit(untouched), problem).label
+    figures = _figures(problem, answers, predictions(model, problem, run.method in PEERS), rows)
+    if situation.source_size == situation.target_size:
+        untouched = replace(task, open_set=OpenSet(enabled=run.open_set.enabled))
+        labels = predictions(Algorithm(SourceOnly()).fit(untouched), problem).label
         figures["gap"] = figures["headline"] - headline(score(labels[rows], problem.truth[rows]))
-    return Result(figures=figures, curve=curve or None)
+    return Result(figures=figures | {"seconds": float(np.mean(seconds))}, curve=curve or None)
 
 
 def scored_rows(run: Run, problem: Problem, answers: Sequence[Answer]) -> Rows:
@@ -50,7 +66,7 @@ def scored_rows(run: Run, problem: Problem, answers: Sequence[Answer]) -> Rows:
     first = 0 if run.protocol == "rest" else len(problem.task.pool)
     rows = np.setdiff1d(np.arange(first, len(problem.truth)), [answer.row for answer in answers])
     if not len(rows):
-        raise InputError("no image is left to score; lower the budget, or use the protocol held-out")
+        raise Unsuitable("no image is left to score; lower the budget, or use the protocol held-out")
     return rows
 
 
@@ -59,51 +75,48 @@ def headline(figures: dict[str, float]) -> float:
     return figures.get("hos", figures["accuracy"])
 
 
-def exported_predictions(model: Fitted, problem: Problem) -> Predictions:
-    features = problem.task.pool.features(model.backbone).cpu().numpy()
-    if len(problem.unseen):
-        features = np.concatenate([features, problem.unseen.features(model.backbone).cpu().numpy()])
-    scores = Scores.of(trace_head(model.head, features.shape[1]), features, problem.truth)
-    return Predictions(scores.label, scores.nearest, scores.probability)
+def predictions(model: Fitted, problem: Problem, peer: bool = False) -> Predictions:
+    """From the exported head. A peer cannot be exported, and its certainty is its top probability."""
+    parts = [part for part in (problem.task.pool, problem.unseen) if len(part)]
+    features = torch.cat([part.features(model.backbone) for part in parts])
+    evidence = evidence_of(model.head.classifier, features)
+    top = top_known(evidence).maximum(evidence.unknown)
+    if peer:
+        probability, nearest = evidence.probabilities.max(dim=1)
+        return Predictions(
+            *(part.cpu().numpy() for part in (model.predict(features), nearest, probability, top))
+        )
+    scores = Scores.of(trace_head(model.head, features.shape[1]), features.cpu().numpy(), problem.truth)
+    certainty = getattr(model.head(features), "certainty", top).detach().cpu().numpy()
+    return Predictions(scores.label, scores.nearest, scores.probability, certainty)
 
 
-def _stages(run: Run, problem: Problem) -> Iterator[Stage]:
-    task = problem.task
-    budget = Budget.of(run.query(), len(task.pool))
-    if run.method in PEERS:
-        from adapt.benchmark.peers import peer_stages
-
-        yield from peer_stages(run, problem, budget)
-        return
-    algorithm = run.algorithm()
-    labelled = {answer.label for answer in problem.given}
-    situation = Situation(
+def _situation(run: Run, problem: Problem) -> Situation:
+    task, labelled = problem.task, {answer.label for answer in problem.given}
+    return Situation(
         has_source_data=task.source is not None,
-        source_size=_source_size(task),
+        source_size=int(task.source_model.classifier.feature_size),  # type: ignore[arg-type]
         target_size=task.feature_size(task.pool),
         unlabelled_classes=[name for label, name in enumerate(problem.classes) if label not in labelled],
         finetune=run.finetune,
         known_loss=run.open_set.known_loss is not None,
     )
-    check_needs(run.method, algorithm.method, situation)
-    for answers, model in simulate(algorithm, task, budget, problem.oracle, problem.given):
-        yield answers, functools.partial(exported_predictions, model, problem)
 
 
-def _source_size(task: Task) -> int:
-    return int(task.source_model.classifier.feature_size)  # type: ignore[arg-type]
+def _figures(problem: Problem, answers: Sequence[Answer], said: Predictions, rows: Rows) -> dict[str, float]:
+    from sklearn.metrics import roc_auc_score
 
-
-def _figures(
-    problem: Problem, answers: Sequence[Answer], predictions: Predictions, rows: Rows
-) -> dict[str, float]:
-    labels, nearest, probability = predictions
+    labels, nearest, probability, certainty = (part[rows] for part in said)
     truth = problem.truth[rows]
-    figures = score(labels[rows], truth)
+    figures, right = score(labels, truth), labels == truth
     figures |= {"headline": headline(figures), "labels": len(answers)}
+    # Shifted, so that "unknown" counts as one more class.
+    figures["certainty_ece"] = calibration_error(labels + 1, certainty, truth + 1)
+    if right.any() and not right.all():
+        figures["auroc"] = float(roc_auc_score(right, certainty))
     if (truth >= 0).any():
-        figures["ece"] = calibration_error(nearest[rows], probability[rows], truth)
-    if audit := [labels[answer.row] == answer.label for answer in answers if answer.kind == "audit"]:
+        figures["ece"] = calibration_error(nearest, probability, truth)
+    if audit := [said.label[answer.row] == answer.label for answer in answers if answer.kind == "audit"]:
         from adapt.evaluation.estimate import audit_estimate  # scipy.stats takes a second to load.
 
         estimate = audit_estimate(int(sum(audit)), len(audit))

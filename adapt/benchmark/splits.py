@@ -18,9 +18,17 @@ class Split(NamedTuple):
 
 
 def split_target(
-    run: Run, digests: NDArray[np.str_], names: NDArray[np.str_], truth: Rows, given: NDArray[np.bool_]
+    run: Run,
+    digests: NDArray[np.str_],
+    names: NDArray[np.str_],
+    truth: Rows,
+    given: NDArray[np.bool_],
+    test: NDArray[np.bool_] | None = None,
 ) -> Split:
-    """`names` are the data set's own classes, and `truth` their indices. `given` rows join the pool."""
+    """`names` are the data set's own classes, and `truth` their indices.
+
+    `given` rows join the pool. `test` rows, if there are any, are held out in place of a random share.
+    """
     rng = np.random.default_rng(run.seed)
     # One copy of each content, in an order that owes nothing to the files' names.
     given_first = np.argsort(~given, kind="stable")
@@ -36,7 +44,9 @@ def split_target(
         rows = rows[with_share(truth[rows] == UNKNOWN, run.unknown_share)]
 
     unseen = (truth[rows] == UNKNOWN) & run.late_unknowns
-    if run.protocol == "held-out":
+    if test is not None and test.any():
+        unseen |= test[rows]
+    elif run.protocol == "held-out":
         sizes = np.unique(names[rows], return_counts=True)[1]
         unseen |= first_of_each(names[rows], np.rint(HELD_OUT_SHARE * sizes))
     # The steps above take the first rows of each class, so the order is drawn again.

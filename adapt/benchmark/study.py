@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from adapt.benchmark.figures import FIGURES
-from adapt.benchmark.published import has_published_shots
+from adapt.benchmark.local_data import feature_files_digest, has_published_shots
 from adapt.benchmark.runs import Run, Setup, one_of, spelling
 from adapt.benchmark.suites import SUITES
 from adapt.config.base import Settings
@@ -150,7 +150,8 @@ def _cells(study: Study, table: Table, row: Row, data: Path | None) -> list[Cell
         column = Column.parse(merged(study, table, own) | {"title": own.title}, "the merged settings")
         layer = Column.parse(merged(study, table, own, row), "the merged settings")
         setup = layer.model_dump(exclude_unset=True, include=set(Setup.model_fields))
-        for protocol in column.protocols:
+        held_out = SUITES[column.suite].field and "protocols" not in column.model_fields_set
+        for protocol in ["held-out"] if held_out else column.protocols:
             runs = {
                 task: [
                     _run(setup | {"task": task, "seed": seed, "protocol": protocol}, data)
@@ -164,4 +165,7 @@ def _cells(study: Study, table: Table, row: Row, data: Path | None) -> list[Cell
 
 def _run(values: dict[str, Any], data: Path | None) -> Run:
     run = Run.of(values)
-    return run.model_copy(update={"published_shots": has_published_shots(run, data)})
+    found: dict[str, Any] = {"published_shots": has_published_shots(run, data)}
+    if SUITES[run.suite].field and not values.keys() & {"backbone", "image_size", "precision", "finetune"}:
+        found["feature_files"] = feature_files_digest(run, data)
+    return run.model_copy(update=found)

@@ -20,6 +20,12 @@ class Suite:
     """That many classes, the first in sorted order, are known. None is a closed set."""
     unknown: int | None = None
     """Only that many of the other classes, the last in sorted order, are in the target."""
+    open: bool = False
+    """The target's classes that the source lacks are kept, as unknown."""
+    withheld: int | None = None
+    """Every n-th class, in sorted order, is taken from the source."""
+    field: bool = False
+    """It is read from feature files or image folders, and scored on held-out images by default."""
     images: bool = True
     feature_kinds: tuple[str, str] = ("", "")
     """What goes before the source's and the target's name in the catalogue."""
@@ -76,8 +82,23 @@ _GENERATED = Suite(
     images=False,
     more_tasks=["plain->mapped"],
 )
+_GROCERY = Suite(
+    "Grocery",
+    "grocery",
+    {"all": ["catalogue->store->later"]},
+    field=True,
+    more_tasks=["catalogue->store", "catalogue->later"],
+)
+_WASTE = Suite("Waste", "waste", {"all": ["trashnet->web"]}, field=True)
+_CHARACTERS = Suite("Characters", "chars", {"all": ["fonts->street"]}, field=True)
 
 SUITES = {
+    "grocery": _GROCERY,
+    "grocery-open": replace(_GROCERY, open=True, withheld=3),
+    "waste": _WASTE,
+    "waste-open": replace(_WASTE, open=True),
+    "characters": _CHARACTERS,
+    "characters-open": replace(_CHARACTERS, open=True),
     "office31": _OFFICE31,
     "office31-open": replace(_OFFICE31, known=10),
     "office31-open-11": replace(_OFFICE31, known=10, unknown=11),

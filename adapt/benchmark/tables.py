@@ -7,7 +7,8 @@ import numpy as np
 
 from adapt.benchmark import markdown
 from adapt.benchmark.figures import FIGURES
-from adapt.benchmark.runs import PEERS, Run
+from adapt.benchmark.peers import PEERS
+from adapt.benchmark.runs import Run
 from adapt.benchmark.store import load_result
 from adapt.benchmark.study import Cell, Plan, Row, Study
 from adapt.benchmark.wording import PROTOCOLS, arrow, column_protocol, default_title, own_settings

@@ -8,6 +8,10 @@ from adapt.utils.names import first_few
 from serve.errors import InputError
 
 
+class Unsuitable(InputError):
+    """The method cannot work on this data with these settings, so trying again will not help."""
+
+
 @dataclass(frozen=True)
 class Situation:
     """What is known of the data so far. The defaults meet every need."""
@@ -45,4 +49,4 @@ def check_needs(name: str, method: Method, data: Situation) -> None:
         reason = "cannot aim at open_set.known_loss; set open_set.threshold, or use auto"
     else:
         return
-    raise InputError(f"the method {name} {reason}")
+    raise Unsuitable(f"the method {name} {reason}")

@@ -7,8 +7,8 @@ from scipy.io import savemat
 
 from adapt.active.rounds import simulate
 from adapt.benchmark import networks
+from adapt.benchmark.peers import PEER_STRATEGIES
 from adapt.benchmark.problems import Problems
-from adapt.benchmark.runs import PEER_STRATEGIES
 from adapt.benchmark.scoring import carry_out, scored_rows
 from adapt.data.catalogue import DATASETS, Dataset, Part
 from adapt.evaluation.metrics import score
@@ -104,7 +104,6 @@ def test_fine_tuning_with_published_shots(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("strategy", PEER_STRATEGIES)
 def test_a_peer_learns_unknown_from_its_answers(strategy):
-    pytest.importorskip("skactiveml")
     figures = result(method="logistic", strategy=strategy, known=3, budget=30, rounds=2).figures
     assert figures["labels"] == 30
     assert figures["hos"] > 60
@@ -112,7 +111,6 @@ def test_a_peer_learns_unknown_from_its_answers(strategy):
 
 @pytest.mark.parametrize("method", ["skada-coral", "skada-subspace"])
 def test_a_peer_adapts_with_no_labels(method):
-    pytest.importorskip("skada")
     figures = result(method=method, protocol="held-out").figures
     assert figures["labels"] == 0
     assert figures["accuracy"] > 60

@@ -5,7 +5,8 @@ import pytest
 
 from adapt.benchmark import store
 from adapt.benchmark.figures import FIGURES
-from adapt.benchmark.runs import PEERS, Run
+from adapt.benchmark.peers import PEERS
+from adapt.benchmark.runs import Run
 from adapt.benchmark.store import Result, load_result, save_result
 from adapt.benchmark.study import Row, Table, load_study, packaged_studies, plan, study_path
 from adapt.benchmark.suites import SUITES

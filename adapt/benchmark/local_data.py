@@ -1,13 +1,14 @@
-"""Splits that papers published: MME's few-shot lists for Office-31, and SHFA's for its features."""
+"""Data that is never downloaded, and is looked for under `--data`: published splits and the field sets."""
 
 from pathlib import Path
 
 from scipy.io import loadmat
 
 from adapt.benchmark.runs import Run
+from adapt.benchmark.suites import SUITES
 from adapt.data.domains import Domain, read_domain
 from serve.errors import InputError
-from serve.utils.files import read_lines
+from serve.utils.files import file_digest, read_lines
 
 SHFA_FILES = {"amazon": "data_amazon.mat", "dslr": "data_dslr_600.mat"}
 SHFA_INDICES = "rand_indices.mat"
@@ -28,6 +29,23 @@ def published_shots(run: Run, data: Path | None) -> set[str]:
     assert path is not None
     # A line is `amazon/images/back_pack/frame_0091.jpg 0`.
     return {"/".join(line.split()[0].split("/")[-2:]) for line in read_lines(path) if line.strip()}
+
+
+def feature_files_digest(run: Run, data: Path | None) -> str:
+    """Of a field suite's feature files. It is empty unless `data` holds all of them."""
+    paths = [_find(data, f"{SUITES[run.suite].dataset}-{name}.npz") for name in run.domains]
+    return "".join(file_digest(path)[:16] for path in paths if path) if all(paths) else ""
+
+
+def field_domain(run: Run, name: str, data: Path | None) -> Domain:
+    dataset = SUITES[run.suite].dataset
+    path = _find(data, f"{dataset}-{name}.npz" if run.feature_files else f"{dataset}/{name}")
+    if path is None:
+        raise InputError(
+            f"the suite {run.suite} needs the image folder {dataset}/{name} within two folders of --data. "
+            f"If no backbone is set, a feature file for each domain will do, such as {dataset}-{name}.npz"
+        )
+    return read_domain(path, labelled=True)
 
 
 def shfa_domain(name: str, data: Path | None) -> Domain:
