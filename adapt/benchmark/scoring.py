@@ -87,7 +87,7 @@ def predictions(model: Fitted, problem: Problem, peer: bool = False) -> Predicti
             *(part.cpu().numpy() for part in (model.predict(features), nearest, probability, top))
         )
     scores = Scores.of(trace_head(model.head, features.shape[1]), features.cpu().numpy(), problem.truth)
-    certainty = getattr(model.head(features), "certainty", top).detach().cpu().numpy()
+    certainty = model.head(features).certainty.detach().cpu().numpy()
     return Predictions(scores.label, scores.nearest, scores.probability, certainty)
 
 

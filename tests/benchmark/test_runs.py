@@ -14,6 +14,7 @@ from adapt.data.catalogue import DATASETS, Dataset, Part
 from adapt.evaluation.metrics import score
 from adapt.query.budget import Budget
 from adapt.training.task import Answer
+from serve.errors import InputError
 from tests.helpers.studies import planned, small_run
 from tests.helpers.synthetic import write_pictures
 
@@ -81,6 +82,67 @@ def test_the_shfa_split_is_the_published_one(tmp_path):
     assert np.allclose(
         problem.task.pool.view(torch.tensor([answer.row for answer in given])), target[[0, 19]]
     )
+
+
+def test_an_error_that_may_pass_is_not_a_refusal():
+    def oracle_fails(_):
+        raise InputError("the disk is full")
+
+    run = small_run(budget=4, rounds=1)
+    problem = Problems(None).of(run)
+    object.__setattr__(problem, "oracle", oracle_fails)
+    with pytest.raises(InputError, match="the disk is full"):
+        carry_out(run, problem)
+
+
+def field_problem(data, suite, **settings):
+    table = {"suite": suite, "source_training": {"epochs": 1}, "source_only": False, "rows": [{}]}
+    _, (plan,) = planned(table | settings, data=data)
+    run = plan.rows[0][1][0].every_run()[0]
+    return run, Problems(data).of(run)
+
+
+def write_features(path, classes, count, seed):
+    labels = np.repeat(list(classes), count)
+    np.savez(path, features=np.random.default_rng(seed).normal(size=(len(labels), 8)), labels=labels)
+
+
+def test_grocery_is_tested_on_the_later_visit_and_withholds_every_third_class(tmp_path):
+    for seed, (name, count) in enumerate({"catalogue": 1, "store": 10, "later": 4}.items()):
+        write_features(tmp_path / f"grocery-{name}.npz", "abcdef", count, seed)
+    run, problem = field_problem(tmp_path, "grocery-open", budget="all")
+    assert (problem.classes, run.open_set.enabled) == (list("abde"), True)
+    assert (len(problem.task.pool), len(problem.unseen), (problem.truth[60:] < 0).sum()) == (60, 24, 8)
+    assert Budget.of(run.query(), 60).total == 60
+    assert len(field_problem(tmp_path, "grocery", tasks="catalogue->store")[1].unseen) == 18
+
+    write_features(tmp_path / "grocery-later.npz", "abcdef", 4, seed=9)
+    assert field_problem(tmp_path, "grocery-open", budget="all")[0] != run
+
+
+def test_a_closed_field_suite_drops_the_classes_that_the_source_lacks(tmp_path):
+    with pytest.raises(InputError, match="needs the image folder waste/trashnet"):
+        field_problem(tmp_path, "waste")
+    write_features(tmp_path / "waste-trashnet.npz", "ab", 5, 0)
+    write_features(tmp_path / "waste-web.npz", "abc", 10, 1)
+    assert sorted(field_problem(tmp_path, "waste")[1].truth) == [0] * 10 + [1] * 10
+    assert sorted(field_problem(tmp_path, "waste-open")[1].truth) == [-1] * 10 + [0] * 10 + [1] * 10
+
+
+@pytest.mark.slow
+def test_a_field_suite_reads_images_once_a_backbone_is_set(tmp_path):
+    for seed, name in enumerate(["trashnet", "web"]):
+        write_features(tmp_path / f"waste-{name}.npz", "ab", 5, seed)
+        write_pictures(tmp_path / "waste" / name, ["x", "y"], 4, shifted=bool(seed))
+    assert field_problem(tmp_path, "waste", backbone="small-cnn", image_size=8)[1].classes == ["x", "y"]
+
+
+def test_the_kernel_ridge_learns_unknown_and_knows_when_it_is_right():
+    assert result(method="kernel-ridge", known=3, budget=0).figures["unk"] == 0
+    figures = result(method="kernel-ridge", known=3, budget=30, rounds=2).figures
+    assert figures["hos"] > 70
+    assert figures["auroc"] > 0.7
+    assert figures["certainty_ece"] < 0.2
 
 
 def test_fine_tuning_with_published_shots(tmp_path, monkeypatch):
