@@ -98,10 +98,10 @@ def _best_sharpness(scores: Tensor, targets: Tensor) -> tuple[float, float]:
     )
 
 
-def in_both_spaces(pool: Tensor) -> Tensor:
-    """The pool's unit-length features, such that a cosine is the mean of the two spaces' cosines."""
+def whitened(pool: Tensor) -> Tensor:
+    """The pool's unit-length features in the second space."""
     centred = _centred(pool, pool.mean(dim=0))
-    return torch.cat([centred, normalize(centred @ _whitening(centred))], dim=1)
+    return normalize(centred @ _whitening(centred))
 
 
 def _centred(features: Tensor, mean: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from adapt.benchmark.kernel_ridge import in_both_spaces, kernel_ridge
+from adapt.benchmark.kernel_ridge import kernel_ridge, whitened
 from adapt.data.rows import UNKNOWN
 from adapt.methods.base import Method
 from adapt.models.network import Cut, Evidence, Network, margin
@@ -107,7 +107,7 @@ class KernelRidge(Peer, frozen=True):
         return _Wrapped(task.classes, lambda features: predict(torch.from_numpy(features)).numpy())
 
     def select(self, query: Query, count: int) -> list[int]:
-        evidence = query.evidence._replace(embedding=in_both_spaces(query.evidence.embedding))
+        evidence = query.evidence._replace(embedding=whitened(query.evidence.embedding))
         return STRATEGIES[self.strategy or "herding"](replace(query, evidence=evidence), count)
 
     def cut(self, task: Task, classifier: nn.Module, pool: Evidence) -> Cut:
