@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, fold
 from adapt.utils.storage import local_path
 from serve.errors import InputError
+from serve.utils.formats import refuse_newer
 
 FORMAT_VERSION = 1
 DESCRIPTION_FILE = "source_model.json"
@@ -44,10 +45,7 @@ def describe_source_model(name: str) -> Description:
 
 
 def _of_bundle(values: dict[str, Any], folder: Path) -> Description:
-    if values["format_version"] > FORMAT_VERSION:
-        raise InputError(
-            f"{folder} has format version {values['format_version']}; upgrade Acclimate to open it"
-        )
+    refuse_newer(folder, values["format_version"], FORMAT_VERSION)
     description = Description.model_validate(values)
     _check_names(description.classes, folder / DESCRIPTION_FILE, "classes")
     return description

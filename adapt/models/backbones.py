@@ -1,29 +1,24 @@
-"""Backbones: networks from pixels to one feature vector, with the normalisation that they were trained on."""
+"""Backbones: networks from pixels to one feature vector, with the preprocessing that they were trained on."""
 
-import json
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import torch
+from PIL import Image
 from safetensors.torch import load_model, save_model
 from torch import Tensor, nn
 
 from adapt.config.params import SMALL_CNN
+from adapt.models.published import Published, find_config
 from adapt.models.spec import BackboneSpec, read_spec
 from serve.errors import InputError
 
-IMAGENET_MEAN = (0.485, 0.456, 0.406)
-IMAGENET_STD = (0.229, 0.224, 0.225)
-# Plain attention exports without the fused kernel's NaN checks, which slow onnxruntime down.
-TRANSFORMERS_OPTIONS: dict[str, Any] = {
-    "attn_implementation": "eager",
-    "dtype": torch.float32,
-    "trust_remote_code": False,
-}
+WEIGHTS_FILE = "backbone.safetensors"
+TRANSFORMERS_OPTIONS = {"attn_implementation": "eager"}
 
 
 class Backbone(nn.Module):
-    """N×H×W×3 pixels from 0 to 255, of any number type, to N×D features."""
+    """N×H×W×3 RGB pixels from 0 to 255, of any number type, to N×D features."""
 
     mean: Tensor
     std: Tensor
@@ -36,141 +31,109 @@ class Backbone(nn.Module):
         self.register_buffer("std", 255 * torch.tensor(spec.std).view(3, 1, 1), persistent=False)
         self.eval()
 
+    def normalise(self, images: Tensor) -> Tensor:
+        pixels = images.permute(0, 3, 1, 2).float()
+        return ((pixels.flip(1) if self.spec.channels == "BGR" else pixels) - self.mean) / self.std
+
     def forward(self, images: Tensor) -> Tensor:
-        pixels = (images.permute(0, 3, 1, 2).float() - self.mean) / self.std
+        pixels = self.normalise(images)
         if self.spec.library != "transformers":
             return self.network(pixels)
         output = self.network(pixel_values=pixels)
+        if self.spec.config.get("classifier"):
+            return output.logits
         pooled = getattr(output, "pooler_output", None)
+        # Only a source model of format 1 can have been trained on the first token.
         return output.last_hidden_state[:, 0] if pooled is None else pooled.flatten(1)
 
     def blank_images(self, count: int) -> Tensor:
         side = self.spec.image_size
         return torch.zeros(count, side, side, 3, dtype=torch.uint8, device=self.mean.device)
 
+    def noise_images(self, count: int) -> Tensor:
+        """The same ones every time."""
+        return self.blank_images(count).cpu().random_(generator=torch.Generator().manual_seed(0))
+
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / "backbone.json").write_text(self.spec.model_dump_json(indent=2), encoding="utf-8")
-        save_model(self.network, str(folder / "backbone.safetensors"))
+        self.spec.save(folder)
+        if self.spec.library == "transformers":
+            from adapt.models import transformers_networks
+
+            transformers_networks.save(self.network, self.spec.config, folder / WEIGHTS_FILE)
+        else:
+            save_model(self.network, str(folder / WEIGHTS_FILE))
 
 
 def load_backbone(folder: Path) -> Backbone:
     """The backbone that `Backbone.save` wrote."""
     spec = read_spec(folder)
-    network = _untrained(spec)
-    load_model(network, folder / "backbone.safetensors")
+    if spec.library == "transformers":
+        from adapt.models import transformers_networks
+
+        return Backbone(spec, transformers_networks.load(spec.config, folder / WEIGHTS_FILE))
+    if spec.library == "timm":
+        from adapt.models import timm_networks
+
+        network = timm_networks.untrained(spec.config)
+    else:
+        network = small_cnn().network
+    load_model(network, folder / WEIGHTS_FILE)
     return Backbone(spec, network)
 
 
 def small_cnn(image_size: int | None = None) -> Backbone:
     """An untrained three-block network for small pictures such as digits."""
-    spec = BackboneSpec(name=SMALL_CNN, library="small-cnn", image_size=image_size or 28)
-    return Backbone(spec, _untrained(spec))
-
-
-def pretrained_backbone(name: str, image_size: int | None = None, revision: str | None = None) -> Backbone:
-    """A timm or transformers network, by Hugging Face name or from a folder with the same files."""
-    config = _model_file(name, "config.json")  # The revision is not followed yet.
-    if config is None:
-        raise InputError(
-            f"cannot find the backbone '{name}'. Give a Hugging Face name such as facebook/dinov2-small "
-            "(its first use needs a connection), a folder with config.json and model.safetensors, "
-            f"or {SMALL_CNN}."
-        )
-    try:
-        load = _from_timm if "architecture" in config else _from_transformers
-        backbone = load(name, config, image_size)
-        with torch.no_grad():
-            backbone(backbone.blank_images(1))
-    except Exception as error:  # Each architecture fails in its own way.
-        raise InputError(
-            f"cannot use '{name}' as an image backbone; check backbone.name and backbone.image_size. {error}"
-        ) from None
-    return backbone
-
-
-def _from_timm(name: str, config: dict[str, Any], image_size: int | None) -> Backbone:
-    import timm
-
-    source = "local-dir" if Path(name).is_dir() else "hf-hub"
-    network = timm.create_model(f"{source}:{name}", pretrained=True)
-    network.reset_classifier(0)  # type: ignore[operator]
-    data = timm.data.resolve_model_data_config(network)
-    # A transformer is built for one input size, which need not be its architecture's usual one.
-    settings: Any = network.pretrained_cfg
-    trained_at = {key: settings[key] for key in ("input_size", "fixed_input_size")}
-    spec = BackboneSpec(
-        name=name,
-        library="timm",
-        config={
-            "model_name": config["architecture"],
-            "pretrained_cfg_overlay": trained_at,
-            **config.get("model_args", {}),
-        },
-        image_size=image_size or data["input_size"][-1],
-        mean=data["mean"],
-        std=data["std"],
-    )
-    return Backbone(spec, network)
-
-
-def _from_transformers(name: str, config: dict[str, Any], image_size: int | None) -> Backbone:
-    import transformers
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    network, loading = transformers.AutoModel.from_pretrained(
-        name, use_safetensors=True, output_loading_info=True, **TRANSFORMERS_OPTIONS
-    )
-    network = getattr(network, "vision_model", network)
-    # A classifier's checkpoint has no weights for the pooling layer, which would be left random.
-    has_pooler = not any("pooler" in key for key in loading["missing_keys"])
-    if not has_pooler:
-        network.pooler = None
-    processor = _model_file(name, "preprocessor_config.json") or {}
-    spec = BackboneSpec(
-        name=name,
-        library="transformers",
-        config={"model": json.loads(network.config.to_json_string(use_diff=False)), "pooler": has_pooler},
-        image_size=image_size or _processor_size(processor),
-        mean=processor.get("image_mean", IMAGENET_MEAN),
-        std=processor.get("image_std", IMAGENET_STD),
-    )
-    return Backbone(spec, network)
-
-
-def _processor_size(processor: dict[str, Any]) -> int:
-    size = processor.get("crop_size") or processor.get("size") or 224
-    return min(size.values()) if isinstance(size, dict) else size
-
-
-def _model_file(name: str, filename: str) -> dict[str, Any] | None:
-    from huggingface_hub import hf_hub_download
-
-    try:
-        path = Path(name, filename) if Path(name).is_dir() else Path(hf_hub_download(name, filename))
-        return json.loads(path.read_bytes())
-    except (OSError, ValueError):
-        return None
-
-
-def _untrained(spec: BackboneSpec) -> nn.Module:
-    if spec.library == "timm":
-        import timm
-
-        headless = timm.create_model(**spec.config)
-        headless.reset_classifier(0)  # type: ignore[operator]
-        return headless
-    if spec.library == "transformers":
-        from transformers import AutoConfig, AutoModel
-
-        network = AutoModel.from_config(AutoConfig.for_model(**spec.config["model"]), **TRANSFORMERS_OPTIONS)
-        if not spec.config["pooler"]:
-            network.pooler = None
-        return network
     layers: list[nn.Module] = []
     for inputs, outputs in ((3, 16), (16, 32), (32, 64)):
         layers += [nn.Conv2d(inputs, outputs, 3, padding=1), nn.BatchNorm2d(outputs), nn.ReLU()]
         layers.append(nn.MaxPool2d(2))
     # The coarse map is kept whole: a layer fitted to the known classes would blur the unknown ones.
-    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(3), nn.Flatten())
+    network = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(3), nn.Flatten())
+    return Backbone(BackboneSpec(name=SMALL_CNN, library="small-cnn", image_size=image_size or 28), network)
+
+
+@torch.no_grad()
+def pretrained_backbone(name: str, image_size: int | None = None, revision: str | None = None) -> Backbone:
+    """A timm or transformers network, from a folder or by Hugging Face name, at `revision` if given."""
+    config, revision = find_config(name, revision)
+    library: Literal["timm", "transformers"] = "timm" if "architecture" in config else "transformers"
+    try:
+        if library == "timm":
+            from adapt.models.timm_networks import fetch
+        else:
+            from adapt.models.transformers_networks import fetch
+
+        published = fetch(name, revision, config)
+        size = image_size or published.size
+        spec = BackboneSpec(
+            name=name,
+            revision=revision,
+            library=library,
+            config=published.config,
+            image_size=size,
+            **published.normalisation(size),
+        )
+        backbone = Backbone(spec, published.network)
+        _check_against(published, backbone)
+    except Exception as error:  # Each architecture fails in its own way.
+        raise InputError(
+            f"cannot use '{name}' as an image backbone: {str(error).rstrip('.')}. "
+            "Check backbone.name and backbone.image_size."
+        ) from None
+    return backbone
+
+
+def _check_against(published: Published, backbone: Backbone) -> None:
+    """Ours runs in a batch and theirs alone, which also shows up features that depend on chance."""
+    images = backbone.noise_images(2)
+    images[0] //= 2  # A processor that adapts to each image would pass on pixels that span the whole range.
+    pixels = published.pixels(Image.fromarray(images[0].numpy()))
+    if not _agree(backbone.normalise(images[:1]), pixels):
+        raise ValueError("its image processor does more than resize, rescale and normalise")
+    if not _agree(backbone(images)[:1], published.features(pixels).flatten(1)):
+        raise ValueError("its features here differ from those that its publisher's code computes")
+
+
+def _agree(ours: Tensor, theirs: Tensor) -> bool:
+    return ours.shape == theirs.shape and bool((ours - theirs).norm() <= 1e-3 * theirs.norm())

@@ -51,9 +51,9 @@ class Bundle:
             weights = load_file(folder / WEIGHTS_FILE)
             classes, features = weights["class_means"].shape
             classifier = SourceClassifier(features, classes, description.imported)
-            classifier.load_state_dict(weights)
+            classifier.load_state_dict({"probe": classifier.probe} | weights)  # Older models have none.
             backbone = load_backbone(folder) if with_backbone and description.input == "images" else None
-        except (OSError, SafetensorError, KeyError, RuntimeError, ValueError) as error:
+        except (OSError, SafetensorError, KeyError, RuntimeError, TypeError, ValueError) as error:
             raise InputError(f"the source model {folder} is not whole; copy it again ({error})") from None
         if classes != len(description.classes):
             raise InputError(
@@ -74,7 +74,7 @@ def _import_timm(folder: Path, classes: int) -> tuple[SourceClassifier, Backbone
 
     backbone = pretrained_backbone(str(folder))
     whole = Backbone(backbone.spec, timm.create_model(f"local-dir:{folder}", pretrained=True))
-    probe = torch.randint(256, backbone.blank_images(2).shape, generator=torch.Generator().manual_seed(0))
+    probe = backbone.noise_images(2)
     features, logits = backbone(probe), whole(probe)
     if logits.shape[1] != classes:
         raise InputError(

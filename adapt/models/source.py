@@ -39,6 +39,8 @@ class SourceClassifier(nn.Module):
 
     class_means: Tensor
     """K×D: each class's mean unit-length source feature; zeros where the source data was never seen."""
+    probe: Tensor
+    """K×(D + 1): weights and bias of a logistic regression on unit-length features; zeros if not fitted."""
 
     def __init__(self, features: int, classes: int, imported: bool = False) -> None:
         super().__init__()
@@ -51,6 +53,7 @@ class SourceClassifier(nn.Module):
         self.bottleneck = nn.Sequential(projection, nn.Identity() if imported else nn.BatchNorm1d(width))
         self.head = WeightNormalised(width, classes)
         self.register_buffer("class_means", torch.zeros(classes, features))
+        self.register_buffer("probe", torch.zeros(classes, features + 1))
         self.eval()
 
     @property
@@ -78,4 +81,5 @@ class SourceClassifier(nn.Module):
         wide.head.length = nn.Parameter(spread(self.head.length, 0))
         wide.head.bias = nn.Parameter(spread(self.head.bias, NEVER))
         wide.class_means = spread(self.class_means, 0)
+        wide.probe = spread(self.probe, 0)
         return wide

@@ -1,26 +1,37 @@
 """What a saved backbone says about itself. Reading it needs no PyTorch."""
 
+import json
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from serve.utils.formats import refuse_newer
+
+FORMAT_VERSION = 2
 SPEC_FILE = "backbone.json"
 
 
 class BackboneSpec(BaseModel, frozen=True):
-    """Enough to build the network again with no download."""
+    """Enough to build the network again with no download. Each default is what format 1 did."""
 
-    format_version: Literal[1] = 1
     name: str
     revision: str | None = None
     """The Hugging Face commit that the weights came from; None for a folder."""
     library: Literal["timm", "transformers", "small-cnn"]
     config: dict[str, Any] = {}
     image_size: int
+    channels: Literal["RGB", "BGR"] = "RGB"
     mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
     std: tuple[float, float, float] = (0.229, 0.224, 0.225)
+    """The network takes (value / 255 − mean) / std, with all three in the order of `channels`."""
+
+    def save(self, folder: Path) -> None:
+        values = {"format_version": FORMAT_VERSION, **self.model_dump()}
+        (folder / SPEC_FILE).write_text(json.dumps(values, indent=2), encoding="utf-8")
 
 
 def read_spec(folder: Path) -> BackboneSpec:
-    return BackboneSpec.model_validate_json((folder / SPEC_FILE).read_bytes())
+    values = json.loads((folder / SPEC_FILE).read_bytes())
+    refuse_newer(folder / SPEC_FILE, values["format_version"], FORMAT_VERSION)
+    return BackboneSpec.model_validate(values)
