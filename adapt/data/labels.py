@@ -1,9 +1,12 @@
 """People's answers: labels.csv, and tables like it."""
 
+import hashlib
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Literal, cast, get_args
 
@@ -12,7 +15,7 @@ from adapt.data.finder import Finder
 from adapt.data.tables import Row, read_table, write_table
 from adapt.utils.console import warn
 from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, Lookup, first_few, fold, suggestion, tidy
-from serve.errors import InputError
+from serve.errors import InputError, LabelError
 
 Kind = Literal["query", "audit", "given"]
 
@@ -27,6 +30,21 @@ class Label:
     round: int = 0
     kind: Kind = "query"
     sha256: str = ""
+    offered: str = field(default="", compare=False)
+    """The `classes_key` of the classes that the answer was given against. It matters only for `unknown`."""
+    newer_classes: tuple[str, ...] = ()
+    """For `unknown`: today's classes that were not offered then. The answer says nothing about these."""
+    fitted_sha256: str = field(default="", compare=False)
+    """For an answer without a hash: the hash of the example that it was first fitted on."""
+
+    @property
+    def is_unknown(self) -> bool:
+        return fold(self.label) == UNKNOWN_NAME
+
+
+def classes_key(classes: Iterable[str]) -> str:
+    """A short name for a set of classes. Its first letter stops spreadsheets from reading it as a number."""
+    return "c" + hashlib.sha256(json.dumps(sorted(classes)).encode()).hexdigest()[:10]
 
 
 def read_labels(path: Path) -> list[Label]:
@@ -35,19 +53,20 @@ def read_labels(path: Path) -> list[Label]:
 
 
 def write_labels(path: Path, labels: Iterable[Label]) -> None:
-    write_table(path, LABEL_COLUMNS, map(astuple, labels))
+    write_table(path, LABEL_COLUMNS, map(attrgetter(*LABEL_COLUMNS), labels))
 
 
-def match_labels(labels: Sequence[Label], domain: Domain, classes: Sequence[str]) -> dict[int, Label]:
-    """From a row of `domain` to its answer, with the id and the class spelled as they are there."""
+def match_labels(labels: Sequence[Label], pool: Domain | Finder, classes: Sequence[str]) -> dict[int, Label]:
+    """From a row of `pool` to its answer, with the id and the class spelled as they are there."""
+    domain = pool.domain if isinstance(pool, Finder) else pool
     answers = list(dict.fromkeys([*classes, UNKNOWN_NAME, SKIP_NAME]))
     spellings = Lookup(answers)
     matched: dict[int, Label] = {}
     by_content: dict[str, Label] = {}
-    for row, label in locate_labels(labels, domain, "the labels"):
+    for row, label in locate_labels(labels, pool, "the labels"):
         position = spellings.find(label.label)
         if position is None:
-            raise InputError(
+            raise LabelError(
                 f"the label {label.label!r} of {label.id!r} is not a class. "
                 f"{suggestion(label.label, answers)} "
                 "To add a new class, list it under `data.new_classes` in params.yaml."
@@ -55,7 +74,7 @@ def match_labels(labels: Sequence[Label], domain: Domain, classes: Sequence[str]
         answer = replace(label, label=answers[position])
         first = by_content.setdefault(domain.digests[row], answer)
         if first.label != answer.label:
-            raise InputError(
+            raise LabelError(
                 f"{first.id!r} is labelled {first.label!r} and {answer.id!r} is labelled {answer.label!r}, "
                 "but they are the same example or exact copies; keep one answer"
             )
@@ -63,10 +82,11 @@ def match_labels(labels: Sequence[Label], domain: Domain, classes: Sequence[str]
     return matched
 
 
-def answered_rows(path: Path) -> list[Row]:
+def answered_rows(path: Path, table: Iterable[Row] | None = None) -> list[Row]:
+    """The rows that have a label, without repeats. Pass `table` if the file has been read already."""
     rows = []
     earlier: dict[str, list[Row]] = defaultdict(list)
-    for row in read_table(path, REQUIRED_COLUMNS):
+    for row in read_table(path, REQUIRED_COLUMNS) if table is None else table:
         if not row["label"]:
             continue
         if not row["id"]:
@@ -97,7 +117,12 @@ def parse_label(row: Row, place: str) -> Label:
     sha256 = row["sha256"].lower()
     if not re.fullmatch("([0-9a-f]{64})?", sha256):
         raise InputError(f"{place}: the sha256 {row['sha256']!r} is not 64 hex digits; restore or empty it")
-    return Label(row["id"], row["label"], number, cast(Kind, kind), sha256)
+    return Label(row["id"], row["label"], number, cast(Kind, kind), sha256, _offered(row))
+
+
+def _offered(row: Row) -> str:
+    """Anything else in a column of this name is the user's own."""
+    return key if re.fullmatch("c[0-9a-f]{10}", key := fold(row["offered"])) else ""
 
 
 def _whole_number(text: str) -> int | None:
@@ -109,21 +134,25 @@ def _whole_number(text: str) -> int | None:
     return int(number) if number.is_integer() and 0 <= number < 1e9 else None
 
 
-def locate_labels(labels: Sequence[Label], domain: Domain, origin: str) -> list[tuple[int, Label]]:
-    """Each label with its row of `domain`. Those that have none are reported and left out."""
-    finder, located = Finder(domain), []
-    changed: list[str] = []
-    absent: list[str] = []
+def locate_labels(labels: Sequence[Label], pool: Domain | Finder, origin: str) -> list[tuple[int, Label]]:
+    """Each label with its row of `pool`. Those that have none are reported and left out."""
+    finder = pool if isinstance(pool, Finder) else Finder(pool)
+    located, changed, absent = [], [], []
     for label in labels:
-        if (row := finder.find(label.id, label.sha256)) is not None:
+        if (row := finder.row_of(label)) is not None:
             located.append((row, label))
+        elif not (rows := finder.with_id(label.id)):
+            absent.append(label.id)
+        elif label.sha256:
+            changed.append(label.id)
         else:
-            (absent if finder.by_id(label.id) is None else changed).append(label.id)
+            warn(f"ignored an id in {origin}: {finder.ambiguity(label.id, rows)}")
     if absent and len(absent) == len(labels):
-        example = f"; an id there looks like {domain.ids[0]!r}" if len(domain) else ""
-        raise InputError(f"no id in {origin}, such as {absent[0]!r}, is in {domain.path}{example}")
+        raise LabelError(
+            f"no id in {origin}, such as {absent[0]!r}, is in {finder.domain.name}{finder.example_id}"
+        )
     if absent:
-        warn(f"ignored ids in {origin} that are not in {domain.path}: {first_few(absent)}")
+        warn(f"ignored ids in {origin} that are not in {finder.domain.name}: {first_few(absent)}")
     if changed:
         warn(
             f"ignored ids in {origin} whose content has changed since they were labelled: "

@@ -1,33 +1,38 @@
 """Answers as a file or a tool gives them, and what they mean in this workspace."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
 
+from adapt.data.finder import Finder
 from adapt.data.labels import Kind, Label, parse_label
 from adapt.data.tables import Row
 from adapt.labeling.pictures import digest_in_name
 from adapt.labeling.pool import Example, Pool
 from adapt.utils.console import warn
-from adapt.utils.names import UNKNOWN_NAME, Lookup, did_you_mean, first_few, tidy
+from adapt.utils.names import LINES_SHOWN, UNKNOWN_NAME, did_you_mean, first_few, listed
+from adapt.workspace.answers import supersedes
 from adapt.workspace.batch_log import Question
-from serve.errors import InputError
-
-FAULTS_SHOWN = 20
+from adapt.workspace.journal import Stamp
+from serve.errors import InputError, LabelError
 
 
 @dataclass(frozen=True)
 class Entry:
     name: str
     label: str
+    """Empty for an answer that was cleared on the labeling page."""
     place: str
     """Where it stands, for messages."""
     round: int | None = None
     kind: Kind | None = None
     sha256: str = ""
+    offered: str = ""
+    stamp: Stamp | None = None
     from_tool: bool = False
-    """A tool may put folders of its own in front of the name."""
+    """Whether a tool may have changed the name."""
 
     @classmethod
     def of(cls, cells: Mapping[str, str], place: str) -> "Entry":
@@ -35,105 +40,188 @@ class Entry:
         row = Row(0, dict(cells))
         label = parse_label(row, place)
         number, kind = label.round if row["round"] else None, label.kind if row["kind"] else None
-        return cls(label.id, label.label, place, number, kind, label.sha256)
+        return cls(
+            label.id, label.label, place, number, kind, label.sha256, label.offered, _stamp(row, place)
+        )
 
 
-def resolve(entries: Sequence[Entry], pool: Pool, asked: Sequence[Question]) -> list[Label]:
-    """One whole row of labels.csv for each picture. Any doubtful answer stops them all."""
-    finder, questions = _Finder(pool, asked), {question.sha256: question for question in asked}
-    labels: dict[str, tuple[Entry, Label]] = {}
-    faults, absent = [], []
-    typos: dict[str, list[Entry]] = defaultdict(list)
-    for entry in entries:
-        if (example := finder.find(entry)) is None:
-            absent.append(entry.name)
-        elif (spelling := pool.spelling(entry.label)) is None:
-            typos[entry.label].append(entry)
-        elif finder.is_mismatched(entry, example):
-            faults.append(
+def is_from_page(row: Row) -> bool:
+    return bool(row["page"] and row["time"] and row["sha256"])
+
+
+def _stamp(row: Row, place: str) -> Stamp | None:
+    if not is_from_page(row):
+        return None
+    try:
+        time = datetime.fromisoformat(row["time"].upper())
+    except ValueError:
+        raise InputError(
+            f"{place}: the time {row['time']!r} is not as the labeling page wrote it; "
+            "save the answers again, or delete that column"
+        ) from None
+    return Stamp(row["page"].lower(), time if time.tzinfo else time.replace(tzinfo=UTC))
+
+
+def resolve(
+    entries: Sequence[Entry], pool: Pool, asked: Sequence[Question], has_others: bool
+) -> tuple[list[Label], dict[str, Stamp]]:
+    """One row of labels.csv for each picture, and the stamps of those that a labeling page saved.
+
+    `has_others` says that the files held more entries, which had been imported before.
+    """
+    reader = _Reader(pool, asked)
+    answers = [(entry, label) for entry in entries if (label := reader.label(entry))]
+    completed = pool.store.complete([label for _, label in answers], pool.classes)
+    by_picture: dict[str, list[tuple[Entry, Label]]] = defaultdict(list)
+    for (entry, _), label in zip(answers, completed, strict=True):
+        by_picture[label.sha256].append((entry, label))
+    labels, stamps = [], {}
+    for sha256, said in by_picture.items():
+        (first, label), *others = _standing(said)
+        for entry, other in others:
+            if other.label != label.label:
+                copy = "" if label.id == other.id else f" for its exact copy {other.id!r}"
+                reader.faults.append(
+                    f"{label.id!r} has two answers: {label.label!r} in {first.place}, and "
+                    f"{other.label!r}{copy} in {entry.place}. Keep one."
+                )
+        labels.append(label)
+        if first.stamp:
+            stamps[sha256] = first.stamp
+    reader.report(has_answers=has_others or bool(labels))
+    return labels, stamps
+
+
+def _standing(said: Sequence[tuple[Entry, Label]]) -> list[tuple[Entry, Label]]:
+    """One picture's answers, less an `unknown` that was answered again and a page's cleared answer."""
+    said = [one for one in said if one[1].label] or said
+    distinct = {label for _, label in said}
+    standing = [one for one in said if not any(supersedes(other, one[1]) for other in distinct)]
+    return sorted(standing, key=lambda one: one[0].stamp is None)
+
+
+class _Reader:
+    """Turns entries into labels, and collects what is wrong with them."""
+
+    def __init__(self, pool: Pool, asked: Sequence[Question]) -> None:
+        self._pool, self._asked = pool, asked
+        self._asked_finder = Finder.among([Label(one.id, "", sha256=one.sha256) for one in asked])
+        self._questions: dict[str, list[Question]] = defaultdict(list)
+        for question in asked:
+            self._questions[question.sha256].append(question)
+        self.faults: list[str] = []
+        self._ambiguous: list[str] = []
+        self._absent: list[str] = []
+        self._typos: dict[str, list[Entry]] = defaultdict(list)
+
+    def label(self, entry: Entry) -> Label | None:
+        """What the entry says of its round, kind and classes comes first, and the log fills in the rest."""
+        if (example := self._example(entry)) is None:
+            return None
+        if (spelling := entry.label and self._pool.spelling(entry.label)) is None:
+            self._typos[entry.label].append(entry)
+            return None
+        questions = self._questions[example.sha256]
+        question = next(reversed(_in_round(questions, entry) or questions), None)
+        kind = entry.kind or (question.kind if question else "query" if entry.round else "given")
+        number = question.round if question and kind != "given" else 0
+        number = number if entry.round is None else entry.round
+        offered = entry.offered or (question.offered if question and question.round == number else "")
+        return Label(example.id, spelling, number, kind, example.sha256, offered)
+
+    def report(self, has_answers: bool) -> None:
+        """A fault stops the whole import. An entry that names no single example is only left out."""
+        target = self._pool.target
+        if faults := [*self.faults, *map(self._typo, self._typos.values())]:
+            advice = (
+                f"\nChoose from {first_few(self._pool.answers, shown=LINES_SHOWN)}. "
+                f"Answer {UNKNOWN_NAME!r} for none of the classes. "
+                "To add a new class, list it under `data.new_classes` in params.yaml."
+            )
+            raise LabelError(f"nothing was imported.\n{listed(faults)}{advice if self._typos else ''}")
+        names = first_few([name[:200] for name in self._absent])
+        if self._absent and not has_answers and not self._ambiguous:
+            raise LabelError(
+                f"none of the answers is about an example in {target.name}: {names}. "
+                f"An id there looks like {target.ids[0]!r}, and a sha256 must be that of its content."
+            )
+        if self._absent:
+            warn(f"left out answers about examples that are not in {target.name}, or have changed: {names}")
+        if self._ambiguous:
+            message = (
+                f"refused answers whose names are ambiguous:\n{listed(self._ambiguous)}\n"
+                "Import them from an id,label table that gives each whole id."
+            )
+            if not has_answers:
+                raise LabelError(message)
+            warn(message)
+
+    def _example(self, entry: Entry) -> Example | None:
+        pool = self._pool
+        if sha256 := entry.sha256 or self._exported.get(digest_in_name(entry.name), ""):
+            example = pool.find(entry.name, sha256)
+            if example and entry.sha256:
+                self._check_copied_row(entry, example)
+        elif len(rows := pool.finder.candidates(entry.name, entry.from_tool)) > 1:
+            self._ambiguous.append(f"{entry.place}: {pool.finder.ambiguity(entry.name, rows)}")
+            return None
+        else:
+            example = self._as_asked(entry, pool.example(rows[0]) if rows else None)
+        if example is None:
+            self._absent.append(entry.name)
+        return example
+
+    def _as_asked(self, entry: Entry, now: Example | None) -> Example | None:
+        """A bare name means the file as it is now, unless a question showed another under that name."""
+        asked = self._asked_finder
+        names = (
+            {now.id} if now else {self._asked[at].id for at in asked.candidates(entry.name, entry.from_tool)}
+        )
+        questions = [self._asked[at] for at in sorted(at for name in names for at in asked.with_id(name))]
+        if not entry.from_tool:
+            # A file that has moved must not pass its answer to the only other one with its file name.
+            questions = [self._asked[at] for at in asked.with_id(entry.name)] or questions
+        questions = _in_round(questions, entry) or questions
+        # An earlier question about this name has been settled, if it has its answer.
+        meant = [one for one in questions[:-1] if one.sha256 not in self._answered] + questions[-1:]
+        if now is None and meant:
+            now = self._pool.find(meant[-1].id, meant[-1].sha256)  # It has moved since it was asked.
+        if now and (other := next((one for one in reversed(meant) if one.sha256 != now.sha256), None)):
+            moved = self._pool.find(other.id, other.sha256)
+            whereabouts = f"now {moved.id!r}" if moved else "gone"
+            self.faults.append(
+                f"{entry.place}: {entry.name!r} has changed since round {other.round} asked about it. "
+                f"It could mean the picture that was shown then, which is {whereabouts} "
+                f"(sha256 {other.sha256}), or {now.id!r} as it is now (sha256 {now.sha256}). "
+                "Give the right hash in a column named sha256."
+            )
+        return now
+
+    def _check_copied_row(self, entry: Entry, example: Example) -> None:
+        """A row that was copied in a spreadsheet and given another id keeps the first row's sha256."""
+        named = self._pool.find(entry.name)
+        if named is None or named.sha256 == example.sha256 or entry.stamp:
+            return
+        if not any(self._asked[at].sha256 == entry.sha256 for at in self._asked_finder.with_id(entry.name)):
+            self.faults.append(
                 f"{entry.place}: the id is {entry.name!r}, but the sha256 is that of {example.id!r}. "
                 "Empty the sha256 if the id is right, or correct the id."
             )
-        else:
-            label = _label(entry, spelling, example, questions.get(example.sha256))
-            first, kept = labels.setdefault(example.sha256, (entry, label))
-            if kept.label != spelling:
-                copy = "" if kept.id == example.id else f" for its exact copy {example.id!r}"
-                faults.append(
-                    f"{kept.id!r} has two answers: {kept.label!r} in {first.place}, and "
-                    f"{spelling!r}{copy} in {entry.place}. Keep one."
-                )
-    faults += [_typo(rows, pool) for rows in typos.values()]
-    if faults:
-        advice = (
-            f"\nChoose from {first_few(pool.answers, shown=FAULTS_SHOWN)}. "
-            f"Answer {UNKNOWN_NAME!r} for none of the classes. "
-            "To add a new class, list it under `data.new_classes` in params.yaml."
-        )
-        raise InputError(f"nothing was imported.\n{listed(faults)}{advice if typos else ''}")
-    _report_absent(absent, len(entries), pool)
-    return [label for _, label in labels.values()]
+
+    def _typo(self, entries: Sequence[Entry]) -> str:
+        first = entries[0]
+        more = f" and {len(entries) - 1} more" if len(entries) > 1 else ""
+        hint = did_you_mean(first.label, self._pool.answers)
+        return f"{first.place}{more}: {first.label!r} is not a class. {hint}".rstrip()
+
+    @cached_property
+    def _answered(self) -> set[str]:
+        return {*self._pool.labels(), *(label.sha256 for label in self._pool.store.read())}
+
+    @cached_property
+    def _exported(self) -> dict[str, str]:
+        return {digest[:16]: digest for digest in (*self._questions, *self._pool.target.digests)}
 
 
-def listed(lines: Sequence[str]) -> str:
-    more = [f"... and {len(lines) - FAULTS_SHOWN} more"] if len(lines) > FAULTS_SHOWN else []
-    return "\n".join(f"  {line}" for line in (*lines[:FAULTS_SHOWN], *more))
-
-
-def _label(entry: Entry, spelling: str, example: Example, question: Question | None) -> Label:
-    """What the entry says of its round and kind comes first, and the log fills in the rest."""
-    kind = entry.kind or (question.kind if question else "query" if entry.round else "given")
-    number = question.round if question and kind != "given" else 0
-    return Label(example.id, spelling, number if entry.round is None else entry.round, kind, example.sha256)
-
-
-def _typo(entries: Sequence[Entry], pool: Pool) -> str:
-    first = entries[0]
-    more = f" and {len(entries) - 1} more" if len(entries) > 1 else ""
-    hint = did_you_mean(first.label, pool.answers)
-    return f"{first.place}{more}: {first.label!r} is not a class. {hint}".rstrip()
-
-
-def _report_absent(absent: Sequence[str], total: int, pool: Pool) -> None:
-    names = first_few([name[:200] for name in absent])
-    if absent and len(absent) == total:
-        raise InputError(
-            f"none of the answers is about an example in {pool.target.path}: {names}. "
-            f"An id there looks like {pool.target.ids[0]!r}, and a sha256 must be that of its content."
-        )
-    if absent:
-        warn(f"left out answers about examples that are not in {pool.target.path}, or have changed: {names}")
-
-
-class _Finder:
-    def __init__(self, pool: Pool, asked: Sequence[Question]) -> None:
-        self._pool = pool
-        self._pairs = {(tidy(question.id), question.sha256) for question in asked}
-        latest = {question.id: question.sha256 for question in asked}
-        self._asked_ids, self._asked_digests = Lookup(list(latest)), list(latest.values())
-        self._exported = {digest[:16]: digest for digest in pool.target.digests}
-
-    def find(self, entry: Entry) -> Example | None:
-        if entry.sha256:
-            return self._pool.find(entry.name, entry.sha256)
-        if digest := self._exported.get(digest_in_name(entry.name)):
-            return self._pool.find(entry.name, digest)
-        for name in _tails(entry.name) if entry.from_tool else [entry.name]:
-            if example := self._pool.find(name):
-                return example
-            if (position := self._asked_ids.find(name)) is not None:  # It has moved since it was asked.
-                return self._pool.find(name, self._asked_digests[position])
-        return self._pool.by_file_name(entry.name)
-
-    def is_mismatched(self, entry: Entry, example: Example) -> bool:
-        """A row that was copied in a spreadsheet and given another id keeps the first row's sha256."""
-        if not entry.sha256 or (tidy(entry.name), entry.sha256) in self._pairs:
-            return False
-        named = self._pool.find(entry.name)
-        return named is not None and named.sha256 != example.sha256
-
-
-def _tails(path: str) -> Iterable[str]:
-    """`a/b/c`, `b/c`, `c`."""
-    parts = re.split(r"[/\\]", path)
-    return ("/".join(parts[start:]) for start in range(len(parts)) if parts[start])
+def _in_round(questions: Iterable[Question], entry: Entry) -> list[Question]:
+    return [question for question in questions if question.round == entry.round]

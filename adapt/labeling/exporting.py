@@ -13,10 +13,9 @@ from serve.utils.files import scratch
 WRITERS = {"cvat": cvat.write, "fiftyone": fiftyone.write}
 
 
-def export(format: Literal["cvat", "fiftyone"], folder: Path | None) -> None:
-    pool = Pool.load()
+def export(pool: Pool, format: Literal["cvat", "fiftyone"], folder: Path | None) -> None:
     batch = open_batch(pool)
-    folder = folder or Path(f"reports/{format}-round-{batch[0].round}")
+    folder = folder or pool.workspace / f"reports/{format}-round-{batch[0].round}"
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is there already; delete it, or name another --output")
     with scratch(folder.parent) as staging:

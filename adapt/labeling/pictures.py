@@ -6,14 +6,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from adapt.data.labels import read_labels
 from adapt.data.thumbnails import picture
 from adapt.labeling.pool import Pool
 from adapt.utils.console import progress, warn
 from adapt.workspace import layout
 from adapt.workspace.batch_file import shown_guess
-from adapt.workspace.batch_log import remember
-from adapt.workspace.run_record import Request, RunRecord
+from adapt.workspace.batch_log import log_questions
+from adapt.workspace.run_record import Request
 from serve.errors import InputError
 
 LONGEST_SIDE = 1280
@@ -30,17 +29,16 @@ class Picture(NamedTuple):
 
 def open_batch(pool: Pool) -> list[Request]:
     """The questions that labels.csv does not answer yet, best first. They are logged as sent."""
-    record = RunRecord.load(layout.RUN)
+    record = pool.workspace.run_record()
     if pool.target.kind != "images":
         raise InputError(
             f"the target holds features, so there are no images to show; fill in {layout.TO_LABEL}"
         )
-    examples = (pool.find(label.id, label.sha256) for label in read_labels(layout.LABELS))
-    answered = {example.sha256 for example in examples if example}
+    answered = {sha256 for sha256, label in pool.labels().items() if not label.newer_classes}
     batch = [request for request in record.batch if request.sha256 not in answered]
     if not batch:
         raise InputError("no question is waiting for an answer; `acclimate status` says what is next")
-    remember(batch)
+    log_questions(pool.workspace, batch, pool.classes)
     return batch
 
 
@@ -64,8 +62,8 @@ def file_name(request: Request, rank: int) -> str:
 
 
 def digest_in_name(name: str) -> str:
-    """The start of the sha256 in a name that `file_name` gave; else empty."""
-    found = re.search(r"[0-9]{5}-\w*-([0-9a-f]{16})(\.jpg)?$", name)
+    """The start of the sha256 in a name that `file_name` gave, even if a tool has numbered it since."""
+    found = re.search(r"[0-9]{5}-\w*-([0-9a-f]{16})[^/\\]*$", name)
     return found[1] if found else ""
 
 

@@ -68,7 +68,7 @@ def read_csv(path: Path) -> list[Entry]:
     return _from_flat([row.cells for row in read_table(path, [FLAT_MARK])], path)
 
 
-def from_tasks(tasks: Iterable[Task], origin: str) -> list[Entry]:
+def from_tasks(tasks: Iterable[Task], origin: str, tag: str | None = None) -> list[Entry]:
     """One entry for each choice, so that a disagreement is noticed. A Skip yields to an answer."""
     entries = []
     for task in tasks:
@@ -109,7 +109,7 @@ def _choices(cell: Any) -> Iterator[str]:
 
 def _entry(data: Mapping[str, Any], label: str, place: str) -> Entry:
     if data.get(ID_KEY):
-        cells = {key: _text(data.get(key)) for key in ("round", "kind", "sha256")}
+        cells = {key: _text(data.get(key)) for key in ("round", "kind", "sha256", "offered")}
         return Entry.of(cells | {"id": _text(data[ID_KEY]), "label": label}, place)
     if not (url := _text(data.get("image"))):
         raise InputError(f"{place} names no image; a task's data needs the key `image` or `{ID_KEY}`")

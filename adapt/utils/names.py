@@ -12,6 +12,7 @@ UNKNOWN_NAME = "unknown"
 SKIP_NAME = "skip"
 
 EXAMPLES_SHOWN = 3
+LINES_SHOWN = 20
 
 
 def tidy(name: str) -> str:
@@ -40,21 +41,27 @@ def _unpadded(name: str) -> str:
 
 
 class Lookup:
-    """Finds a name by its exact spelling first, then by ever looser ones while they fit only one."""
+    """Finds a name by its exact spelling first, and then by looser ones."""
 
     def __init__(self, names: Sequence[str]) -> None:
         self._names = names
         self._positions: dict[Callable[[str], str], dict[str, list[int]]] = {}
 
     def find(self, text: str) -> int | None:
+        """The position of the name, if exactly one fits."""
+        found = self.find_all(text)
+        return found[0] if len(found) == 1 else None
+
+    def find_all(self, text: str) -> list[int]:
         for key in (str, tidy, fold, _unpadded):
             if key not in self._positions:
-                self._positions[key] = defaultdict(list)
+                positions = defaultdict(list)
                 for position, name in enumerate(self._names):
-                    self._positions[key][key(name)].append(position)
+                    positions[key(name)].append(position)
+                self._positions[key] = positions
             if found := self._positions[key].get(key(text)):
-                return found[0] if len(found) == 1 else None
-        return None
+                return found
+        return []
 
 
 def did_you_mean(text: str, names: Iterable[str]) -> str:
@@ -74,3 +81,9 @@ def first_few(names: Sequence[str], shown: int = EXAMPLES_SHOWN) -> str:
     """The first few of `names`, and how many more there are."""
     more = f" and {len(names) - shown} more" if len(names) > shown else ""
     return ", ".join(map(repr, names[:shown])) + more
+
+
+def listed(lines: Sequence[str]) -> str:
+    """The first of `lines`, indented for a message."""
+    more = [f"... and {len(lines) - LINES_SHOWN} more"] if len(lines) > LINES_SHOWN else []
+    return "\n".join(f"  {line}" for line in (*lines[:LINES_SHOWN], *more))

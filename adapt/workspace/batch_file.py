@@ -1,62 +1,85 @@
 """reports/to_label.csv: the next batch as a table that a person may fill in."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from adapt.data.labels import LABEL_COLUMNS, Label, read_labels
+from adapt.data.finder import Finder
+from adapt.data.labels import LABEL_COLUMNS, Label, classes_key, read_labels
 from adapt.data.tables import write_table
+from adapt.utils.console import warn
 from adapt.utils.names import Lookup, first_few
-from adapt.workspace.batch_log import remember
+from adapt.workspace import layout
+from adapt.workspace.answers import AnswerStore, vanished_message
+from adapt.workspace.batch_log import log_questions
+from adapt.workspace.root import Workspace
 from adapt.workspace.run_record import Request
 from serve.errors import InputError
 
-COLUMNS = ("id", "label", "guess", "known_score", "query_score", "round", "kind", "sha256")
+COLUMNS = ("id", "label", "guess", "known_score", "query_score", "round", "kind", "sha256", "offered")
 
 
 def shown_guess(request: Request) -> dict[str, str | float]:
-    """What a person sees of the model's view. An audit judges the model, so nothing may sway its answer."""
+    """The model's guess and scores. An audit judges the model, so its questions show none."""
     if request.kind == "audit":
         return {}
     scores = {"known_score": round(request.known_score, 4), "query_score": round(request.query_score, 4)}
     return {"guess": request.guess, **scores}
 
 
+def save_batch(workspace: Workspace, batch: Sequence[Request], classes: Sequence[str]) -> None:
+    """Log the questions and write the table, unless it holds answers that have not been imported."""
+    _refuse_to_lose_answers(AnswerStore(workspace))
+    log_questions(workspace, batch, classes)
+    offered = {"offered": classes_key(classes)}
+    rows = (item.model_dump(include=set(LABEL_COLUMNS)) | shown_guess(item) | offered for item in batch)
+    write_table(
+        workspace / layout.TO_LABEL, COLUMNS, ([row.get(name, "") for name in COLUMNS] for row in rows)
+    )
+
+
+def waiting_answers(store: AnswerStore) -> list[Label]:
+    """The table's answers that labels.csv lacks. Where the two differ, the file saved last is right."""
+    table, labels = store.workspace / layout.TO_LABEL, store.workspace / layout.LABELS
+    if not (answers := read_labels(table) if table.is_file() else []):
+        return []
+    finder = Finder.among(stored := store.read())
+    is_newer = labels.exists() and table.stat().st_mtime_ns > labels.stat().st_mtime_ns
+
+    def is_stored(answer: Label) -> bool:
+        if (row := finder.find(answer.id, answer.sha256)) is None:
+            return False
+        if stored[row].newer_classes and answer.offered not in ("", stored[row].offered):
+            return False  # It was asked again.
+        return not is_newer or Lookup([stored[row].label]).find(answer.label) is not None
+
+    return [answer for answer in answers if not is_stored(answer)]
+
+
+def check_answers(workspace: Workspace) -> None:
+    """The pipeline's first step. It must come while the last run's classes and answers are still on disk."""
+    store = AnswerStore(workspace)
+    store.read()
+    if vanished := store.vanished():
+        warn(vanished_message(vanished))
+    _refuse_to_lose_answers(store)
+
+
+def _refuse_to_lose_answers(store: AnswerStore) -> None:
+    if waiting := [answer.id for answer in waiting_answers(store)]:
+        table = store.workspace / layout.TO_LABEL
+        raise InputError(
+            f"{table} has answers that are not in {layout.LABELS}: {first_few(waiting)}. "
+            f"Run `acclimate labels import {table}` to keep them, or delete the file to drop them."
+        )
+
+
 def write_batch(path: Path, batch: Sequence[Request]) -> None:
-    """Write the table, and note in the workspace's log that these were asked."""
-    remember(batch)
-    rows = (item.model_dump(include=set(LABEL_COLUMNS)) | shown_guess(item) for item in batch)
-    write_table(path, COLUMNS, ([row.get(column, "") for column in COLUMNS] for row in rows))
+    save_batch(Workspace(), batch, Workspace().classes())
 
 
 def unimported(path: Path, labels: Path) -> list[Label]:
-    """The answers in `path` that `labels` lacks. Where they differ, the file saved last is the correction."""
-    if not path.is_file():
-        return []
-    kept = read_labels(labels)
-    by_content: dict[str, list[str]] = defaultdict(list)
-    by_id: dict[str, list[Label]] = defaultdict(list)
-    for label in kept:
-        by_content[label.sha256].append(label.label)
-        by_id[label.id].append(label)
-    ids = list(by_id)
-    spellings, is_newer = Lookup(ids), path.stat().st_mtime_ns > labels.stat().st_mtime_ns
-
-    def is_kept(answer: Label) -> bool:
-        position = spellings.find(answer.id)
-        named = [] if position is None else by_id[ids[position]]
-        # An id whose content has changed names another picture.
-        said = [label.label for label in named if not (label.sha256 and answer.sha256)]
-        said += by_content[answer.sha256] if answer.sha256 else []
-        return bool(said) and (not is_newer or Lookup(said[:1]).find(answer.label) is not None)
-
-    return [answer for answer in read_labels(path) if not is_kept(answer)]
+    return waiting_answers(AnswerStore(Workspace()))
 
 
 def refuse_to_lose_answers(path: Path, labels: Path) -> None:
-    """Stop if `path`, which is about to be rewritten, holds answers that are not in `labels` yet."""
-    if new := [answer.id for answer in unimported(path, labels)]:
-        raise InputError(
-            f"{path} has answers that are not in {labels}: {first_few(new)}. "
-            f"Run `acclimate labels import {path}` to keep them, or delete the file to drop them."
-        )
+    check_answers(Workspace())

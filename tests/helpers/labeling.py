@@ -17,7 +17,7 @@ from adapt.evaluation.results import Results
 from adapt.query.budget import Budget
 from adapt.stages import STAGES
 from adapt.workspace import layout
-from adapt.workspace.batch_file import write_batch
+from adapt.workspace.batch_file import save_batch
 from adapt.workspace.creation import render_params
 from adapt.workspace.root import Workspace
 from adapt.workspace.run_record import Request, RunRecord
@@ -79,7 +79,8 @@ def repro(ask=(), *, round=1, audit=(), budget=6, simulated=(), **figures):
         batch=batch,
     )
     write(layout.RUN, record.model_dump_json())
-    write_batch(layout.TO_LABEL, batch)
+    layout.TO_LABEL.unlink(missing_ok=True)
+    save_batch(Workspace(), batch, record.classes)
     results = Results(
         model_version="v1", labels=len(record.answers), threshold=0.5, called_unknown=25, **figures
     )

@@ -182,9 +182,7 @@ def test_a_copied_row_with_another_id_is_refused():
     assert "the sha256 is that of 'a.png'" in refused(f"id,label,sha256\nd.png,mug,{digest('a.png')}\n")
 
 
-@pytest.mark.parametrize(
-    "name", ["gone.png", "e.png", "../old/mug/1.png", "x" * 5000], ids=lambda name: name[:9]
-)
+@pytest.mark.parametrize("name", ["gone.png", "../old/mug/1.png", "x" * 5000], ids=lambda name: name[:9])
 def test_an_id_that_names_no_single_example(name, capsys):
     assert "An id there looks like" in refused(f"id,label\n{name},mug\n")
     import_text(f"id,label\n{name},mug\nd.png,NA\n")

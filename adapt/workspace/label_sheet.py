@@ -1,0 +1,43 @@
+"""Editing labels.csv while keeping what a person wrote there: a title, other columns, and the order."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from adapt.data.labels import LABEL_COLUMNS, REQUIRED_COLUMNS, answered_rows, parse_label
+from adapt.data.tables import Row, column_names, find_separator, read_rows, read_table, write_table
+
+
+class Sheet:
+    """Edits are held back until `save`."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.rows = read_table(path, REQUIRED_COLUMNS) if path.exists() else []
+        self.answers = [
+            (row, parse_label(row, f"{path}, row {row.number}")) for row in answered_rows(path, self.rows)
+        ]
+
+    def save(self, edits: list[tuple[Row | None, Mapping[str, str] | None]]) -> None:
+        """Each edit sets a row's cells. No row means a new one, and no cells means that the row goes."""
+        lines = {1: list(LABEL_COLUMNS)}
+        if self._path.exists():
+            lines = dict(read_rows(self._path, find_separator(self._path, REQUIRED_COLUMNS) or ","))
+        top = []
+        for header in lines.values():
+            top.append(header)
+            if set(REQUIRED_COLUMNS) <= set(column_names(header)):
+                break
+        filled = (column for _, cells in edits for column, text in (cells or {}).items() if text)
+        header += [
+            name for name in dict.fromkeys((*LABEL_COLUMNS, *filled)) if name not in column_names(header)
+        ]
+        columns = column_names(header)
+        body = {row.number: (lines[row.number] + [""] * len(columns))[: len(columns)] for row in self.rows}
+        for new_number, (row, cells) in enumerate(edits, max(lines) + 1):
+            number = row.number if row else new_number
+            if cells is None:
+                del body[number]
+            else:
+                old = body.get(number, [""] * len(columns))
+                body[number] = [cells.get(column, text) for column, text in zip(columns, old, strict=True)]
+        write_table(self._path.resolve(), top[0], [*top[1:], *body.values()])  # Through a link, not over it.
