@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from serve.errors import InputError, UnreadableImage
-from serve.inference import images
+from serve.inference import images, pixels
 from serve.utils.columns import column_order
 
 NOT_FEATURES = ("id", "label")
@@ -64,7 +64,7 @@ class InputSpec:
         if isinstance(data := source.read() if hasattr(source, "read") else source, _BYTES):
             return images.decode(bytes(data), self.size)
         if hasattr(source, "__array__"):
-            return images.from_array(np.asarray(source), self.size)
+            return images.from_pillow(pixels.image_of(np.asarray(source)), self.size)
         raise InputError(
             f"this model takes images, not {type(source).__name__}; give paths, PIL images, bytes or arrays"
         )
@@ -77,6 +77,8 @@ class InputSpec:
             raise InputError(
                 f"this model takes features, not files or images; give it rows of {self.size} numbers"
             )
+        if isinstance(values, Mapping) and not self.columns:
+            raise InputError(f"this model's features have no names; give a list of {self.size} numbers")
         if hasattr(values, "items"):
             pairs = list(values.items())
             values = [pairs[index][1] for index in self._order([name for name, _ in pairs], "the input")]
@@ -137,7 +139,7 @@ class InputSpec:
                 [rows] if isinstance(first, Real) or getattr(rows, "ndim", 0) == 1 > np.ndim(first) else rows
             )
         shape = tuple(getattr(inputs, "shape", ()))
-        if len(shape) == 2 or (len(shape) == 3 and shape[2] in images.CHANNELS):
+        if len(shape) == 2 or (len(shape) == 3 and shape[2] in pixels.CHANNELS):
             return [inputs]
         if len(shape) == 3 and shape[0] == 3:
             raise InputError(

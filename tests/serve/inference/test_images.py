@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageOps
 
-from serve.inference.images import MAX_JPEG_PIXELS, MAX_PIXELS, MAX_SIDE, UnreadableImage, decode
+from serve.errors import UnreadableImage
+from serve.inference.images import MAX_JPEG_PIXELS, MAX_PIXELS, MAX_SIDE, decode
 
 ORANGE = (200, 100, 50)
 GREY = (128, 128, 128)
