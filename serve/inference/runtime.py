@@ -1,7 +1,6 @@
 """onnxruntime sessions on the device that was asked for."""
 
-import ctypes.util
-import os
+import ctypes
 import sys
 from pathlib import Path
 from typing import Literal
@@ -9,6 +8,7 @@ from typing import Literal
 import onnxruntime
 
 from serve.errors import InputError
+from serve.utils.cores import usable_cores
 
 Device = Literal["auto", "cpu", "cuda"]
 
@@ -17,7 +17,7 @@ CPU = "CPUExecutionProvider"
 
 
 def device_for_int8(device: Device) -> Device:
-    """CUDA lacks the integer operators, and would hand them to the CPU without a word."""
+    """CUDA lacks the integer operators, and onnxruntime would silently run them on the CPU."""
     if device == "cuda":
         raise InputError("an int8 model runs on the CPU; use the device cpu, or set backbone.precision: fp32")
     return "cpu"
@@ -48,13 +48,15 @@ def open_session(
             "CUDA was asked for, but onnxruntime could not load it. "
             "Check the NVIDIA driver and onnxruntime-gpu, or set the device to auto or cpu."
         )
+    # Else a run that fails on CUDA would move the session to the CPU for good, while we report CUDA.
+    session.disable_fallback()
     return session
 
 
-def usable_cores() -> int:
-    """The cores that this process may run on."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
 def _has_driver() -> bool:
-    return any(ctypes.util.find_library(name) for name in ("cuda", "nvcuda"))
+    """Load it as CUDA will. `ctypes.util.find_library` misses a driver that is only on LD_LIBRARY_PATH."""
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    return True
