@@ -1,19 +1,21 @@
 """Which models were released, and which one is live. Servers follow this record, and never the reverse."""
 
-import fcntl
 import json
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Self
 
+from filelock import FileLock, Timeout
 from pydantic import AwareDatetime, BaseModel, Field, model_validator
 
 from serve.errors import InputError
+from serve.utils.files import write_whole
+from serve.utils.formats import refuse_newer
 
 FORMAT_VERSION = 1
+LOCK_FILE = "releases.lock"
 
 FolderName = Annotated[str, Field(pattern=r"^\w[\w.+-]*$")]
 
@@ -65,35 +67,27 @@ class Record(BaseModel, frozen=True):
     def load(cls, file: Path) -> Self:
         try:
             values = json.loads(file.read_bytes())
-            if (version := values["format_version"]) <= FORMAT_VERSION:
-                return cls.model_validate(values)
+            refuse_newer(file, values["format_version"], FORMAT_VERSION)
+            return cls.model_validate(values)
         except FileNotFoundError:
             return cls()
         except (ValueError, KeyError, TypeError):
             raise InputError(
                 f"{file} is damaged; restore it from a backup, or delete it and run `acclimate deploy`"
             ) from None
-        raise InputError(f"{file} has format version {version}; upgrade Acclimate to open it")
 
     def save(self, file: Path) -> None:
-        draft = file.with_name(f".{file.name}")
-        with draft.open("w", encoding="utf-8") as stream:
-            stream.write(self.model_dump_json(indent=2, exclude_none=True) + "\n")
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(file)
+        write_whole(file, self.model_dump_json(indent=2, exclude_none=True) + "\n")
 
 
 @contextmanager
 def locked(folder: Path, on_wait: Callable[[], None]) -> Iterator[None]:
-    """Hold `folder` against other processes. The folder itself is the lock, so it may be read-only."""
-    descriptor = os.open(folder, os.O_RDONLY)
+    """Hold a lock in `folder` against other processes, and call `on_wait` if one of them has it."""
+    lock = FileLock(folder / LOCK_FILE)
     try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            on_wait()
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        on_wait()
+        held = lock.acquire()
+    with held:
         yield
-    finally:
-        os.close(descriptor)

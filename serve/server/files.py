@@ -1,6 +1,5 @@
 """A server's folder, through which the workspace's other commands find it and reach it."""
 
-import fcntl
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,8 +7,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from filelock import FileLock, Timeout
+
 from serve.errors import InputError
 from serve.server.preflight import EVERY_ADDRESS, HOST
+from serve.utils.files import write_whole
 
 if TYPE_CHECKING:  # The doctor reads this folder even where onnxruntime does not import.
     from serve.inference.runtime import Device
@@ -59,14 +61,14 @@ def claimed(state: Path, settings: Settings) -> Iterator[Path]:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     # Whatever the workspace's own .gitignore says, keys stay out of git.
     (folder / ".gitignore").write_text("*\n")
-    with (folder / LOCK_FILE).open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(
-                f"another `acclimate serve` has port {settings.port}; stop it or choose another --port"
-            ) from None
-        (folder / SETTINGS_FILE).write_text(json.dumps(asdict(settings)))
+    try:
+        held = FileLock(folder / LOCK_FILE).acquire(timeout=1)  # `running` takes it for a moment.
+    except Timeout:
+        raise InputError(
+            f"another `acclimate serve` has port {settings.port}; stop it or choose another --port"
+        ) from None
+    with held:
+        write_whole(folder / SETTINGS_FILE, json.dumps(asdict(settings)))
         yield folder
 
 
@@ -89,9 +91,8 @@ def key_headers(folder: Path, role: str = "inference") -> dict[str, str]:
 
 
 def _is_held(lock: Path) -> bool:
-    with lock.open() as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-    return False
+    try:
+        with FileLock(lock).acquire(timeout=0.1, poll_interval=0.01):  # Another command may be looking too.
+            return False
+    except Timeout:
+        return True

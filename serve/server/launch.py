@@ -15,7 +15,8 @@ from serve.handlers import ROUTES
 from serve.releases.store import Release
 from serve.server import torchserve
 from serve.server.files import Settings, claimed, key_headers
-from serve.server.management import POLL_SECONDS, START_SECONDS, Management, NotAnswering, sample_body
+from serve.server.management import POLL_SECONDS, Management, NotAnswering, sample_body
+from serve.server.tuning import START_SECONDS
 
 
 @dataclass(frozen=True)
@@ -65,9 +66,8 @@ class Server:
         return shlex.join([*words, "--globoff", "-T", str(self.sample)])
 
     def _report_exit(self) -> NoReturn:
-        raise InputError(
-            f"TorchServe stopped by itself: {torchserve.last_words(self.folder)}\n{self.management.see_log}"
-        )
+        cause = torchserve.last_console_line(self.folder)
+        raise InputError(f"TorchServe stopped by itself: {cause}\n{self.management.see_log}")
 
 
 @contextmanager

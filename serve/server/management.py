@@ -18,8 +18,8 @@ from serve.inference.metadata import Metadata
 from serve.server import torchserve
 from serve.server.files import LOG_FILE, STORE, key_headers, read_settings
 from serve.server.slots import Slot
+from serve.server.tuning import START_SECONDS
 
-START_SECONDS = 300
 POLL_SECONDS = 0.2
 
 
@@ -74,7 +74,7 @@ class Management:
         """Stop the workers of a slot that gets no new requests, once they have answered their last.
 
         TorchServe would strand those, and does not show which workers are busy. But the queue is first in,
-        first out, so a worker that answers a roll call sent now has nothing older left to do.
+        first out, so a worker that answers a ping sent now has nothing older left to do.
         """
         finished: set[int] = set()
         deadline = time.monotonic() + START_SECONDS
@@ -84,13 +84,13 @@ class Management:
             # Requests that wait for a worker to restart are owed an answer too, but it may never come.
             if not busy and (not state["jobQueueStatus"]["pendingRequests"] or time.monotonic() > deadline):
                 break
-            if busy and (pid := self._roll_call(slot)) in busy:
+            if busy and (pid := self._ping_worker(slot)) in busy:
                 finished.add(pid)
             else:
                 time.sleep(POLL_SECONDS)
         self._scale(slot, 0, 0)
 
-    def _roll_call(self, slot: Slot) -> Any:
+    def _ping_worker(self, slot: Slot) -> Any:
         """The pid of whichever worker is free first. None if the queue is full, or none is free for long."""
         with suppress(NotAnswering):
             return self._call("GET", f"{slot.route}/{slot.name}?customized=true")[0]["customizedMetadata"][

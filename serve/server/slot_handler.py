@@ -1,4 +1,4 @@
-"""What a slot's worker runs: the handler of the archive in the slot, and an answer to a roll call."""
+"""What a slot's worker runs: the handler of the archive in the slot, and an answer to a ping."""
 
 import os
 from importlib import import_module

@@ -1,5 +1,6 @@
 """TorchServe as a child process: its settings, its start and stop, and what its logs say went wrong."""
 
+import fcntl
 import json
 import os
 import re
@@ -14,7 +15,6 @@ from pathlib import Path
 
 from serve.handlers import DEVICE_VARIABLE, ROUTES
 from serve.inference.runtime import Device
-from serve.releases.record import locked
 from serve.releases.store import Release
 from serve.server.files import CONSOLE_FILE, KEY_FILE, LOG_FILE, STORE, Settings
 from serve.server.preflight import HOST
@@ -32,16 +32,11 @@ def launched(release: Release, settings: Settings, folder: Path) -> Iterator[sub
     """TorchServe, starting up in `folder`. Nothing of it outlives the block but its logs."""
     for stale in (KEY_FILE, LOG_FILE, STORE):
         (folder / stale).unlink(missing_ok=True)
-    parent = "/tmp" if len(os.fsencode(tempfile.gettempdir())) > LONGEST_TEMP_PATH else None
-    with (
-        tempfile.TemporaryDirectory(prefix="acclimate-", dir=parent) as scratch,
-        # systemd deletes old temporary files, the slots' too, unless their folder is locked.
-        locked(Path(scratch), on_wait=lambda: None),
-    ):
-        (folder / STORE).symlink_to(Path(scratch, STORE))
+    with _temporary_folder() as scratch:
+        (folder / STORE).symlink_to(scratch / STORE)
         with (folder / CONSOLE_FILE).open("wb") as console:
             process = subprocess.Popen(
-                _prepare(release, settings, Path(scratch)),
+                _prepare(release, settings, scratch),
                 cwd=folder,
                 env=_environment(settings.device, scratch),
                 stdin=subprocess.PIPE,
@@ -56,6 +51,19 @@ def launched(release: Release, settings: Settings, folder: Path) -> Iterator[sub
                 _stop(process)
                 for stale in (KEY_FILE, STORE):
                     (folder / stale).unlink(missing_ok=True)
+
+
+@contextmanager
+def _temporary_folder() -> Iterator[Path]:
+    """systemd deletes old temporary files unless their folder itself is locked, which filelock cannot do."""
+    parent = "/tmp" if len(os.fsencode(tempfile.gettempdir())) > LONGEST_TEMP_PATH else None
+    with tempfile.TemporaryDirectory(prefix="acclimate-", dir=parent) as name:
+        descriptor = os.open(name, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield Path(name)
+        finally:
+            os.close(descriptor)
 
 
 def worker_failure(folder: Path) -> str | None:
@@ -76,8 +84,8 @@ def first_error(folder: Path, start: int = 0) -> str:
     return cause[1] if cause else "it died without a message, perhaps for lack of memory"
 
 
-def last_words(folder: Path) -> str:
-    """What the JVM said last on its console, stack frames aside."""
+def last_console_line(folder: Path) -> str:
+    """The JVM's last line of output that is not a stack frame."""
     lines = [line for line in _read(folder / CONSOLE_FILE).splitlines() if line[:1].strip()]
     return lines[-1] if lines else "it left no message"
 
@@ -95,20 +103,15 @@ def _prepare(release: Release, settings: Settings, scratch: Path) -> list[str]:
         for name in SLOTS:
             Slot(store, route, name).create(worker_settings(route, settings.device))
         Slot(store, route, FIRST).fill(release)
+    # A worker imports PyTorch only to ask whether a reply is a tensor. That would take seconds and 500 MB.
+    (scratch / "torch.py").write_text("class Tensor: ...\n")
     config = scratch / "config.properties"
     config.write_text("".join(f"{key}={value}\n" for key, value in properties(settings, store).items()))
     # The launcher turns this path into a URL without quoting it, and the package's path may need quoting.
     log_config = shutil.copy(Path(__file__).with_name("log4j2.xml"), scratch)
     return [
-        *(
-            sys.executable,
-            "-u",
-            "-m",
-            "serve.server.leash",
-            "--start",
-            "--foreground",
-            "--no-config-snapshots",
-        ),
+        *(sys.executable, "-u", "-m", "serve.server.supervisor"),
+        *("--start", "--foreground", "--no-config-snapshots"),
         f"--ts-config={config}",
         f"--log-config={log_config}",
         f"--model-store={store}",
@@ -145,11 +148,16 @@ def _registration(slot: Slot) -> dict[str, object]:
     return entry | idle | {"defaultVersion": slot.name == FIRST}
 
 
-def _environment(device: Device, scratch: str) -> dict[str, str]:
+def _environment(device: Device, scratch: Path) -> dict[str, str]:
     # A TS_ variable left by another TorchServe could override the settings, or turn auth off.
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("TS_")}
-    # Java cannot open a path with an accent in it under an ASCII locale.
-    return inherited | {"TEMP": scratch, "TMPDIR": scratch, "LC_ALL": "C.UTF-8", DEVICE_VARIABLE: device}
+    return inherited | {
+        "TEMP": str(scratch),
+        "TMPDIR": str(scratch),
+        "PYTHONPATH": os.pathsep.join(filter(None, [str(scratch), os.environ.get("PYTHONPATH")])),
+        "LC_ALL": "C.UTF-8",  # Under an ASCII locale, Java cannot open a path with an accent in it.
+        DEVICE_VARIABLE: device,
+    }
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:

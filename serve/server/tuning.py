@@ -4,9 +4,12 @@ None of this is in the archives, so old archives gain from later tuning.
 """
 
 from serve.handlers.schemas import MAX_REQUEST_BYTES
-from serve.inference.runtime import Device, usable_cores
+from serve.inference.runtime import Device
+from serve.utils.cores import usable_cores
 
 QUEUE_LENGTH = 100
+START_SECONDS = 300
+"""For a worker to load its model. TorchServe would allow 120, and then restart it."""
 JVM_OPTIONS = (
     # Waiting requests fill the heap, and one that does not fit is refused.
     "-Xms32m",
@@ -22,7 +25,7 @@ JVM_OPTIONS = (
 def worker_settings(route: str, device: Device) -> dict[str, int]:
     """For every version of `route`, under the names that a TorchServe model's configuration uses.
 
-    One worker uses every core, and a second would import torch again, for 500 MB. Delays are in
+    One worker uses every core, so a second would only take memory. Delays are in
     milliseconds, where 0 would mean 100, and timeouts in seconds.
     """
     batch = 32 if device == "cuda" else min(max(8, 4 * usable_cores()), 64)
@@ -30,7 +33,7 @@ def worker_settings(route: str, device: Device) -> dict[str, int]:
         "classify": {"batchSize": batch, "maxBatchDelay": 1, "responseTimeout": 120},
         "query": {"batchSize": 1, "responseTimeout": 1800},
     }
-    return {"minWorkers": 1, "maxWorkers": 1, **routes[route]}
+    return {"minWorkers": 1, "maxWorkers": 1, "startupTimeout": START_SECONDS, **routes[route]}
 
 
 def frontend_properties() -> dict[str, object]:

@@ -37,12 +37,14 @@ def scratch(parent: Path) -> Iterator[Path]:
 def atomic(path: Path) -> Iterator[Path]:
     """A temporary path that replaces `path` when the block succeeds, so no reader sees half a file.
 
-    A file that exists keeps its permissions.
+    A file that exists keeps its permissions and group. Until then, only its owner can reach the new one.
     """
     with scratch(path.parent) as folder:
         yield (temporary := folder / path.name)
         with temporary.open("rb+") as file:
             os.fsync(file.fileno())  # Else a power cut could keep the new name and lose the bytes.
+        with suppress(OSError, AttributeError):  # It is new, we are not in its group, or this is Windows.
+            os.chown(temporary, -1, path.stat().st_gid)
         with suppress(FileNotFoundError):
             shutil.copymode(path, temporary)
         temporary.replace(path)

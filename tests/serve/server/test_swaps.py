@@ -208,13 +208,13 @@ def test_workers_killed_in_mid_request_leave_no_client_hanging(server, route):
 def test_a_swap_waits_for_the_slowest_of_several_workers(server, monkeypatch):
     manage(server, "models/query?min_worker=2&max_worker=2", "PUT").raise_for_status()
     server.wait_for(lambda: len(workers(server, "query")) == 2)
-    slow, roll_calls = workers(server, "query")[0], []
+    slow, pings = workers(server, "query")[0], []
 
-    def noted(management, slot, roll_call=Management._roll_call):
-        roll_calls.append(slot.route)
-        return roll_call(management, slot)
+    def noted(management, slot, ping=Management._ping_worker):
+        pings.append(slot.route)
+        return ping(management, slot)
 
-    monkeypatch.setattr(Management, "_roll_call", noted)
+    monkeypatch.setattr(Management, "_ping_worker", noted)
     slow.suspend()
     with ThreadPoolExecutor(8) as pool:
         try:
@@ -223,7 +223,7 @@ def test_a_swap_waits_for_the_slowest_of_several_workers(server, monkeypatch):
             server.wait_for(lambda: sum(one.done() for one in asked) == 5)
             rebuild(server.workspace, version="patient")
             deploy = pool.submit(acclimate, "deploy")
-            server.wait_for(lambda: roll_calls.count("query") > 3 or deploy.done())
+            server.wait_for(lambda: pings.count("query") > 3 or deploy.done())
             assert versions(server) == ["patient"] * 2
         finally:
             slow.resume()

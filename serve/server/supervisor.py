@@ -1,4 +1,4 @@
-"""TorchServe's own launcher, tied to the process that started it: `python -m serve.server.leash ARGUMENTS`.
+"""TorchServe's launcher, tied to its parent process: `python -m serve.server.supervisor ARGUMENTS`.
 
 It must lead its own process group. Its standard input is a pipe that closes when the parent dies, even by
 SIGKILL, and the whole group (this, the JVM and the workers) is then killed.
