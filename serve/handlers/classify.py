@@ -46,6 +46,7 @@ def _describe(prediction: Prediction, metadata: Metadata) -> Classification:
     return Classification(
         label=prediction.label,
         unknown=prediction.unknown,
+        certainty=prediction.certainty,
         known_score=prediction.known_score,
         threshold=prediction.threshold,
         criteria=Criteria(

@@ -12,12 +12,13 @@ from serve.errors import InputError
 from serve.handlers.refusals import attempt
 from serve.inference.model import Model
 from serve.inference.predictions import Prediction
-from serve.inference.runtime import CPU, Device, usable_cores
+from serve.inference.runtime import CPU, Device
+from serve.utils.cores import usable_cores
 
 Source = TypeVar("Source")
 
-INPUTS_A_CORE = 8
-"""At one time. It bounds the memory that a long query takes."""
+INPUTS_PER_CORE = 8
+"""How many are in progress at one time. It bounds the memory that a long query takes."""
 
 
 class Engine:
@@ -38,7 +39,7 @@ class Engine:
         self, sources: Sequence[Source], read: Callable[[Source], NDArray[Any] | InputError]
     ) -> Iterator[Prediction | InputError]:
         """A prediction or an error for each source, in order. `read` is called on several threads."""
-        step = INPUTS_A_CORE * self._cores
+        step = INPUTS_PER_CORE * self._cores
         for start in range(0, len(sources), step):
             yield from self._predict(sources[start : start + step], lambda source: attempt(read, source))
 

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import re
 import reprlib
 import string
 from collections.abc import Mapping
@@ -25,15 +24,13 @@ from serve.handlers.schemas import (
     Named,
     Query,
 )
+from serve.inference.images import format_of
 from serve.inference.model import Model
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
 INPUT_FORM = '{"image": "<base64>"} or {"features": [...]}'
 QUERY_FORM = '{"items": [{"id": "a", "image": "<base64>"}, ...], "select": 10}'
-
-# A byte order mark, blanks and a bracket, in any encoding that `json` reads.
-_STARTS_LIKE_JSON = re.compile(rb"[\xef\xbb\xbf\xfe\xff\0\s]*+[{\[]")
 
 
 def read_body(fields: Mapping[str, Any], content_type: str) -> bytes:
@@ -59,8 +56,10 @@ def read_body(fields: Mapping[str, Any], content_type: str) -> bytes:
 
 def parse_classify(body: bytes, model: Model) -> NDArray[Any]:
     """The input in an image file or in JSON. The bytes tell which, since content types are often wrong."""
-    if _STARTS_LIKE_JSON.match(body):
-        return parse_input(_load_json(body, INPUT_FORM), model)
+    if not format_of(body):
+        return parse_input(
+            _load_json(body, INPUT_FORM, "an image in a supported format or valid JSON"), model
+        )
     if model.metadata.input == "features":
         raise InputError(
             'this model takes features, not images; send JSON like {"features": [...]} '
@@ -79,9 +78,9 @@ def parse_input(value: Any, model: Model) -> NDArray[Any]:
 
 
 def parse_query(body: bytes) -> Query:
-    if not _STARTS_LIKE_JSON.match(body):
-        raise InputError(f"expected a JSON object like {QUERY_FORM}")
-    query = _validate(Query, _load_json(body, QUERY_FORM), QUERY_FORM)
+    if format_of(body):
+        raise InputError(f"this route takes JSON, not an image file; send {QUERY_FORM}")
+    query = _validate(Query, _load_json(body, QUERY_FORM, "valid JSON"), QUERY_FORM)
     if len(query.items) > MAX_ITEMS:
         raise too_large(f"{len(query.items):,} items are over the limit of {MAX_ITEMS:,}; split the query")
     return query
@@ -96,7 +95,7 @@ def parse_id(item: Any) -> Id:
         ) from None
 
 
-def _load_json(body: bytes, form: str) -> Any:
+def _load_json(body: bytes, form: str, expected: str) -> Any:
     # Counted on the bytes: once parsed, a value takes up to thirty times the memory.
     if body.count(b",") > MAX_JSON_VALUES:
         raise too_large(f"the JSON has over {MAX_JSON_VALUES:,} values; send less at once")
@@ -104,15 +103,13 @@ def _load_json(body: bytes, form: str) -> Any:
         raise too_large(f"the JSON has over {MAX_JSON_PARTS:,} lists, objects and keys; send less at once")
     try:
         value = json.loads(body)
-        _check_depth(value, MAX_JSON_DEPTH)
+        _check_depth([value], MAX_JSON_DEPTH + 1)
     except RecursionError:
         raise InputError(
             f"the JSON is nested too deeply, past {MAX_JSON_DEPTH} levels; send {form}"
         ) from None
-    except UnicodeDecodeError:
-        raise InputError(f"the body is not JSON in UTF-8; send {form}") from None
     except ValueError as error:
-        raise InputError(f"the body is not valid JSON ({error}); send {form}") from None
+        raise InputError(f"the body is not {expected} ({error}); send {form}") from None
     return value
 
 
@@ -132,7 +129,7 @@ def _validate(schema: type[Schema], value: Any, form: str) -> Schema:
         return schema.model_validate(value)
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
-        place = reprlib.repr(".".join(map(str, first["loc"])))
+        place = reprlib.repr(".".join(str(part) for part in first["loc"] if part not in ("list", "object")))
         raise InputError(f"{place}: {first['msg']}; send {form}") from None
 
 

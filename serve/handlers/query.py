@@ -50,6 +50,7 @@ class Select(Route):
                 query_score=outcome.query_score,
                 label=outcome.label,
                 unknown=outcome.unknown,
+                certainty=outcome.certainty,
                 known_score=outcome.known_score,
             )
             if query.embeddings:

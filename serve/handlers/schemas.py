@@ -3,7 +3,16 @@
 from typing import Annotated
 
 import numpy as np
-from pydantic import BaseModel, Field, PlainSerializer, SkipValidation, StrictFloat, StrictInt
+from pydantic import (
+    BaseModel,
+    Discriminator,
+    Field,
+    PlainSerializer,
+    SkipValidation,
+    StrictFloat,
+    StrictInt,
+    Tag,
+)
 
 MAX_REQUEST_BYTES = 128 * 2**20
 MAX_ITEMS = 2000
@@ -18,13 +27,23 @@ MAX_RESPONSE_BYTES = 6_000_000
 Id = Annotated[str, Field(strict=True, max_length=MAX_ID_LENGTH)] | StrictInt
 # With the fewest digits that give the graph's float32 back: 0.45, not 0.44999998807907104.
 Score = Annotated[float, PlainSerializer(lambda value: float(str(np.float32(value))), return_type=float)]
+Certainty = Annotated[
+    Score | None,
+    Field(description="The probability that the answer is right. Null if the model predates it."),
+]
+Features = Annotated[
+    Annotated[list[StrictFloat], Field(fail_fast=True), Tag("list")]
+    | Annotated[dict[str, StrictFloat], Tag("object")],
+    Discriminator(lambda value: "object" if isinstance(value, dict) else "list"),
+    Field(description="In the model's order, or an object with the names of the model's columns."),
+]
 
 
 class Input(BaseModel):
     """One thing to score. Exactly one of `image` and `features` is given."""
 
     image: str | None = Field(default=None, strict=True, description="Base64, or a base64 data: URL.")
-    features: Annotated[list[StrictFloat], Field(fail_fast=True)] | None = None
+    features: Features | None = None
 
 
 class Named(BaseModel):
@@ -60,6 +79,7 @@ class Classification(BaseModel, protected_namespaces=()):
 
     label: str | None
     unknown: bool
+    certainty: Certainty = None
     known_score: Score
     threshold: Score
     criteria: Criteria
@@ -72,6 +92,7 @@ class ScoredItem(BaseModel):
     query_score: Score = Field(description="High is worth labelling.")
     label: str | None
     unknown: bool
+    certainty: Certainty = None
     known_score: Score
 
 
@@ -94,7 +115,7 @@ class Selection(BaseModel, protected_namespaces=()):
 
 
 class Refusal(BaseModel):
-    error: str = Field(description="What is wrong, and how to mend it.")
+    error: str = Field(description="What is wrong, and how to fix it.")
 
 
 class ServerRefusal(BaseModel):

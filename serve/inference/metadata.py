@@ -4,10 +4,11 @@ import json
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from serve.errors import InputError
 from serve.inference.drift import Reference
+from serve.utils.formats import refuse_newer
 
 FORMAT_VERSION = 1
 
@@ -21,7 +22,10 @@ OUTPUTS = (
     "confidence",
     "query_score",
     "embedding",
+    "certainty",
 )
+OPTIONAL_OUTPUTS = ("certainty",)
+"""Models from earlier releases lack these."""
 
 
 class Metadata(BaseModel, frozen=True, protected_namespaces=()):
@@ -50,11 +54,9 @@ class Metadata(BaseModel, frozen=True, protected_namespaces=()):
     @classmethod
     def from_properties(cls, properties: Mapping[str, str]) -> Self:
         try:
-            version = int(properties["format_version"])
-            if version > FORMAT_VERSION:
-                raise InputError(f"the model has format version {version}; upgrade Acclimate to open it")
+            refuse_newer("the model", int(properties["format_version"]), FORMAT_VERSION)
             return cls(**{key: json.loads(properties[key]) for key in cls.model_fields if key in properties})
-        except (KeyError, ValueError, ValidationError):
+        except (KeyError, ValueError):
             raise InputError(
                 "this ONNX file was not exported by Acclimate; use model_store/candidate/model.onnx"
             ) from None

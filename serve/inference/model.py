@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from serve.errors import InputError
 from serve.inference.inputs import InputSpec
-from serve.inference.metadata import OUTPUTS, Metadata
+from serve.inference.metadata import OPTIONAL_OUTPUTS, OUTPUTS, Metadata
 from serve.inference.predictions import Prediction, Predictions, outcomes
 from serve.inference.runtime import CPU, Device, device_for_int8, open_session
 
@@ -39,7 +39,9 @@ class Model:
         if self.metadata.is_int8 and self._session.get_providers()[0] != CPU:
             self._session = open_session(path, device_for_int8(device), threads)
         self.provider: str = self._session.get_providers()[0]
-        if missing := set(OUTPUTS) - {output.name for output in self._session.get_outputs()}:
+        present = {output.name for output in self._session.get_outputs()}
+        self._outputs = [name for name in OUTPUTS if name in present]
+        if missing := set(OUTPUTS) - present - set(OPTIONAL_OUTPUTS):
             raise InputError(f"{path} lacks the outputs {', '.join(sorted(missing))}; export it again")
         self._input = InputSpec(self.metadata.input, self.metadata.input_size, self.metadata.columns)
         self.image_input, self.feature_input = self._input.image, self._input.features
@@ -54,7 +56,8 @@ class Model:
 
     def run(self, batch: NDArray[Any]) -> dict[str, NDArray[Any]]:
         """The graph's outputs for N stacked inputs, each with N rows. `label` is −1 for unknown."""
-        outputs = dict(zip(OUTPUTS, self._session.run(OUTPUTS, {self.metadata.input: batch}), strict=True))
+        values = self._session.run(self._outputs, {self.metadata.input: batch})
+        outputs = dict(zip(self._outputs, values, strict=True))
         outputs["label"] = outputs["label"].astype(np.int64, copy=False)
         outputs["threshold"] = np.full(len(batch), outputs["threshold"])
         return outputs

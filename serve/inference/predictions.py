@@ -31,9 +31,12 @@ class Prediction:
     probabilities: NDArray[np.float32]
     """One for each known class, in the order of the model's `classes`."""
     embedding: NDArray[np.float32]
+    certainty: float | None = None
+    """The probability that the answer, a class or unknown, is right. Models from 0.1.0 give None."""
 
     def __repr__(self) -> str:
-        return f"Prediction(label={self.label!r}, unknown={self.unknown}, known_score={self.known_score:.3g})"
+        shown = f"label={self.label!r}, unknown={self.unknown}, known_score={self.known_score:.3g}"
+        return f"Prediction({shown}{'' if self.certainty is None else f', certainty={self.certainty:.3g}'})"
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Prediction):
@@ -44,7 +47,7 @@ class Prediction:
         return hash((self.label, self.known_score))
 
 
-_SCORES = [field.name for field in fields(Prediction) if field.type is float]
+_SCORES = [field.name for field in fields(Prediction) if field.type in (float, float | None)]
 
 
 class Predictions(list[Prediction]):
@@ -86,7 +89,7 @@ def outcomes(
 ) -> Iterator[Prediction | InputError]:
     """For each row of the graph's outputs, its prediction, or an error if a score is not finite."""
     labels = np.asarray(outputs["label"])
-    scores = {name: np.broadcast_to(outputs[name], len(labels)) for name in _SCORES}
+    scores = {name: np.broadcast_to(outputs[name], len(labels)) for name in _SCORES if name in outputs}
     arrays = {name: np.asarray(outputs[name]) for name in ("probabilities", "embedding")}
     finite = np.isfinite(np.column_stack([*scores.values(), *arrays.values()])).all(axis=1)
     for row, label in enumerate(labels.tolist()):

@@ -21,7 +21,9 @@ THRESHOLD = 0.6
 IMAGE_SIZE = 8
 
 
-def write_tiny_model(path, input="images", *, version="tiny-1", classes=CLASSES, pool=None):
+def write_tiny_model(
+    path, input="images", *, version="tiny-1", classes=CLASSES, pool=None, columns=(), outputs=OUTPUTS
+):
     """Write the model to `path`, and return `path`. `pool` is its reference for drift."""
     node = helper.make_node
     constants = {
@@ -64,18 +66,19 @@ def write_tiny_model(path, input="images", *, version="tiny-1", classes=CLASSES,
         node("Div", ["negative_entropy", "minus_log_k"], ["entropy"]),
         node("ArgMax", ["probabilities"], ["best"], axis=1, keepdims=0),
         node("Less", ["known_score", "threshold"], ["unknown"]),
+        node("Where", ["unknown", "query_score", "confidence"], ["certainty"]),
         node("Where", ["unknown", "rejected", "best"], ["label"]),
     ]
-    outputs = [
+    results = [
         helper.make_tensor_value_info(
             name,
             TensorProto.INT64 if name == "label" else TensorProto.FLOAT,
             ["N", 3] if name in ("probabilities", "embedding") else ["N"],
         )
-        for name in OUTPUTS
+        for name in outputs
     ]
     weights = [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()]
-    graph = helper.make_graph(nodes, "tiny", [source], outputs, weights)
+    graph = helper.make_graph(nodes, "tiny", [source], results, weights)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
     metadata = Metadata(
         model_version=version,
@@ -84,6 +87,7 @@ def write_tiny_model(path, input="images", *, version="tiny-1", classes=CLASSES,
         input_size=IMAGE_SIZE if input == "images" else 3,
         resize=RESIZE_RULE if input == "images" else None,
         pool=pool,
+        columns=list(columns),
     )
     helper.set_model_props(model, metadata.to_properties())
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -9,8 +9,9 @@ from ts.context import Context, RequestProcessor
 from serve.errors import InputError
 from serve.handlers import classify, query
 from serve.handlers.base import Handler
-from serve.handlers.engine import INPUTS_A_CORE, Engine
+from serve.handlers.engine import INPUTS_PER_CORE, Engine
 from serve.handlers.parsing import parse_classify
+from serve.inference.inputs import InputSpec
 from serve.inference.model import Model
 from tests.helpers.tiny_model import write_tiny_model
 
@@ -51,7 +52,7 @@ def test_every_request_in_a_batch_gets_its_own_answer_and_status(tmp_path, monke
     assert b'"threshold":0.6,' in replies[1]
 
 
-@pytest.mark.parametrize("step", ["feature_input", "run"])
+@pytest.mark.parametrize("step", [(InputSpec, "features"), (Model, "run")])
 @pytest.mark.parametrize(
     ("route", "body"),
     [
@@ -61,7 +62,7 @@ def test_every_request_in_a_batch_gets_its_own_answer_and_status(tmp_path, monke
 )
 def test_a_fault_of_ours_is_a_500_in_our_own_form(tmp_path, monkeypatch, route, body, step):
     write_tiny_model(tmp_path / "model.onnx", "features")
-    monkeypatch.setattr(Model, step, lambda *_: 1 / 0)
+    monkeypatch.setattr(*step, lambda *_: 1 / 0)
     replies, statuses = call(route, tmp_path, [body, b""])
     assert statuses == [500, 400] and "the server failed" in json.loads(replies[0])["error"]
 
@@ -69,7 +70,7 @@ def test_a_fault_of_ours_is_a_500_in_our_own_form(tmp_path, monkeypatch, route, 
 @pytest.mark.parametrize("cores", [1, 2, 3])
 def test_inputs_keep_their_order_however_the_cores_share_them(tmp_path, cores):
     engine = Engine(write_tiny_model(tmp_path / "model.onnx", "features"), "cpu", cores)
-    for count in range(2 * INPUTS_A_CORE * cores + 2):
+    for count in range(2 * INPUTS_PER_CORE * cores + 2):
         sources = [[row, 0, 0] if row % 5 else [] for row in range(count)]
         outcomes = engine.predict_each(sources, engine.model.feature_input)
         assert [[] if isinstance(one, InputError) else one.embedding.tolist() for one in outcomes] == sources
@@ -85,4 +86,4 @@ def test_embeddings_that_cannot_fit_are_refused_before_most_are_computed(tmp_pat
     (refusal,) = query.Select(engine).answer([json.dumps({"items": items, "embeddings": True}).encode()])
 
     assert refusal.status == 413 and "split the query" in str(refusal)
-    assert len(read) <= 2 * INPUTS_A_CORE
+    assert len(read) <= 2 * INPUTS_PER_CORE

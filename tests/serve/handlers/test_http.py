@@ -90,6 +90,7 @@ def test_classify_gives_the_answers_of_the_model_file(images, image_model):
         assert reply.json() == {
             "label": expected.label,
             "unknown": expected.unknown,
+            "certainty": printed(expected.certainty),
             "known_score": printed(expected.known_score),
             "threshold": THRESHOLD,
             "criteria": {
@@ -163,6 +164,7 @@ def test_query_scores_every_item_and_selects_no_picture_twice(images):
         "query_score": pytest.approx(0.5, abs=1e-3),
         "label": None,
         "unknown": True,
+        "certainty": pytest.approx(0.5, abs=1e-3),
         "known_score": pytest.approx(0.5, abs=1e-3),
     }
     assert set(answer["items"][2]) == {"id", "error"}

@@ -20,29 +20,11 @@ from serve.handlers.schemas import (
     MAX_JSON_VALUES,
     Refusal,
 )
-from tests.helpers.tiny_model import picture, write_tiny_model
+from serve.inference.model import Model
+from tests.helpers.requests import ENCODED, PHOTO, anything, item, text
+from tests.helpers.tiny_model import write_tiny_model
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=120)
-
-PHOTO = picture("orange", "JPEG")
-ENCODED = base64.b64encode(PHOTO).decode()
-
-# Lone surrogates are included: JSON can carry them, and UTF-8 cannot.
-text = st.text(st.characters(exclude_categories=()) | st.just("\ud800"), max_size=6)
-number = st.floats() | st.integers() | st.just(10**400)
-anything = st.recursive(
-    st.none() | st.booleans() | number | text,
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(text, inner, max_size=3),
-    max_leaves=5,
-)
-item = anything | st.fixed_dictionaries(
-    {},
-    optional={
-        "id": st.sampled_from(["a", "b", 1]) | anything,
-        "image": st.just(ENCODED) | anything,
-        "features": st.lists(number, min_size=3, max_size=3) | anything,
-    },
-)
 
 
 @pytest.fixture(scope="module")
@@ -120,6 +102,14 @@ def test_json_as_editors_save_it(feature_model, encoding):
     assert parse_classify(body, feature_model).tolist() == [1, 2.5, 3]
 
 
+def test_named_features_are_matched_by_name(tmp_path):
+    model = Model(write_tiny_model(tmp_path / "m.onnx", "features", columns="bgr"), "cpu")
+    assert parse_classify(b'{"features": {"r": 3, "b": 1, "g": 2}}', model).tolist() == [1, 2, 3]
+    assert parse_classify(b'{"features": [1, 2, 3]}', model).tolist() == [1, 2, 3]
+    with pytest.raises(InputError, match="missing: 'g'; extra: 'y'"):
+        parse_classify(b'{"features": {"r": 3, "b": 1, "y": 2}}', model)
+
+
 @pytest.mark.parametrize("decoded", [{"features": [1]}, '{"features": [1]}'])
 def test_a_body_that_torchserve_decoded_first(decoded):
     assert read_body({"body": decoded}, "") == b'{"features": [1]}'
@@ -128,7 +118,11 @@ def test_a_body_that_torchserve_decoded_first(decoded):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        (b'{"features": [1, 2, 3}', "not valid JSON"),
+        (b'{"features": [1, 2, 3}', "or valid JSON.*delimiter"),
+        (b"%PDF-1.7 \xe2\xe3", "not an image in a supported format"),
+        (b"7", "expected a JSON object"),
+        (b'{"features": {"a": 1, "b": 2, "c": 3}}', "have no names"),
+        (b'{"features": {"a": "1"}}', "'features.a'.*number"),
         (b"[" * 100_000, "nested too deeply"),
         (b"[1, 2, 3]", "expected a JSON object"),
         (b'{"feature": [1, 2, 3]}', 'exactly one of "image" and "features"'),

@@ -6,16 +6,24 @@ import pytest
 
 from serve.errors import InputError
 from serve.inference.metadata import OUTPUTS
-from serve.inference.model import CHUNK, Model, Prediction
+from serve.inference.model import CHUNK, Model
+from serve.inference.predictions import Prediction
 from tests.helpers.tiny_model import picture, write_tiny_model
 
 
 def test_names_a_known_image_and_rejects_an_unknown_one(image_model):
-    red, grey = image_model.predict([image_model.image_input(picture(colour)) for colour in ("red", "grey")])
+    red, grey = image_model.predict([picture("red"), picture("grey")])
     assert (red.label, red.unknown) == ("red", False)
     assert red.known_score == pytest.approx(1 / (1 + 2 * math.exp(-10)))
     assert (grey.label, grey.unknown) == (None, True)
     assert grey.known_score == pytest.approx(1 / 3)
+
+
+def test_a_model_from_before_certainty_still_answers(tmp_path, feature_model):
+    earlier = [name for name in OUTPUTS if name != "certainty"]
+    (red,) = Model(write_tiny_model(tmp_path / "model.onnx", "features", outputs=earlier)).predict([0, 0, 1])
+    assert (red.label, red.certainty) == ("red", None)
+    assert feature_model.predict([1, 1, 1])[0].certainty == pytest.approx(2 / 3)
 
 
 def test_run_gives_every_output_a_row_for_each_input(feature_model):
@@ -75,7 +83,7 @@ def test_refuses_a_missing_broken_or_foreign_file(tmp_path):
     path.write_bytes(path.read_bytes()[:200])
     with pytest.raises(InputError, match="not a whole ONNX model"):
         Model(path)
-    graph.graph.output.pop()
+    graph.graph.output.pop(OUTPUTS.index("embedding"))
     onnx.save(graph, path)
     with pytest.raises(InputError, match="lacks the outputs embedding"):
         Model(path)

@@ -23,9 +23,9 @@ from serve.handlers.schemas import MAX_JSON_PARTS, MAX_REQUEST_BYTES
 from serve.inference.drift import Reference
 from serve.inference.images import FORMATS
 from serve.server.tuning import QUEUE_LENGTH, worker_settings
+from tests.helpers.requests import anything, item, text
 from tests.helpers.servers import PATIENCE_SECONDS, serving, write_candidate
 from tests.helpers.tiny_model import picture
-from tests.serve.handlers.test_parsing import anything, item, text
 
 FULL = os.environ.get("ACCLIMATE_SOAK") == "1"
 REQUESTS = 10_000 if FULL else 1000
