@@ -26,7 +26,7 @@ class Model:
         """`threads` work on one run of the graph; by default, one for each core."""
         path = Path(path).expanduser()
         if not path.is_file():
-            raise InputError(f"there is no model file at {path}; `dvc repro` builds one")
+            raise InputError(f"there is no model file at {path}; `dvc repro` or `export` writes one")
         try:
             self._session = open_session(path, device, threads)
         except InputError:
@@ -79,3 +79,12 @@ class Model:
             results = outcomes(self.run(np.stack(usable)), self.metadata.classes) if usable else iter(())
             for item in chunk:
                 yield item if isinstance(item, InputError) else next(results)
+
+
+def load(path: str | PathLike[str], device: Device = "auto", threads: int | None = None) -> Model:
+    """Open an exported model.onnx, ready to `predict`. This needs no workspace and imports no PyTorch.
+
+    `device` is "cpu", "cuda", or "auto" for CUDA where it is available. `threads` defaults to one for each
+    usable core. Raises `InputError` if the file is missing, damaged or not a model of Acclimate's.
+    """
+    return Model(path, device, threads)

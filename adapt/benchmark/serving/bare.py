@@ -12,10 +12,11 @@ from onnxruntime import InferenceSession
 
 from adapt.benchmark.serving.figures import LONE_SHARE, Figures, Speed
 from adapt.benchmark.serving.load import for_seconds
-from serve.inference.runtime import open_session, usable_cores
+from serve.inference.runtime import open_session
+from serve.utils.cores import usable_cores
 
 BATCH = 8
-BATCH_A_CORE = 4
+BATCH_PER_CORE = 4
 
 
 def measure_bare(model: Path, images: NDArray[np.uint8], seconds: float) -> Figures:
@@ -32,7 +33,9 @@ def _measure(model: Path, images: NDArray[np.uint8], seconds: float) -> Figures:
     lone = _speed(session, images[:1], 1, LONE_SHARE * seconds)
     together = _speed(session, images[:BATCH], 1, seconds / 2)
     megabytes = psutil.Process().memory_info().rss / 1e6
-    apart = _speed(open_session(model, "cpu", threads=1), images[:BATCH_A_CORE], usable_cores(), seconds / 2)
+    apart = _speed(
+        open_session(model, "cpu", threads=1), images[:BATCH_PER_CORE], usable_cores(), seconds / 2
+    )
     return Figures(lone, max(together, apart), megabytes, ready_seconds)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from adapt.benchmark import markdown
-from adapt.benchmark.serving.bare import BATCH, BATCH_A_CORE
+from adapt.benchmark.serving.bare import BATCH, BATCH_PER_CORE
 from adapt.benchmark.serving.figures import CLASSES, CLIENTS, LONE_SHARE, Agreement, Figures
 from adapt.benchmark.serving.overhead import TURN
 from adapt.benchmark.serving.photos import PHONE, SIDE, PhonePhoto
@@ -112,7 +112,7 @@ def _method(setting: Setting) -> str:
 - **Stock** is the backbone and a linear head in PyTorch eager, behind TorchServe's `image_classifier` handler, with
   TorchServe's own logging and a batch delay of {BATCH_DELAY_MS} ms. Every setting that was tried is listed, as workers × threads.
 - **The bare session** runs our graph on decoded images, with no HTTP. For {CLIENTS} clients it has the faster of two ways,
-  batches of {BATCH} on all cores or of {BATCH_A_CORE} on each core, and its latency is that of one run.
+  batches of {BATCH} on all cores or of {BATCH_PER_CORE} on each core, and its latency is that of one run.
 - Memory is resident memory after the load, summed over processes, so shared libraries count in each. Ready is the time
   from launch until every worker has loaded or, for the bare session, from opening it to its first answer.
 - Answers under load are compared with those that the same images got alone."""  # noqa: E501

@@ -15,8 +15,8 @@ import httpx
 from adapt.benchmark.serving import stock_model
 from adapt.benchmark.serving.servers import START_SECONDS, Served, launched
 from adapt.models.backbones import Backbone
-from serve.inference.runtime import usable_cores
 from serve.server.preflight import HOST
+from serve.utils.cores import usable_cores
 
 NAME = "stock"
 VERSION = "1"
@@ -87,12 +87,12 @@ def stock_server(store: Path, tuning: Tuning, port: int) -> Iterator[Served]:
         config = Path(scratch, "config.properties")
         config.write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
         command = [
-            *(sys.executable, "-m", "serve.server.leash"),
+            *(sys.executable, "-m", "serve.server.supervisor"),
             *("--start", "--foreground", "--no-config-snapshots", "--disable-token-auth"),
             *(f"--ts-config={config}", f"--model-store={store}", "--models", f"{NAME}.mar"),
         ]
         variables = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(tuning.threads))
         variables |= {"TEMP": scratch, "TMPDIR": scratch}
-        leash = {"stdin": subprocess.PIPE, "start_new_session": True}  # Closing the pipe ends the server.
-        with launched(command, Path(scratch), has_its_workers, variables, **leash) as started:
+        tied = {"stdin": subprocess.PIPE, "start_new_session": True}  # Closing the pipe ends the server.
+        with launched(command, Path(scratch), has_its_workers, variables, **tied) as started:
             yield Served(f"http://{HOST}:{port}/predictions/{NAME}", *started)
