@@ -27,9 +27,9 @@ def serve(
     """Serve this workspace's live release with TorchServe, until Ctrl-C."""
     with _until_signalled(), ExitStack() as stack:
         from adapt.deploy import releasing
-        from serve.gateway.clients import is_loopback
         from serve.server import launch, preflight
         from serve.server.files import KEY_FILE, LOG_FILE, Settings
+        from serve.utils.http import is_loopback
 
         host = preflight.checked_host(host, keyless=no_auth, allow_keyless=open_to_anyone)
         preflight.check_ports(port, host)
@@ -46,7 +46,7 @@ def serve(
         say("Auth is off." if no_auth else f"Keys: {running.folder / KEY_FILE}")
         say(f"Log: {running.folder / LOG_FILE}")
         say(f"Metrics: {running.settings.metrics_url}/metrics")
-        say("Try it, then put a file of your own in place of the made-up sample:")
+        say("Try it, then put a file of your own in place of the generated sample:")
         say(f"\n{running.curl_line()}\n\nCtrl-C stops the server.")
         running.wait()
     with suppress(OSError):  # After a hang-up there is no terminal to write to.

@@ -14,21 +14,21 @@ from adapt.benchmark.serving.page import Results, Setting, page
 from adapt.benchmark.serving.servers import Measurement, agreement
 from adapt.benchmark.serving.stock import Tuning
 from serve.errors import InputError
-from tests.benchmark.test_command import benchmark
-from tests.helpers.servers import free_port
+from tests.helpers.backbones import timm_folder
+from tests.helpers.servers import acclimate, free_port
 from tests.helpers.tiny_model import picture
-from tests.stages.test_images import timm_folder
 
 
 def figures(lone_ms, images_a_second):
     return Figures(Speed(1000 / lone_ms, lone_ms, lone_ms), Speed(images_a_second, 1, 1), 1, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.environ.get("ACCLIMATE_SOAK") != "1", reason="exports a model and starts two servers")
 def test_measures_real_servers_and_writes_its_page(tmp_path):
     timm_folder(tmp_path / "tiny", ["a", "b", "c"])
     options = ["--backbone", tmp_path / "tiny", "--seconds", 0.2, "--port", free_port(), "--no-stock"]
-    benchmark("serving", *options, "--output", tmp_path / "out")
+    acclimate("benchmark", "serving", *options, "--output", tmp_path / "out")
     written = (tmp_path / "out/serving.md").read_text(encoding="utf-8")
     for name in ("Acclimate, int8", "Bare session, int8", "Acclimate, fp32", "Bare session, fp32"):
         assert re.search(rf"^\| {name} (\| \d+(\.\d)? ){{8}}\|$", written, re.MULTILINE)

@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image
 
 from adapt.data.folders import find_images
-from serve.errors import InputError
-from serve.inference.images import UnreadableImage, decode
+from serve.errors import InputError, UnreadableImage
+from serve.inference.images import decode
 
 COUNT = 64
 SIDE = 224
