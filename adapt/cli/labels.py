@@ -42,7 +42,7 @@ def import_files(
     from adapt.labeling.importing import add_answers, read_entries
 
     on_conflict, pool = _on_conflict(overwrite, keep), _pool()
-    entries = [entry for file in files for entry in read_entries(file)]
+    entries = [entry for file in files for entry in read_entries(file, pool.classes)]
     origin = str(files[0]) if len(files) == 1 else f"{len(files)} files"
     add_answers(entries, origin, pool, on_conflict)
 

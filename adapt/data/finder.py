@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import takewhile
 from pathlib import Path
 from posixpath import basename, splitext
 from typing import TYPE_CHECKING, Self
@@ -16,6 +15,8 @@ from serve.errors import LabelError
 if TYPE_CHECKING:
     from adapt.data.labels import Label
 
+_DEEPEST = 100
+"""No real path has more folders."""
 _COUNTER = re.compile(r"([-_ ]\(?\d+\)?|_[a-z0-9]{7})$")
 """What tools append to a name that is taken: `-2`, ` (2)`, or seven random characters."""
 _CUT_SHORT = re.compile(r"(.{60,})_[a-z0-9]{7}")
@@ -33,7 +34,7 @@ class Finder:
     def among(cls, labels: Sequence["Label"]) -> Self:
         """A finder whose rows are `labels`. One that has no hash is found by its id alone."""
         ids, digests = [label.id for label in labels], [label.sha256 for label in labels]
-        return cls(Domain(kind="images", path=Path(), ids=ids, digests=digests, labels=None))
+        return cls(Domain(kind="images", path=Path("/"), ids=ids, digests=digests, labels=None))
 
     def find(self, name: str, sha256: str = "") -> int | None:
         """The row with this content, under this id if possible. Without a hash, the only row with this id."""
@@ -63,7 +64,7 @@ class Finder:
         """
         is_id = not from_tool or name.startswith("./")
         rows = (is_id and self.with_id(name)) or self._by_path(fold(name).split("/"), from_tool)
-        if from_tool and not is_id and "/" not in tidy(name):
+        if not is_id and "/" not in tidy(name):
             rows = [*rows, *self._before_renaming(fold(name))]
         return list({self.domain.digests[row]: row for row in reversed(rows)}.values())[::-1]
 
@@ -84,19 +85,12 @@ class Finder:
         return f"; an id there looks like {self.domain.ids[0]!r}" if len(self.domain) else ""
 
     def _by_path(self, steps: list[str], any_root: bool) -> list[int]:
-        """The files whose paths share the most folders with `steps`, counted from the end."""
-        shared: dict[int, int] = {}
-        fitting = set()
-        for row in self._by_file_name.get(steps[-1], ()):
-            own = fold(self.domain.ids[row]).split("/")
-            whole = self._folder + own
-            pairs = zip(reversed(steps), reversed(whole), strict=False)
-            shared[row] = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
-            if shared[row] == len(steps) or (any_root and shared[row] >= len(own)):
-                fitting.add(row)
-        most = max(shared.values(), default=0)
-        best = [row for row, count in shared.items() if count == most]
-        return best if fitting.intersection(best) else []
+        """The files whose paths share the longest ending with `steps`, if a whole path or id is shared."""
+        for start in range(max(len(steps) - _DEEPEST, 0), len(steps)):
+            if rows := self._by_ending.get("/".join(steps[start:])):
+                whole_ids = (tidy(self.domain.ids[row]).count("/") < len(steps) - start for row in rows)
+                return rows if start == 0 or (any_root and any(whole_ids)) else []
+        return []
 
     def _before_renaming(self, file_name: str) -> list[int]:
         """The files that a tool could have given this name."""
@@ -124,19 +118,18 @@ class Finder:
         return roots
 
     @cached_property
-    def _folder(self) -> list[str]:
-        """Where there are several, the ids already start with their names."""
-        return [] if self.domain.parts else fold(str(self.domain.path.resolve())).split("/")
-
-    @cached_property
     def _by_content(self) -> dict[str, int]:
         return {self.domain.digests[row]: row for row in self.domain.distinct_rows(leaving_out=[""])}
 
     @cached_property
-    def _by_file_name(self) -> dict[str, list[int]]:
+    def _by_ending(self) -> dict[str, list[int]]:
+        # Where there are several folders, the ids already start with their names.
+        folder = [] if self.domain.parts else [fold(self.domain.path.resolve().name)]
         rows = defaultdict(list)
         for row, name in enumerate(self.domain.ids):
-            rows[basename(fold(name))].append(row)
+            steps = folder + fold(name).split("/")
+            for start in range(len(steps)):
+                rows["/".join(steps[start:])].append(row)
         return rows
 
     @cached_property

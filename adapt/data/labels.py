@@ -82,8 +82,11 @@ def match_labels(labels: Sequence[Label], pool: Domain | Finder, classes: Sequen
     return matched
 
 
-def answered_rows(path: Path, table: Iterable[Row] | None = None) -> list[Row]:
-    """The rows that have a label, without repeats. Pass `table` if the file has been read already."""
+def answered_rows(path: Path, table: Iterable[Row] | None = None, reasked: bool = False) -> list[Row]:
+    """The rows that have a label, without repeats. Pass `table` if the file has been read already.
+
+    With `reasked`, a row that follows an `unknown` for the same example is kept beside it.
+    """
     rows = []
     earlier: dict[str, list[Row]] = defaultdict(list)
     for row in read_table(path, REQUIRED_COLUMNS) if table is None else table:
@@ -94,7 +97,8 @@ def answered_rows(path: Path, table: Iterable[Row] | None = None) -> list[Row]:
         # A file that was replaced keeps its id, and may rightly be answered again.
         first = next((other for other in earlier[tidy(row["id"])] if _same_content(row, other)), None)
         if first is None:
-            earlier[tidy(row["id"])].append(row)
+            if not (reasked and fold(row["label"]) == UNKNOWN_NAME):
+                earlier[tidy(row["id"])].append(row)
             rows.append(row)
         elif fold(first["label"]) != fold(row["label"]):
             raise InputError(

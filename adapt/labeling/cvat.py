@@ -14,6 +14,8 @@ from PIL import Image
 
 from adapt.labeling.entries import Entry
 from adapt.labeling.pictures import Picture, attributes, file_name
+from adapt.utils.console import warn
+from adapt.utils.names import first_few
 from serve.errors import InputError
 
 ANNOTATIONS = "annotations.xml"
@@ -65,12 +67,24 @@ def read(path: Path) -> list[Entry]:
         raise InputError(f"{path} is not valid XML ({error}); export it again") from None
     if root.tag != "annotations" or root.find("image") is None:
         raise InputError(f"{path} lists no images; export from CVAT in the format 'CVAT for images 1.1'")
-    return [
-        Entry(image.get("name", ""), label, f"{path}, image {image.get('id')}", from_tool=True)
-        for image in root.iterfind("image")
-        for tag in image.iterfind("tag")
-        if (label := tag.get("label", "").strip()) not in ("", GUESS_TAG)
-    ]
+    images = root.findall("image")
+    # If the task holds `b/a.png`, it has kept the folders, and so `a.png` is a whole id.
+    nested = {name.rpartition("/")[2] for image in images if "/" in (name := image.get("name", ""))}
+    entries, untagged = [], []
+    for image in images:
+        name, place = image.get("name", ""), f"{path}, image {image.get('id')}"
+        tags = (tag.get("label", "").strip() for tag in image.iterfind("tag"))
+        labels = [label for label in tags if label not in ("", GUESS_TAG)]
+        entries += [
+            Entry(f"./{name}" if name in nested else name, label, place, from_tool=True) for label in labels
+        ]
+        if not labels and (shapes := {shape.tag for shape in image} - {"tag"}):
+            untagged.append(f"{name} ({', '.join(sorted(shapes))})")
+    if untagged:
+        warn(
+            f"{path}: left out images that have shapes but no tag to give their class: {first_few(untagged)}"
+        )
+    return entries
 
 
 def _xml(path: Path) -> bytes:

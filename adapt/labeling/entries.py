@@ -16,6 +16,7 @@ from adapt.utils.names import LINES_SHOWN, UNKNOWN_NAME, did_you_mean, first_few
 from adapt.workspace.answers import supersedes
 from adapt.workspace.batch_log import Question
 from adapt.workspace.journal import Stamp
+from adapt.workspace.label_notes import Notes
 from serve.errors import InputError, LabelError
 
 
@@ -33,6 +34,8 @@ class Entry:
     stamp: Stamp | None = None
     from_tool: bool = False
     """Whether a tool may have changed the name."""
+    is_generated: bool = False
+    """Whether a program wrote the name and the hash together, so that they belong to one picture."""
 
     @classmethod
     def of(cls, cells: Mapping[str, str], place: str) -> "Entry":
@@ -40,8 +43,18 @@ class Entry:
         row = Row(0, dict(cells))
         label = parse_label(row, place)
         number, kind = label.round if row["round"] else None, label.kind if row["kind"] else None
+        stamp = _stamp(row, place)
+        is_generated = bool(stamp) or "rank" in cells  # The table of `acclimate score` has ranks.
         return cls(
-            label.id, label.label, place, number, kind, label.sha256, label.offered, _stamp(row, place)
+            label.id,
+            label.label,
+            place,
+            number,
+            kind,
+            label.sha256,
+            label.offered,
+            stamp,
+            is_generated=is_generated,
         )
 
 
@@ -70,11 +83,12 @@ def resolve(
     `has_others` says that the files held more entries, which had been imported before.
     """
     reader = _Reader(pool, asked)
-    answers = [(entry, label) for entry in entries if (label := reader.label(entry))]
-    completed = pool.store.complete([label for _, label in answers], pool.classes)
+    notes = Notes(pool.workspace)
     by_picture: dict[str, list[tuple[Entry, Label]]] = defaultdict(list)
-    for (entry, _), label in zip(answers, completed, strict=True):
-        by_picture[label.sha256].append((entry, label))
+    for entry in entries:
+        if label := reader.label(entry):
+            [label] = notes.complete([label], pool.classes) if label.is_unknown and label.offered else [label]
+            by_picture[label.sha256].append((entry, label))
     labels, stamps = [], {}
     for sha256, said in by_picture.items():
         (first, label), *others = _standing(said)
@@ -173,21 +187,21 @@ class _Reader:
 
     def _as_asked(self, entry: Entry, now: Example | None) -> Example | None:
         """A bare name means the file as it is now, unless a question showed another under that name."""
-        asked = self._asked_finder
-        names = (
-            {now.id} if now else {self._asked[at].id for at in asked.candidates(entry.name, entry.from_tool)}
-        )
+        pool, asked = self._pool, self._asked_finder
+        names = {now.id} if now else set()
+        if entry.from_tool or not pool.finder.with_id(entry.name):
+            # A file that is gone must not pass its answer to another with the same file name.
+            namesakes = (self._asked[at] for at in asked.candidates(entry.name, entry.from_tool))
+            names |= {one.id for one in namesakes if pool.find(one.id) is None}
         questions = [self._asked[at] for at in sorted(at for name in names for at in asked.with_id(name))]
-        if not entry.from_tool:
-            # A file that has moved must not pass its answer to the only other one with its file name.
-            questions = [self._asked[at] for at in asked.with_id(entry.name)] or questions
+        questions = [one for one in questions if one.id in names]
         questions = _in_round(questions, entry) or questions
         # An earlier question about this name has been settled, if it has its answer.
         meant = [one for one in questions[:-1] if one.sha256 not in self._answered] + questions[-1:]
         if now is None and meant:
-            now = self._pool.find(meant[-1].id, meant[-1].sha256)  # It has moved since it was asked.
+            now = pool.find(meant[-1].id, meant[-1].sha256)  # It has moved since it was asked.
         if now and (other := next((one for one in reversed(meant) if one.sha256 != now.sha256), None)):
-            moved = self._pool.find(other.id, other.sha256)
+            moved = pool.find(other.id, other.sha256)
             whereabouts = f"now {moved.id!r}" if moved else "gone"
             self.faults.append(
                 f"{entry.place}: {entry.name!r} has changed since round {other.round} asked about it. "
@@ -200,7 +214,7 @@ class _Reader:
     def _check_copied_row(self, entry: Entry, example: Example) -> None:
         """A row that was copied in a spreadsheet and given another id keeps the first row's sha256."""
         named = self._pool.find(entry.name)
-        if named is None or named.sha256 == example.sha256 or entry.stamp:
+        if named is None or named.sha256 == example.sha256 or entry.is_generated:
             return
         if not any(self._asked[at].sha256 == entry.sha256 for at in self._asked_finder.with_id(entry.name)):
             self.faults.append(
@@ -216,7 +230,7 @@ class _Reader:
 
     @cached_property
     def _answered(self) -> set[str]:
-        return {*self._pool.labels(), *(label.sha256 for label in self._pool.store.read())}
+        return {label.sha256 or label.fitted_sha256 for label in self._pool.store.read()}
 
     @cached_property
     def _exported(self) -> dict[str, str]:

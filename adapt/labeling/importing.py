@@ -17,16 +17,16 @@ from serve.errors import InputError
 OUTCOMES = {"kept": "kept as they were", "same": "there already"}
 
 
-def read_entries(path: Path) -> list[Entry]:
+def read_entries(path: Path, classes: Sequence[str]) -> list[Entry]:
     if not path.is_file():
         raise InputError(f"{path} is not a file; check the path")
     match path.suffix.lower():
         case ".xml" | ".zip":
             return cvat.read(path)
         case ".json":
-            return studio_exports.read_json(path)
+            return studio_exports.read_json(path, classes)
     if studio_exports.is_csv_export(path):
-        return studio_exports.read_csv(path)
+        return studio_exports.read_csv(path, classes)
     if find_separator(path, ("id", "label", "unknown", "known_score")):
         raise InputError(
             f"{path} is from `acclimate predict`, so its labels are the model's guesses. To import rows "
@@ -45,7 +45,7 @@ def add_answers(entries: Sequence[Entry], origin: str, pool: Pool, on_conflict: 
         warn(f"there are no answers yet in {origin}, so {layout.LABELS} stays as it is")
         return
     workspace, entries = pool.workspace, _latest(entries)
-    imported = pool.store.imported()
+    imported = pool.store.imported(declined=on_conflict != "overwrite")
     new = [
         entry
         for entry in entries

@@ -14,18 +14,17 @@ from filelock import FileLock
 from adapt.data.finder import Finder
 from adapt.data.labels import LABEL_COLUMNS, Label, parse_label
 from adapt.data.tables import Row
-from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, Lookup, first_few, listed
+from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, Lookup, first_few, listed, tidy
 from adapt.workspace import layout
 from adapt.workspace.journal import JOURNAL, Event, History, Journal, Stamp
 from adapt.workspace.label_notes import Notes
-from adapt.workspace.label_sheet import Sheet
+from adapt.workspace.label_sheet import Edit, Sheet
 from adapt.workspace.root import Workspace
 from serve.errors import LabelError
 
 LOCK = layout.STATE / "labels.lock"
 
 OnConflict = Literal["refuse", "overwrite", "keep"]
-Edits = list[tuple[Row | None, Mapping[str, str] | None]]
 
 
 @dataclass
@@ -56,7 +55,13 @@ class AnswerStore:
             labels = notes.complete((label for _, label in self._sheet.answers), classes)
             if can_write:
                 notes.save(labels)
-            return labels
+        # A program that answers by appending rows leaves the outdated `unknown` above the new answer.
+        last = {key: at for at, label in enumerate(labels) for key in (tidy(label.id), label.sha256) if key}
+        return [
+            label
+            for at, label in enumerate(labels)
+            if not label.newer_classes or at == max(last[tidy(label.id)], last.get(label.sha256, 0))
+        ]
 
     def add(
         self,
@@ -73,71 +78,66 @@ class AnswerStore:
         """
         with self._opened():
             notes, outcome = Notes(self.workspace), Outcome()
+            today, spelled = notes.key(classes), _speller(classes)
             stored = notes.complete((label for _, label in self._sheet.answers), classes)
             rows_of = self._rows_by_picture(stored, finder)
-            spelled = _speller(classes)
-            edits: Edits = []
-            events, conflicts, written = [], [], []
-            for label in {label.sha256: label for label in labels}.values():
-                rows, stamp = rows_of[label.sha256], (stamps or {}).get(label.sha256)
-                row, old = next(((row, old) for row, old in rows if old), rows[0] if rows else (None, None))
-                new = replace(label, offered=label.offered or notes.key(classes))
-                if label.is_unknown:
-                    notes.key(classes)
-                    [new] = notes.complete([new], classes)
-                cells: dict[str, str] | None = _cells(new)
-                if old is None:
-                    outcome.new += bool(label.label)
-                elif (label.offered and supersedes(new, old)) or (not label.is_unknown and old.newer_classes):
-                    outcome.corrected += 1
-                elif supersedes(old, new) or all(spelled(other) == label.label for _, other in rows if other):
+            given = {label.sha256: label for label in labels}
+            new = notes.complete(
+                (replace(one, offered=one.offered or today) for one in given.values()), classes
+            )
+            edits: list[Edit] = []
+            events, conflicts = [], []
+            for label in new:
+                stamp, rows = (stamps or {}).get(label.sha256), rows_of[label.sha256]
+                answered = [(row, replace(one, label=spelled(one))) for row, one in rows if one.label]
+                row, old = answered[-1] if answered else (None, None)
+                # An `unknown` that names no classes may be the old one, imported once more.
+                is_dated = bool(given[label.sha256].offered) or not label.is_unknown
+                is_update = old is not None and is_dated and self._answers_again(label, old)
+                cells = _cells(label)
+                if old is None and label.label:
+                    outcome.new += 1
+                    targets = [rows[0][0] if rows else None]
+                elif old is None or (not is_update and (label.label == old.label or supersedes(old, label))):
                     outcome.same += 1
-                    cells = None
-                elif on_conflict == "overwrite" or self._is_from(stamp, old):
-                    outcome.corrected += 1
-                    cells = {column: _cells(new)[column] for column in ("id", "label", "sha256", "offered")}
+                    events += [Event(action="confirmed", row=_filled(cells), stamp=stamp)] if stamp else []
+                    continue
+                elif is_update or on_conflict == "overwrite" or self._is_from(stamp, old):
+                    outcome.corrected += bool(label.label)
+                    outcome.removed += not label.label
+                    targets = [one for one, _ in answered]
+                    if not is_update:  # A correction costs no budget, and an audit's answer stays one.
+                        del cells["round"], cells["kind"]
                 else:
                     outcome.kept += 1
-                    conflicts.append(_conflict(row, old, label))
-                    cells = None
-                if cells is None:
-                    if stamp:
-                        events.append(Event(action="declined", row=_filled(_cells(new)), stamp=stamp))
-                elif label.label:
-                    for target in [one for one, other in rows if other] or [row]:
-                        edits.append((target, cells))
-                        whole = (target.cells if target else {}) | cells
-                        events.append(Event(action="added", row=_filled(whole), stamp=stamp))
-                    written.append(new)
-                else:
-                    edits += [(one, None) for one, other in rows if other]
-                    gone = replace(old or new, sha256=label.sha256)
-                    events.append(Event(action="removed", row=_filled(_cells(gone)), stamp=stamp))
-                    outcome.corrected -= bool(old)
-                    outcome.removed += bool(old)
+                    if row and label.label:  # A page that clears its answer has no say over another's.
+                        conflicts.append(
+                            f"row {row.number}: {label.id!r} is {row['label']!r} there, "
+                            f"and the new answer is {label.label!r}"
+                        )
+                    events += [Event(action="declined", row=_filled(cells), stamp=stamp)] if stamp else []
+                    continue
+                edits += [(target, cells if label.label else None) for target in targets]
+                whole = _filled((targets[-1].cells if targets[-1] else {}) | cells)
+                events.append(Event(action="added" if label.label else "removed", row=whole, stamp=stamp))
             if conflicts and on_conflict == "refuse":
                 raise LabelError(
                     f"nothing was imported, since {self._path} has other answers:\n{listed(conflicts)}\n"
                     "Add --overwrite to replace them, or --keep to leave them and import the rest."
                 )
-            notes.save([*stored, *written])
+            notes.save([*stored, *new])
             self._commit(edits, events)
             return outcome
 
-    def complete(self, labels: Sequence[Label], classes: Sequence[str]) -> list[Label]:
-        """Answers that are not stored yet, with their `newer_classes` filled in."""
-        notes = Notes(self.workspace)
-        return [notes.complete([one], classes)[0] if one.offered else one for one in labels]
-
-    def imported(self) -> dict[tuple[str, str], datetime]:
-        """By hash and labeling page, the time of the latest answer that has been imported and is not lost."""
+    def imported(self, declined: bool) -> dict[tuple[str, str], datetime]:
+        """By hash and labeling page, the time of the last answer that was imported and has not vanished."""
         with self._opened():
             lost = {history for _, history, _ in self._missing()}
             return {
                 (event.row.get("sha256", ""), event.stamp.page): event.stamp.time
                 for history in self._journal.histories
                 for event in history.events
-                if event.stamp and history not in lost
+                if event.stamp and history not in lost and (declined or event.action != "declined")
             }
 
     def vanished(self) -> list[Label]:
@@ -150,7 +150,9 @@ class AnswerStore:
         with self._opened():
             missing = self._missing(ids)
             blank = dict.fromkeys((*LABEL_COLUMNS, "offered"), "")
-            edits: Edits = [(row, blank | lost.row) for _, lost, rows in missing for row in rows or [None]]
+            edits: list[Edit] = [
+                (row, blank | lost.row) for _, lost, rows in missing for row in rows or [None]
+            ]
             self._commit(edits, [])
         self.read()  # The notes beside labels.csv may have vanished too.
         return [label for label, _, _ in missing]
@@ -181,19 +183,22 @@ class AnswerStore:
             if text != self._text:
                 self._sheet = Sheet(self._path)
                 if can_write:
-                    self._journal.append(list(self._edits_by_hand()))
+                    self._journal.append(self._edits_by_hand())
                 self._text = text
             yield can_write
 
-    def _edits_by_hand(self) -> Iterator[Event]:
+    def _edits_by_hand(self) -> list[Event]:
+        """Where a picture has several rows, the last one counts."""
         seen: set[History | str] = set()
-        for row, label in self._sheet.answers:
+        edits = []
+        for row, label in reversed(self._sheet.answers):
             history, cells = self._journal.history(label.id, label.sha256), _filled(row.cells)
             if (picture := history or label.sha256 or label.id) in seen:
                 continue
             seen.add(picture)
             if history is None or not (cells == history.row or history.is_undone_by(cells)):
-                yield Event(action="edited", row=cells)
+                edits.append(Event(action="edited", row=cells))
+        return edits[::-1]
 
     def _missing(self, ids: Sequence[str] = ()) -> list[tuple[Label, History, list[Row]]]:
         """Each vanished answer, with the rows that hold an older answer in its place."""
@@ -212,25 +217,30 @@ class AnswerStore:
         chosen = {at for name in ids for at in finder.with_id(name)}
         return [one for at, one in enumerate(missing) if at in chosen or not ids]
 
-    def _rows_by_picture(
-        self, stored: Sequence[Label], finder: Finder
-    ) -> dict[str, list[tuple[Row, Label | None]]]:
-        """Each row with its answer, if it has one yet."""
+    def _rows_by_picture(self, stored: Sequence[Label], finder: Finder) -> dict[str, list[tuple[Row, Label]]]:
+        """By hash: each row with its answer, whose label is empty if the row is not answered yet."""
         answers = {row.number: label for (row, _), label in zip(self._sheet.answers, stored, strict=True)}
         rows = defaultdict(list)
         for row in self._sheet.rows:
             label = answers.get(row.number) or Label(row["id"], row["label"], sha256=row["sha256"].lower())
             if label.sha256:
-                rows[label.sha256].append((row, label if label.label else None))
+                rows[label.sha256].append((row, label))
             elif label.id and (at := finder.row_of(label)) is not None:
-                rows[finder.domain.digests[at]].append((row, label if label.label else None))
+                rows[finder.domain.digests[at]].append((row, label))
         return rows
+
+    def _answers_again(self, new: Label, old: Label) -> bool:
+        """Any answer replaces an outdated `unknown`, except one that the `unknown` itself had corrected."""
+        if new.is_unknown or not (new.label and old.newer_classes):
+            return bool(new.label) and supersedes(new, old)
+        history = self._journal.history(old.id, old.sha256)
+        return supersedes(new, old) or not (history and history.is_undone_by({"label": new.label}))
 
     def _is_from(self, stamp: Stamp | None, stored: Label) -> bool:
         history = self._journal.history(stored.id, stored.sha256)
         return bool(stamp and history and history.is_from(stamp.page, stored.label))
 
-    def _commit(self, edits: Edits, events: Sequence[Event]) -> None:
+    def _commit(self, edits: Sequence[Edit], events: Sequence[Event]) -> None:
         """labels.csv comes first: after a crash in between, the journal takes its changes for edits."""
         if edits:
             self._sheet.save(edits)
@@ -265,8 +275,3 @@ def _cells(label: Label) -> dict[str, str]:
 
 def _filled(cells: Mapping[str, str]) -> dict[str, str]:
     return {column: text for column, text in cells.items() if column and text}
-
-
-def _conflict(row: Row | None, old: Label, new: Label) -> str:
-    answer = f"the new answer is {new.label!r}" if new.label else "the answer was cleared"
-    return f"row {row and row.number}: {new.id!r} is {old.label!r} there, and {answer}"

@@ -27,8 +27,8 @@ class Stamp(NamedTuple):
 class Event(BaseModel):
     format_version: int = FORMAT_VERSION
     at: datetime = Field(default_factory=lambda: datetime.now(UTC))
-    action: Literal["added", "edited", "removed", "declined"]
-    """`edited`: found in labels.csv. `declined`: an import that left labels.csv's answer in place."""
+    action: Literal["added", "edited", "removed", "confirmed", "declined"]
+    """`edited`: found in labels.csv. The last two: a page's answer that left labels.csv as it was."""
     row: dict[str, str]
     """The cells in labels.csv that are not empty, by column."""
     stamp: Stamp | None = None
@@ -82,9 +82,9 @@ class Journal:
         with suppress(FileNotFoundError), self._path.open("rb") as file:
             file.seek(self._offset)
             for line in file:
-                self._offset += len(line)
                 with suppress(ValidationError):  # A line that a crash cut short.
                     self._take(Event.model_validate_json(line))
+                self._offset += len(line)
 
     def append(self, events: Iterable[Event]) -> None:
         if not (text := "".join(event.model_dump_json(exclude_none=True) + "\n" for event in events)):
@@ -102,7 +102,7 @@ class Journal:
         if (history := self.history(name, sha256)) is None:
             self.histories.append(history := History())
         history.events.append(event)
-        if event.action != "declined":
+        if event.action not in ("confirmed", "declined"):
             history.row, history.sha256 = {} if event.action == "removed" else event.row, sha256
             self._by_id[tidy(name)] = history
         if sha256:

@@ -1,7 +1,8 @@
 """What labels.csv's cells have no room for: the classes behind each key, and what a typed row left out."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -23,6 +24,7 @@ NOTES = Path("labels.meta.json")
 """It belongs in git with labels.csv, and holds only what that file needs."""
 ALL_NOTES = layout.STATE / NOTES.name
 """Every note so far, out of git's reach. A late or restored answer may need one that `NOTES` lacks."""
+_AGAIN = ",again"
 
 
 class _File(BaseModel):
@@ -30,9 +32,9 @@ class _File(BaseModel):
     classes: dict[str, list[str]] = {}
     """By `classes_key`."""
     offered: dict[str, str] = {}
-    """By `_row_key`, for an `unknown` that names no classes."""
+    """By row, for an `unknown` that names no classes."""
     fitted: dict[str, str] = {}
-    """By `_row_key`, for a row without a hash."""
+    """By row, for a row without a hash."""
 
 
 class Notes:
@@ -45,6 +47,7 @@ class Notes:
         self._classes = every.classes | shared.classes
         self._offered = every.offered | shared.offered
         self._fitted = every.fitted | shared.fitted
+        self._newer: dict[tuple[str, ...], dict[str, tuple[str, ...]]] = {}
 
     def key(self, classes: Sequence[str]) -> str:
         self._classes[key := classes_key(classes)] = sorted(classes)
@@ -52,14 +55,15 @@ class Notes:
 
     def complete(self, labels: Iterable[Label], classes: Sequence[str]) -> list[Label]:
         """`labels` with the fields that labels.csv does not give, where today's classes are `classes`."""
-        newer: dict[str, tuple[str, ...]] = {classes_key(classes): ()}
+        if (newer := self._newer.get(today := tuple(classes))) is None:
+            newer = self._newer[today] = {classes_key(classes): ()}
         completed = []
-        for label in labels:
+        for row, label in _keyed(labels):
             if not label.sha256:
-                if (row := _row_key(label)) not in self._fitted and (fitted := self._as_fitted(label)):
+                if row not in self._fitted and (fitted := self._as_fitted(label)):
                     self._fitted[row] = fitted.sha256
                 label = replace(label, fitted_sha256=self._fitted.get(row, ""))
-            if label.is_unknown and (key := label.offered or self._first_offered(label, classes)):
+            if label.is_unknown and (key := label.offered or self._first_offered(row, label, classes)):
                 if key not in newer:
                     # If the list is lost, any class may be newer. Asking again is better than a wrong label.
                     then = set(map(fold, self._classes.get(key, ())))
@@ -69,7 +73,7 @@ class Notes:
         return completed
 
     def forget(self, labels: Iterable[Label]) -> None:
-        for row in map(_row_key, labels):
+        for row, _ in _keyed(labels):
             self._offered.pop(row, None)
             self._fitted.pop(row, None)
 
@@ -77,7 +81,7 @@ class Notes:
         """Pass labels.csv's answers to bring the file beside it up to date too."""
         files = {ALL_NOTES: _File(classes=self._classes, offered=self._offered, fitted=self._fitted)}
         if labels is not None:
-            rows = {_row_key(label) for label in labels if not label.sha256 or label.is_unknown}
+            rows = {row for row, _ in _keyed(labels)}
             offered = {row: key for row, key in self._offered.items() if row in rows}
             keys = {*offered.values(), *(label.offered for label in labels if label.is_unknown)}
             files[NOTES] = _File(
@@ -90,10 +94,10 @@ class Notes:
                 write_whole((self._workspace / path).resolve(), notes.model_dump_json(indent=1) + "\n")
                 self._saved[path] = notes
 
-    def _first_offered(self, label: Label, classes: Sequence[str]) -> str:
+    def _first_offered(self, row: str, label: Label, classes: Sequence[str]) -> str:
         """The classes of the last run if it fitted this answer, and else those that are known now."""
-        if (row := _row_key(label)) not in self._offered:
-            if fitted := self._as_fitted(label):
+        if row not in self._offered:
+            if not row.endswith(_AGAIN) and (fitted := self._as_fitted(label)):
                 classes = [name for name in self._last_run[0] if name not in fitted.newer_classes]
             elif (self._workspace / layout.CLASSES).is_file():
                 classes = self._workspace.classes()
@@ -115,8 +119,14 @@ class Notes:
         return [], [], Finder.among([])
 
 
-def _row_key(label: Label) -> str:
-    return f"{tidy(label.id)},{fold(label.label)},{label.round},{label.sha256[:16]}"
+def _keyed(labels: Iterable[Label]) -> Iterator[tuple[str, Label]]:
+    """Each label, with a name for its row that does not depend on where in labels.csv it stands."""
+    repeats: Counter[str] = Counter()
+    for label in labels:
+        picture = f"{tidy(label.id)},{fold(label.label)}"
+        again = f",{repeats[picture]}{_AGAIN}" if repeats[picture] else ""
+        yield f"{picture},{label.round},{label.sha256[:16]}{again}", label
+        repeats[picture] += 1
 
 
 def _read(path: Path) -> _File:

@@ -1,26 +1,28 @@
 """Editing labels.csv while keeping what a person wrote there: a title, other columns, and the order."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from adapt.data.labels import LABEL_COLUMNS, REQUIRED_COLUMNS, answered_rows, parse_label
 from adapt.data.tables import Row, column_names, find_separator, read_rows, read_table, write_table
 
+Edit = tuple[Row | None, Mapping[str, str] | None]
+"""A row and its new cells. No row means a new one, and no cells means that the row goes."""
+
 
 class Sheet:
-    """Edits are held back until `save`."""
-
     def __init__(self, path: Path) -> None:
         self._path = path
-        self.rows = read_table(path, REQUIRED_COLUMNS) if path.exists() else []
+        self._is_blank = not (path.exists() and path.stat().st_size)
+        self.rows = [] if self._is_blank else read_table(path, REQUIRED_COLUMNS)
         self.answers = [
-            (row, parse_label(row, f"{path}, row {row.number}")) for row in answered_rows(path, self.rows)
+            (row, parse_label(row, f"{path}, row {row.number}"))
+            for row in answered_rows(path, self.rows, reasked=True)
         ]
 
-    def save(self, edits: list[tuple[Row | None, Mapping[str, str] | None]]) -> None:
-        """Each edit sets a row's cells. No row means a new one, and no cells means that the row goes."""
+    def save(self, edits: Sequence[Edit]) -> None:
         lines = {1: list(LABEL_COLUMNS)}
-        if self._path.exists():
+        if not self._is_blank:
             lines = dict(read_rows(self._path, find_separator(self._path, REQUIRED_COLUMNS) or ","))
         top = []
         for header in lines.values():

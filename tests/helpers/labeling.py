@@ -1,26 +1,29 @@
 """A workspace in the middle of its rounds, made from files, and the commands that a person types in it."""
 
 import csv
+import json
 import os
 import re
 import subprocess
 import time
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import httpx
+import pytest
 
-from adapt.config.params import load_params
 from adapt.data.labels import read_labels, write_labels
 from adapt.evaluation.results import Results
+from adapt.labeling.pool import Pool
 from adapt.query.budget import Budget
-from adapt.stages import STAGES
 from adapt.workspace import layout
-from adapt.workspace.batch_file import save_batch
+from adapt.workspace.batch_file import check_answers, save_batch
 from adapt.workspace.creation import render_params
 from adapt.workspace.root import Workspace
 from adapt.workspace.run_record import Request, RunRecord
+from serve.errors import InputError
 from tests.helpers.files import write, write_images
 from tests.helpers.servers import ACCLIMATE, PATIENCE_SECONDS, acclimate, free_port
 
@@ -41,10 +44,32 @@ def import_text(text, *options, name="answers.csv"):
     acclimate("labels", "import", write(Path(name), text), *options)
 
 
+def refused(text, *options):
+    """The message with which an import fails, having checked that labels.csv is as it was."""
+    before = layout.LABELS.read_bytes()
+    with pytest.raises(InputError) as refusal:
+        import_text(text, *options)
+    assert layout.LABELS.read_bytes() == before
+    return str(refusal.value)
+
+
+def swap(name, other):
+    """Swap two of the target's files."""
+    first, second = Path("new", name), Path("new", other)
+    contents = first.read_bytes()
+    write(first, second.read_bytes())
+    write(second, contents)
+
+
 def set_params(**changes):
     values = {"data.source": "old", "data.target": "new"}
     values |= {key.replace("__", "."): value for key, value in changes.items()}
-    write(layout.PARAMS, render_params(values)[0])
+    write(layout.PARAMS, _params_text(json.dumps(values)))
+
+
+@cache
+def _params_text(values):
+    return render_params(json.loads(values))[0]
 
 
 def make_workspace():
@@ -62,7 +87,11 @@ def digest(name):
 
 def repro(ask=(), *, round=1, audit=(), budget=6, simulated=(), **figures):
     """Leave the files that `dvc repro` would, with no training: labels.csv fitted, and `ask` as the batch."""
-    STAGES["pull"](load_params(layout.PARAMS))
+    layout.TO_LABEL.unlink(missing_ok=True)
+    check_answers(Workspace())
+    Workspace().write_inputs(Workspace().read_inputs())
+    pool = Pool.load(Workspace())
+    fitted = [replace(label, sha256=sha256) for sha256, label in pool.labels().items()]
     scores = {"guess": "mug", "confidence": 0.6, "known_score": 0.7, "query_score": 0.8}
     batch = [
         Request(
@@ -75,11 +104,10 @@ def repro(ask=(), *, round=1, audit=(), budget=6, simulated=(), **figures):
         method="auto",
         simulated=bool(simulated),
         budget=Budget(budget, 2),
-        answers=[*read_labels(layout.LABELS), *simulated],
+        answers=[*fitted, *simulated],
         batch=batch,
     )
     write(layout.RUN, record.model_dump_json())
-    layout.TO_LABEL.unlink(missing_ok=True)
     save_batch(Workspace(), batch, record.classes)
     results = Results(
         model_version="v1", labels=len(record.answers), threshold=0.5, called_unknown=25, **figures

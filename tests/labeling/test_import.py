@@ -8,7 +8,6 @@ import pytest
 
 from adapt.data.labels import read_labels
 from adapt.workspace import batch_log, layout
-from serve.errors import InputError
 from serve.utils.files import file_digest
 from tests.helpers.files import write
 from tests.helpers.labeling import (
@@ -18,6 +17,7 @@ from tests.helpers.labeling import (
     digest,
     fill_batch,
     import_text,
+    refused,
     repro,
     rows,
     set_params,
@@ -46,15 +46,6 @@ TABLES = {
     "full width": "id;label;kind\na.png;００７;ａｕｄｉｔ\nshelf/b.png;ＮＡ;\nshelf/café, 1.png;猫;Query\n",
     "a repeat": "id;label\na.png;007\nshelf/b.png;NA\na.png;007\nshelf/café, 1.png;猫\nd.png;\n",
 }
-
-
-def refused(text, *options):
-    """The message, having checked that labels.csv is as it was."""
-    before = layout.LABELS.read_bytes()
-    with pytest.raises(InputError) as refusal:
-        import_text(text, *options)
-    assert layout.LABELS.read_bytes() == before
-    return str(refusal.value)
 
 
 @pytest.mark.parametrize("text", TABLES.values(), ids=TABLES)

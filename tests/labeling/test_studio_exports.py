@@ -42,6 +42,10 @@ def export(format, tasks, tag="label"):
                     0, data | {"id": number, "annotation_id": serial} | ({tag: choice} if choice else {})
                 )
         nested.append({"id": number, "data": data, "annotations": annotations, "predictions": [number]})
+    import_export(format, nested, flat)
+
+
+def import_export(format, nested, flat):
     if format != "CSV":
         return import_text(json.dumps(nested if format == "JSON" else flat), name="export.json")
     writer = csv.DictWriter(text := io.StringIO(), sorted(set().union(*flat)), quoting=csv.QUOTE_NONNUMERIC)
@@ -109,3 +113,51 @@ def test_annotations_that_disagree_are_both_named(format):
 def test_an_unusable_export(text, message):
     with pytest.raises(InputError, match=message):
         import_text(text, name="export.json")
+
+
+BOX = {"x": 1, "y": 1, "width": 5, "height": 5, "rectanglelabels": ["mug"]}
+
+
+def export_results(format, **tasks):
+    """Import a task for each file stem, whose one annotation has a value for each of its tags."""
+    nested, flat = [], []
+    for number, (stem, values) in enumerate(tasks.items(), 1):
+        data = {"image": f"/data/upload/1/0a1b2c3d-{stem}.png"}
+        result = [{"from_name": tag, "value": value} for tag, value in values.items()]
+        nested.append({"id": number, "data": data, "annotations": [{"id": number, "result": result}]})
+        nest = json.dumps if format == "CSV" else list
+        cells = {
+            tag: one["choices"][0] if list(one) == ["choices"] else nest([one]) for tag, one in values.items()
+        }
+        flat.append(data | {"id": number, "annotation_id": number} | cells)
+    import_export(format, nested, flat)
+
+
+@every_format
+def test_a_taxonomy_gives_its_deepest_class(format):
+    export_results(
+        format,
+        a={"tree": {"taxonomy": [["kitchen", "mug"]]}},
+        b={"tree": {"taxonomy": [["猫", "tabby"]]}},
+        d={"choice": {"choices": ["NA"]}},
+    )
+    assert [answer[:2] for answer in answers()] == [("a.png", "mug"), ("shelf/b.png", "猫"), ("d.png", "NA")]
+
+
+@every_format
+def test_a_second_choices_tag_is_not_the_class(format, capsys):
+    export_results(
+        format,
+        a={"quality": {"choices": ["blurred"]}, "choice": {"choices": ["mug"]}},
+        d={"quality": {"choices": ["unknown"]}},
+    )
+    assert answers() == [("a.png", "mug", 1, "audit")] and "no class: 'task 2'" in capsys.readouterr().err
+
+
+@every_format
+def test_a_box_is_not_the_class_and_is_named(format, capsys):
+    export_results(
+        format, a={"label": BOX}, d={"label": BOX | {"choices": ["NA"]}, "choice": {"choices": ["007"]}}
+    )
+    message = capsys.readouterr().err
+    assert answers() == [("d.png", "007", 0, "given")] and "'label'" in message and "'task 1'" in message
