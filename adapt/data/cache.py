@@ -55,8 +55,8 @@ class FeatureCache:
 
 
 @contextmanager
-def open_cache(graph_digest: str) -> Iterator[FeatureCache]:
-    with open_database(f"features-v1/{graph_digest}") as database:
+def open_cache(key: str) -> Iterator[FeatureCache]:
+    with open_database(f"features-v1/{key}") as database:
         yield FeatureCache(database)
 
 

@@ -1,4 +1,4 @@
-"""The names of feature columns."""
+"""What the names in a table or a list mean: those of feature columns, and labels."""
 
 import re
 from collections import Counter
@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 
 def column_names(header: Iterable[object]) -> list[str]:
-    """In lower case, with a repeated name numbered. Empty if the header only counts the columns."""
+    """In lower case, with a repeated name numbered. Empty if all are the same."""
     names = [str(name).strip().casefold() for name in header]
-    if len(set(names)) == 1 < len(names) or names == [str(number) for number in range(len(names))]:
+    if len(set(names)) == 1 < len(names):
         return []
     seen: Counter[str] = Counter()
     distinct = []
@@ -16,6 +16,17 @@ def column_names(header: Iterable[object]) -> list[str]:
         distinct.append(f"{name}.{seen[name]}" if seen[name] else name)
         seen[name] += 1
     return distinct
+
+
+def several_labels(labels: Iterable[str], separators: str) -> set[str]:
+    """Those of `labels` that are really two or more: numbers, or others of `labels`, in a row."""
+    distinct = set(labels)
+    return {
+        label
+        for label in distinct
+        if re.fullmatch(r"-?[\d.]+([\s,;|]+-?[\d.]+)+", label)
+        or (len(parts := re.split(f"[{separators}]+ *", label)) > 1 and distinct.issuperset(parts))
+    }
 
 
 def are_heterogeneous(first: Sequence[str], second: Sequence[str]) -> bool:

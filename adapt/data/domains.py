@@ -4,20 +4,24 @@ import hashlib
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel, PlainSerializer, PlainValidator
 
-from adapt.data.columns import are_heterogeneous
-from adapt.data.digests import digest_files
-from adapt.data.feature_files import FeatureFile, is_feature_file, read_feature_file
-from adapt.data.folders import LIST_SUFFIXES, folder_label, read_image_list, scan, stamp
+from adapt.data.class_folders import Use, folder_labels
+from adapt.data.columns import are_heterogeneous, several_labels
+from adapt.data.folders import LIST_SUFFIXES, is_feature_file, read_image_list, scan, stamp
 from adapt.utils.console import warn
 from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, first_few, fold
 from adapt.utils.storage import as_path, is_remote
 from serve.errors import InputError
+
+# `status` and the fingerprint stage import this module, and have no time for numpy.
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from adapt.data.feature_files import FeatureFile
 
 NOT_UTF8 = re.compile("[\ud800-\udfff]")
 
@@ -102,8 +106,12 @@ class Domain(BaseModel, frozen=True):
 
         return sorted(rows, key=key)
 
-    def features(self) -> NDArray[np.float32]:
+    def features(self) -> "NDArray[np.float32]":
         """The feature file's rows, in the order of `ids`. Each call reads the file."""
+        import numpy as np
+
+        from adapt.data.feature_files import read_feature_file
+
         files = (read_feature_file(path, with_labels=False) for path in self.locations.values())
         pieces = [file.in_order(self.columns).features for file in files]
         features = np.concatenate(pieces) if self.parts else pieces[0]
@@ -115,24 +123,27 @@ class Domain(BaseModel, frozen=True):
         return features[[rows[digest] for digest in self.digests]]
 
 
-def read_domain(path: Path, *, labelled: bool, order: Sequence[str] = ()) -> Domain:
+def read_domain(path: Path, *, labelled: bool, order: Sequence[str] = (), use: Use | None = None) -> Domain:
     """List and hash the examples at `path`. Their labels are required if `labelled`, and else never read.
 
     Named feature columns are put in `order`, unless they are features of another kind.
+    `use` chooses among the splits of a folder such as train/, val/ and test/.
     """
     if is_remote(path) or path.is_dir():
         stamps = scan(path)
         if is_remote(path) and not stamps:
             raise InputError(f"{path} holds no images. Only image folders are read from S3; download a file.")
-        labels = {name: folder_label(name) for name in stamps} if labelled else None
+        labels = folder_labels(path, stamps, use) if labelled else None
         _require_labels(path, labels, "put each image in a subfolder named for its class")
-        return _read_images(path, path, stamps, labels)
+        return _read_images(path, path, {name: stamps[name] for name in labels or stamps}, labels)
     if not path.exists():
         raise InputError(f"{path} does not exist; check the path")
     if is_feature_file(path):
+        from adapt.data.feature_files import read_feature_file
+
         return feature_domain(read_feature_file(path, with_labels=labelled), labelled, order)[0]
     if path.suffix.lower() in LIST_SUFFIXES:
-        listed = read_image_list(path)
+        listed = read_image_list(path, labelled=labelled)
         labels = listed if labelled else None
         _require_labels(path, labels, "write it after the path")
         return _read_images(path, path.parent, {name: stamp(path.parent / name) for name in listed}, labels)
@@ -188,6 +199,8 @@ def _require_labels(path: Path, labels: Mapping[str, str] | None, remedy: str) -
 def _read_images(
     path: Path, root: Path, stamps: Mapping[str, str], labels: Mapping[str, str] | None
 ) -> Domain:
+    from adapt.data.digests import digest_files
+
     readable = {name: version for name, version in stamps.items() if not NOT_UTF8.search(name)}
     failures = [f"{name!a} (its name is not UTF-8)" for name in stamps if name not in readable]
     digests = {}
@@ -210,18 +223,24 @@ def _read_images(
 
 
 def feature_domain(
-    file: FeatureFile, labelled: bool, order: Sequence[str]
-) -> tuple[Domain, NDArray[np.float32]]:
+    file: "FeatureFile", labelled: bool, order: Sequence[str]
+) -> tuple[Domain, "NDArray[np.float32]"]:
     """Check and hash the rows. They are hashed in `order`, so an answer survives a change of column order."""
     path = file.path
-    if order and file.columns and not are_heterogeneous(order, file.columns):
-        file = file.in_order(order)
+    if not (order and file.columns and are_heterogeneous(order, file.columns)):
+        file = file.in_order(order, "the other data")
     file.require_finite()
     if labelled and file.labels is None:
         raise InputError(f"{path} has no labels; add an array named 'labels', or in a table a column 'label'")
     if file.labels and "" in file.labels:
         raise InputError(
             f"{file.place(file.labels.index(''))}: the label is missing; add it or remove the row"
+        )
+    if file.labels and (several := several_labels(file.labels, ",;|")):
+        row = min(map(file.labels.index, several))
+        raise InputError(
+            f"{file.place(row)}: {file.labels[row]!r} is several labels, but an example has one class; "
+            "keep one label or, if this is one class's name, join its parts with _"
         )
     return Domain(
         kind="features",
@@ -234,5 +253,5 @@ def feature_domain(
     ), file.features
 
 
-def _row_digests(features: NDArray[np.float32]) -> list[str]:
+def _row_digests(features: "NDArray[np.float32]") -> list[str]:
     return [hashlib.sha256(row.tobytes()).hexdigest() for row in features]

@@ -2,24 +2,29 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
-from onnxruntime import InferenceSession
 
 from adapt.data.cache import FeatureCache, open_cache
 from adapt.data.domains import Domain
 from adapt.data.embedded import save_in_pieces
-from adapt.utils.cluster import run_on_cluster
 from adapt.utils.console import progress, warn
+from adapt.utils.names import first_few
 from adapt.utils.storage import as_path, explaining_failure
 from adapt.utils.streams import chunks, look_ahead
-from serve.errors import InputError
-from serve.inference.images import UnreadableImage, decode
-from serve.inference.runtime import Device, open_session
+from serve.errors import InputError, UnreadableImage
 from serve.utils.files import file_digest
+
+# onnxruntime is imported only when the cache lacks an image.
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
+
+    from serve.inference.runtime import Device
 
 PIXELS_PER_BATCH = 8 * 256 * 256
 IMAGES_PER_COMMIT = 256
@@ -31,26 +36,36 @@ Outcome = tuple[str, NDArray[np.float32] | UnreadableImage]
 
 
 def embed(
-    domain: Domain, graph: Path, device: Device = "auto", cluster: str | None = None
+    domain: Domain, graph: Path, device: "Device" = "auto", cluster: str | None = None
 ) -> tuple[Domain, NDArray[np.float32]]:
     """The images that can be read, and their N×D features. Only images that the cache lacks are decoded."""
-    with open_cache(file_digest(graph)) as cache:
+    with _cache_of(graph) as cache:
         readable = _fill(cache, domain, graph, device, cluster)
         return readable, np.concatenate(list(cache.read(readable.digests)))
 
 
-def embed_into(folder: Path, domain: Domain, graph: Path, device: Device, cluster: str | None) -> None:
+def embed_into(folder: Path, domain: Domain, graph: Path, device: "Device", cluster: str | None) -> None:
     """Write what `Embedded.load` reads, without ever holding all the features."""
-    with open_cache(file_digest(graph)) as cache:
+    with _cache_of(graph) as cache:
         readable = _fill(cache, domain, graph, device, cluster)
         save_in_pieces(folder, readable, cache.read(readable.digests))
 
 
-def _fill(cache: FeatureCache, domain: Domain, graph: Path, device: Device, cluster: str | None) -> Domain:
+def _cache_of(graph: Path) -> AbstractContextManager[FeatureCache]:
+    """A vector depends on how its file was decoded, as well as on the graph."""
+    from serve.inference.images import DECODER_VERSION
+
+    return open_cache(f"{file_digest(graph)}-{DECODER_VERSION}")
+
+
+def _fill(cache: FeatureCache, domain: Domain, graph: Path, device: "Device", cluster: str | None) -> Domain:
     """Embed what the cache lacks, and return the images that it then has."""
     lacking = cache.lacking(domain.digests)
     if not lacking:
         return domain
+    from adapt.utils.cluster import run_on_cluster
+    from serve.inference.runtime import open_session
+
     rows = {digest: row for row, digest in enumerate(domain.digests) if digest in lacking}
     # In order of content, so that file names cannot reach even the last bit of a feature.
     files = ((digest, str(domain.file(rows[digest]).absolute())) for digest in sorted(rows))
@@ -61,7 +76,7 @@ def _fill(cache: FeatureCache, domain: Domain, graph: Path, device: Device, clus
     unreadable = set()
 
     def vectors() -> Iterator[tuple[str, NDArray[np.float32]]]:
-        for digest, outcome in progress(outcomes, f"Embedding {domain.path}", len(rows)):
+        for digest, outcome in progress(outcomes, f"Embedding {domain.name}", len(rows)):
             if isinstance(outcome, UnreadableImage):
                 warn(f"skipped {domain.file(rows[digest])}: {outcome}")
                 unreadable.add(digest)
@@ -72,11 +87,14 @@ def _fill(cache: FeatureCache, domain: Domain, graph: Path, device: Device, clus
         cache.put(chunk)
     readable = [row for row, digest in enumerate(domain.digests) if digest not in unreadable]
     if not readable:
-        raise InputError(f"no image in {domain.path} could be read; see the warnings above")
-    return domain.take(readable)
+        raise InputError(f"no image in {domain.name} could be read; see the warnings above")
+    kept = domain.take(readable)
+    if lost := sorted(set(domain.labels or ()) - set(kept.labels or ())):
+        warn(f"{domain.name}: no image of the classes {first_few(lost, shown=len(lost))} could be read")
+    return kept
 
 
-def _embed_files(session: InferenceSession, files: Iterable[File]) -> Iterator[Outcome]:
+def _embed_files(session: "InferenceSession", files: Iterable[File]) -> Iterator[Outcome]:
     """Runs here, or in a cluster's worker."""
     side = session.get_inputs()[0].shape[1]
     batch_size = IMAGES_PER_COMMIT
@@ -101,6 +119,8 @@ def _embed_files(session: InferenceSession, files: Iterable[File]) -> Iterator[O
 
 def _load(file: File, side: int) -> tuple[str, NDArray[np.uint8] | UnreadableImage]:
     """Only the very bytes that were hashed can be a bad image. Any other failure stops the run."""
+    from serve.inference.images import decode
+
     digest, location = file
     remedy = "check its storage, and run `dvc repro` again, which goes on from the cache"
     with explaining_failure(f"cannot read {location}", remedy):

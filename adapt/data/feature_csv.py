@@ -1,77 +1,87 @@
 """Features in a table: optional `id` and `label` columns, and a number in every other one."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from adapt.data.tables import HEAD_ROWS, SEPARATORS, read_rows, split_line
+from adapt.data.tables import HEAD_ROWS, SEPARATORS, read_rows, sniff_separator
 from serve.errors import InputError
-from serve.utils.files import read_lines
 
 ROLES = {"id": "ids", "ids": "ids", "label": "labels", "labels": "labels", "class": "labels"}
-MISSING = ("", "na", "n/a", "#n/a", "null", "none")
+MISSING = re.compile(r"(?<![^\t])(?:na|#?n/a|null|none|)(?![^\t])", re.IGNORECASE)
+"""A cell with no value, in a line of tab-separated cells."""
 
 
 def read_feature_csv(path: Path) -> tuple[dict[str, Any], list[int], list[str]]:
-    """The arrays that an .npz file would hold, each example's row number, and the features' names."""
-    separator = _find_separator(path)
-    start, header = _find_header(list(islice(read_rows(path, separator), HEAD_ROWS)))
-    text_columns = _text_columns(path, header)
-    feature_columns = [
-        column for column, name in enumerate(header) if name not in ROLES and not _is_index(column, name)
-    ]
-    arrays: dict[str, list[Any]] = {role: [] for role in ("features", *text_columns)}
-    row_numbers = []
-    decimal_marks: set[str] = set()
-    for number, cells in islice(read_rows(path, separator), start, None):
-        place = f"{path}, row {number}"
-        if len(cells) < len(header) or any(cells[len(header) :]):
-            raise InputError(
-                f"{place}: {len(cells)} cells, not {len(header)}; every row needs the same columns"
-            )
-        values = [cells[column] for column in feature_columns]
-        arrays["features"].append(_numbers(values, place))
-        joined = "".join(values)
-        decimal_marks.update(mark for mark in ".," if mark in joined)
-        if len(decimal_marks) > 1:
-            raise InputError(
-                f"{place}: the numbers so far use both '.' and ','; "
-                "use one decimal mark and no thousands separator"
-            )
-        for role, column in text_columns.items():
-            arrays[role].append(cells[column])
-        row_numbers.append(number)
-    return arrays, row_numbers, [header[column] for column in feature_columns]
-
-
-def _find_separator(path: Path) -> str:
-    """The one that yields the most numbers, since a comma may also be a decimal mark."""
-    lines = list(islice(filter(str.strip, read_lines(path)), HEAD_ROWS))[-5:]
-    return max(
-        SEPARATORS + " ",
-        key=lambda separator: sum(_is_number(cell) for line in lines for cell in split_line(line, separator)),
+    """The arrays that an .npz file would hold, each example's row number, and the features' headers."""
+    # The one that yields the most numbers, since a comma may also be a decimal mark.
+    separator = sniff_separator(
+        path, SEPARATORS + " ", lambda rows: sum(_is_number(cell) for row in rows[-5:] for cell in row)
     )
+    head = [cells for _, cells in islice(read_rows(path, separator), HEAD_ROWS)]
+    start, header = _find_header(head)
+    text_columns = _text_columns(path, header)
+    features = [
+        column for column, name in enumerate(header) if not (name in ROLES or _is_index(column, name))
+    ]
+    if start == len(head) or not features:
+        return {"features": []}, [], []
+    arrays: dict[str, Any] = {role: [] for role in text_columns}
+    row_numbers: list[int] = []
+    values: list[str] = []
+
+    def lines() -> Iterator[str]:
+        decimal_marks: set[str] = set()
+        for number, cells in islice(read_rows(path, separator), start, None):
+            if len(cells) < len(header) or any(cells[len(header) :]):
+                raise InputError(
+                    f"{path}, row {number}: {len(cells)} cells, not {len(header)}; "
+                    "every row needs the same columns"
+                )
+            row_numbers.append(number)
+            for role, column in text_columns.items():
+                arrays[role].append(cells[column])
+            values[:] = (cells[column] for column in features)
+            line = "\t".join(values)
+            yield MISSING.sub("nan", _plain(line))
+            decimal_marks.update(mark for mark in ".," if mark in line)
+            if len(decimal_marks) > 1:
+                raise InputError(
+                    f"{path}, row {number}: the numbers so far use both '.' and ','; "
+                    "use one decimal mark and no thousands separator"
+                )
+
+    try:
+        arrays["features"] = np.loadtxt(lines(), np.float32, comments=None, delimiter="\t", ndmin=2)
+    except ValueError:
+        cell = min(values, key=lambda cell: _is_number(cell) or bool(MISSING.fullmatch(cell)))
+        raise InputError(
+            f"{path}, row {row_numbers[-1]}: {cell!r} is not a number; write it with no unit or thousands "
+            "separator. Only the columns named id and label may hold text."
+        ) from None
+    return arrays, row_numbers, [header[column] for column in features]
 
 
-def _find_header(head: Sequence[tuple[int, list[str]]]) -> tuple[int, list[str]]:
-    """How many rows come before the data, and the columns' names (made up where there is no header)."""
+def _find_header(head: Sequence[list[str]]) -> tuple[int, list[str]]:
+    """How many rows come before the data, and the columns' names (their numbers if there is no header)."""
     # numpy.savetxt puts "# " before the header.
-    rows = [_trimmed([cell.casefold().removeprefix("# ") for cell in cells]) for _, cells in head]
+    rows = [_trimmed([cell.casefold().removeprefix("# ") for cell in cells]) for cells in head]
     for position, cells in enumerate(rows):
         if len(cells) > 1 and ROLES.keys() & cells:
             return position + 1, cells
     for position, cells in enumerate(rows):
-        # A data frame numbers the columns that have no names.
-        numbered = cells[1:] if _is_index(0, cells[0]) else cells
-        if len(numbered) > 2 and numbered == [str(column) for column in range(len(numbered))]:
+        # A data frame numbers the columns that have no names. After its index, they may be in any order.
+        numbers = [str(column) for column in range(len(cells))]
+        indexed = _is_index(0, cells[0]) and set(cells[1:]) == set(numbers[:-1])
+        if len(cells) > 2 and (indexed or cells == numbers):
             return position + 1, cells
         if any(map(_is_number, cells)) and (len(cells) >= len(rows[-1]) or all(map(_is_number, cells))):
             above = rows[position - 1] if position else []
-            return position, above if len(above) >= len(cells) else [str(n) for n in range(len(cells))]
+            return position, above if len(above) >= len(cells) else numbers
     return len(rows), []
 
 
@@ -88,32 +98,16 @@ def _is_index(column: int, name: str) -> bool:
     return (column == 0 and name in ("", "index")) or name.startswith("unnamed: 0")
 
 
-def _numbers(cells: Sequence[str], place: str) -> NDArray[np.float32]:
-    values = []
-    for cell in cells:
-        try:
-            values.append(_number(cell))
-        except ValueError:
-            if cell.casefold() not in MISSING:
-                raise InputError(
-                    f"{place}: {cell!r} is not a number; write it with no unit or thousands separator. "
-                    "Only the columns named id and label may hold text"
-                ) from None
-            values.append(np.nan)
-    with np.errstate(over="ignore"):
-        return np.array(values, np.float32)
-
-
-def _number(cell: str) -> float:
-    return float(cell.replace(",", ".").replace("−", "-"))
+def _plain(numbers: str) -> str:
+    return numbers.replace(",", ".").replace("−", "-")
 
 
 def _is_number(cell: str) -> bool:
     try:
-        _number(cell)
+        float(_plain(cell))
     except ValueError:
         return False
-    return True
+    return _plain(cell).isascii() and "_" not in cell  # Python reads more forms than numpy does.
 
 
 def _trimmed(cells: list[str]) -> list[str]:

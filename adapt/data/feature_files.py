@@ -12,8 +12,7 @@ from adapt.data.columns import column_names
 from adapt.data.feature_csv import read_feature_csv
 from adapt.utils.names import first_few
 from serve.errors import InputError
-
-FEATURE_SUFFIXES = (".npz", ".mat", ".csv", ".tsv")
+from serve.utils.columns import column_order
 
 FEATURE_KEYS = ("features", "fts", "fea")
 LABEL_KEYS = ("labels", "label", "gnd")
@@ -32,21 +31,14 @@ class FeatureFile:
     columns: list[str]
     """The features' names. Empty unless a table gives them."""
 
-    def in_order(self, columns: Sequence[str]) -> Self:
-        """With its columns matched by name to `columns`. Where either has no names, position decides."""
-        if not columns or not self.columns or self.columns == list(columns):
+    def in_order(self, columns: Sequence[str], owner: str = "the source") -> Self:
+        """With its columns matched by name to `owner`'s. Where either has no names, position decides."""
+        if not columns or self.columns == list(columns):
             return self
-        positions = {name: position for position, name in enumerate(self.columns)}
-        missing = [name for name in columns if name not in positions]
-        extra = sorted(positions.keys() - set(columns))
-        if missing or extra:
-            raise InputError(
-                f"{self.path}: features are matched by name. "
-                f"Missing columns: {first_few(missing) or 'none'}. "
-                f"Unexpected columns: {first_few(extra) or 'none'}."
-            )
-        features = np.ascontiguousarray(self.features[:, [positions[name] for name in columns]])
-        return replace(self, features=features, columns=list(columns))
+        if not self.columns:
+            return replace(self, columns=list(columns)) if len(columns) == self.features.shape[1] else self
+        order = column_order(self.columns, columns, self.path, owner)
+        return replace(self, features=self.features.take(order, axis=1), columns=list(columns))
 
     def place(self, row: int) -> str:
         return f"{self.path}, row {self.row_numbers[row]}"
@@ -56,12 +48,8 @@ class FeatureFile:
         if len(rows):
             raise InputError(
                 f"{self.place(rows[0])}: a feature is missing or not finite (NaN, infinite or too large for "
-                f"float32); mend or remove such rows ({len(rows)} in all)"
+                f"float32); correct or remove such rows ({len(rows)} in all)"
             )
-
-
-def is_feature_file(path: Path) -> bool:
-    return path.suffix.lower() in FEATURE_SUFFIXES and not path.is_dir()
 
 
 def read_feature_file(path: Path, *, with_labels: bool = True) -> FeatureFile:
@@ -97,7 +85,9 @@ def from_arrays(
         columns=column_names(columns),
     )
     _check_ids(file)
-    return file
+    # A data frame numbers the columns that have no names.
+    numbers = [str(column) for column in range(features.shape[1])]
+    return replace(file.in_order(numbers), columns=[]) if set(file.columns) == set(numbers) else file
 
 
 def _read_npz(path: Path, wanted: Sequence[str]) -> dict[str, Any]:

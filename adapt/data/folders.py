@@ -1,4 +1,4 @@
-"""Finding image files, in a folder, a bucket or a list."""
+"""Telling what a path holds, and finding image files in a folder, a bucket or a list."""
 
 import os
 import posixpath
@@ -6,18 +6,23 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from adapt.data.columns import several_labels
 from adapt.utils.console import warn
 from adapt.utils.names import first_few, tidy
 from adapt.utils.storage import is_remote, list_objects
 from serve.errors import InputError
-from serve.inference.images import looks_like_image
 from serve.utils.files import read_lines
 
+FEATURE_SUFFIXES = (".npz", ".mat", ".csv", ".tsv")
 LIST_SUFFIXES = (".txt", ".lst", ".list")
 
 IMAGE_SUFFIX = re.compile(r"\.(jpe?g|jfif|png|webp|tiff?|bmp|gif|hei[cf]|avif|p[bgnp]m)", re.IGNORECASE)
 SIDECAR_SUFFIX = re.compile(r"\.([ct]sv|txt|xml|jsonl?|ya?ml|md|xmp|aae|dvc)", re.IGNORECASE)
 SYSTEM_NAMES = ("thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin")
+
+
+def is_feature_file(path: Path) -> bool:
+    return path.suffix.lower() in FEATURE_SUFFIXES and not path.is_dir()
 
 
 def scan(folder: Path) -> dict[str, str]:
@@ -29,13 +34,19 @@ def scan(folder: Path) -> dict[str, str]:
     images, others, remote = {}, [], is_remote(folder)
     for name, version in sorted(_listed(folder) if remote else _walk(folder, "", ())):
         suffix = posixpath.splitext(name)[1]
-        if IMAGE_SUFFIX.fullmatch(suffix) or (not remote and looks_like_image(folder / name)):
+        if IMAGE_SUFFIX.fullmatch(suffix) or (not remote and _looks_like_image(folder / name)):
             images[name] = version
         elif not SIDECAR_SUFFIX.fullmatch(suffix):
             others.append(name)
     if others:
         warn(f"{folder}: ignored what is not an image in a supported format: {first_few(others)}")
     return images
+
+
+def _looks_like_image(file: Path) -> bool:
+    from serve.inference.images import looks_like_image  # Pillow is slow to import, and seldom needed.
+
+    return looks_like_image(file)
 
 
 def find_images(folder: Path) -> list[Path]:
@@ -83,26 +94,36 @@ def _walk(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[tuple[
             yield from _walk(folder / entry.name, f"{prefix}{entry.name}/", (*above, real))
 
 
-def folder_label(image_id: str) -> str:
-    """The first subfolder of a relative path; empty where there is none."""
-    subfolder, slash, _ = image_id.partition("/")
-    return subfolder.strip() if slash else ""
+def read_image_list(path: Path, *, labelled: bool = False) -> dict[str, str]:
+    """From each listed image's path, relative to the list's folder, to its label (empty if it has none).
 
-
-def read_image_list(path: Path) -> dict[str, str]:
-    """From each listed image's path, relative to the list's folder, to its label (empty if it has none)."""
+    The labels are checked only if `labelled`.
+    """
     labels: dict[str, str] = {}
+    unquoted: dict[str, int] = {}
     missing = []
     for number, line in enumerate(map(str.strip, read_lines(path)), 1):
         if not line or line.startswith("#"):
             continue
-        entry = _split_entry(line, path.parent)
-        if entry is None:
+        if (entry := _split_entry(line, path.parent)) is None:
             missing.append(line)
-        elif labels.setdefault(*entry) != entry[1]:
+            continue
+        name, written = entry
+        label = written.strip('"')
+        if labels.setdefault(name, label) != label and labelled:
             raise InputError(
-                f"{path}, line {number}: {entry[0]!r} is already listed with the label "
-                f"{labels[entry[0]]!r}; keep one of the two lines"
+                f"{path}, line {number}: {name!r} is already listed with the label "
+                f"{labels[name]!r}; keep one of the two lines"
+            )
+        # Quotes, or a folder of that name, show that a label of several words is one class.
+        if (written == label and label not in name.split("/")) or '"' in label:
+            unquoted.setdefault(label, number)
+    doubtful = several_labels(labels.values(), r'\s,;|"') if labelled else ()
+    for label, number in unquoted.items():
+        if label in doubtful:
+            raise InputError(
+                f"{path}, line {number}: {label!r} is several labels, but an image has one class; "
+                "keep one label or, if this is one class's name, put double quotes around it"
             )
     if missing and not labels:
         raise InputError(
@@ -120,5 +141,5 @@ def _split_entry(line: str, root: Path) -> tuple[str, str] | None:
         written = line[: gap.start()]
         for name in (Path(written).as_posix(), tidy(written.strip('"'))):
             if os.path.isfile(root / name):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
-                return name, line[gap.end() :].strip('"')
+                return name, line[gap.end() :]
     return None

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from adapt.config.params import Data
-from adapt.data.catalogue import fetch_domain
 from adapt.data.domains import Domain, read_domain, report_duplicates, source_classes
 from adapt.data.source_model import Description, describe_source_model
 from adapt.data.targets import image_ids, read_target
@@ -39,14 +38,12 @@ def read_inputs(data: Data, root: Path = Path()) -> Inputs:
         assert data.source_model is not None
         source = describe_source_model(str(root / local_path(data.source_model)))
     else:
-        source = read_domain(locate(data, data.source, root), labelled=True)
+        source = read_domain(locate(data, data.source, root), labelled=True, use="source")
         source = source.take(known_rows(source, data.known))
     target = read_target(_target_paths(data, root), source.columns)
     test = None
     if data.test:
-        test = read_domain(
-            locate(data, data.test, root), labelled=True, order=target.columns or source.columns
-        )
+        test = read_domain(locate(data, data.test, root), labelled=True, order=target.columns, use="test")
     inputs = check_inputs(source, target, test, data.new_classes)
     if not data.truth:
         return inputs
@@ -106,6 +103,8 @@ def locate(data: Data, name: str, root: Path = Path()) -> Path:
         return path
     if data.dataset is None or (root / path).is_file() or path.is_absolute():
         return root / path
+    from adapt.data.catalogue import fetch_domain
+
     return fetch_domain(data.dataset, name, root / local_path(data.copy_path) if data.copy_path else None)
 
 

@@ -4,11 +4,12 @@ import csv
 import io
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from serve.errors import InputError
 from serve.utils.files import atomic, read_lines
@@ -20,9 +21,7 @@ HEAD_ROWS = 50
 _FORMULA = re.compile(r"['\s]*[=+\-@]")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?(e[+-]?[0-9]+)?")
 _END = "\0end"
-
-# A labeling tool's export may hold a whole image in one cell.
-csv.field_size_limit(2**31 - 1)
+_FIELD_LIMIT_LOCK = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -67,23 +66,30 @@ def read_table(path: Path, columns: Sequence[str]) -> list[Row]:
 
 def find_separator(path: Path, columns: Sequence[str]) -> str | None:
     """The separator of the header that has all of `columns`; None if there is no such header."""
-    for line in islice(filter(str.strip, read_lines(path)), HEAD_ROWS):
-        for separator in reversed(SEPARATORS):
-            if set(columns) <= set(column_names(split_line(line, separator))):
-                return separator
-    return None
+
+    def headers(rows: list[list[str]]) -> list[bool]:
+        return [set(columns) <= set(column_names(cells)) for cells in rows]
+
+    # The earliest header wins, and a comma wins a tie.
+    separator = sniff_separator(path, SEPARATORS[::-1], headers)
+    return separator if any(headers(_head(path, separator))) else None
+
+
+def sniff_separator(path: Path, separators: str, score: Callable[[list[list[str]]], Any]) -> str:
+    """The first of `separators` under which the file's first rows get the highest `score`."""
+    return max(separators, key=lambda separator: score(_head(path, separator)))
 
 
 def read_rows(path: Path, separator: str) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not empty, with its number."""
     # An unclosed quote would silently swallow the rest of the file. Then it swallows this mark too.
     lines = chain(read_lines(path), [_END])
-    for number, cells in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True), 1):
+    for number, cells in enumerate(_parse(lines, separator), 1):
         if cells == [_END]:
             return
         if cells and cells[-1].endswith(_END):
             raise InputError(f"{path}, row {number}: a double quote is never closed; close or remove it")
-        cells = [_unescape(cell.strip()) for cell in cells]
+        cells = [_unescape(cell) for cell in cells]
         if any(cells):
             yield number, cells
 
@@ -92,8 +98,25 @@ def column_names(cells: Sequence[str]) -> list[str]:
     return [cell.lstrip("\ufeff").casefold() for cell in cells]
 
 
-def split_line(line: str, separator: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+def _head(path: Path, separator: str) -> list[list[str]]:
+    """Line by line, so that a stray quote in a title cannot swallow the header."""
+    lines = islice(filter(str.strip, read_lines(path)), HEAD_ROWS)
+    return [next(_parse([line], separator)) for line in lines]
+
+
+def _parse(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    while True:
+        # A labeling tool's export may hold a whole image in one cell. The limit is the whole process's.
+        with _FIELD_LIMIT_LOCK:
+            limit = csv.field_size_limit(2**31 - 1)
+            try:
+                cells = next(reader, None)
+            finally:
+                csv.field_size_limit(limit)
+        if cells is None:
+            return
+        yield [cell.strip() for cell in cells]
 
 
 def write_table(path: Path | None, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

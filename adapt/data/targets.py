@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from adapt.data.domains import NOT_UTF8, Domain, read_domain
-from adapt.data.feature_files import is_feature_file
-from adapt.data.folders import LIST_SUFFIXES, read_image_list, scan
+from adapt.data.folders import LIST_SUFFIXES, is_feature_file, read_image_list, scan
 from adapt.utils.names import encodable, fold
 from adapt.utils.storage import is_remote
 from serve.errors import InputError

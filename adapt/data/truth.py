@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from adapt.data.class_folders import folder_labels
+from adapt.data.columns import several_labels
 from adapt.data.domains import Domain, read_domain
-from adapt.data.feature_files import is_feature_file, read_feature_file
-from adapt.data.folders import LIST_SUFFIXES, folder_label
+from adapt.data.folders import LIST_SUFFIXES, is_feature_file
 from adapt.data.labels import REQUIRED_COLUMNS, Label, answered_rows, locate_labels
 from adapt.data.tables import find_separator
 from adapt.utils.console import warn
@@ -50,6 +51,10 @@ def report_strangers(path: Path, labels: Iterable[str], classes: Sequence[str]) 
             f"unknown ({first_few(strangers)}); spell them as the source does"
         )
         return
+    if several := several_labels([*classes, *strangers], ",;|").intersection(strangers):
+        raise InputError(
+            f"{path}: {min(several)!r} is several labels, but an example has one class; keep one label"
+        )
     spellings = {letters(name): name for name in classes}
     for label in strangers:
         if name := spellings.get(letters(label)):
@@ -62,20 +67,30 @@ def _truth_labels(path: Path, target: Domain) -> list[Label]:
     is_folder, suffix = is_remote(path) or path.is_dir(), path.suffix.lower()
     if not is_folder and not path.exists():
         raise InputError(f"{path} does not exist; check the path")
-    if is_folder and path.resolve() == target.path.resolve():
-        return [Label(name, folder_label(name)) for name in target.ids]
+    parts = target.locations.items()
+    prefix = next((prefix for prefix, part in parts if part.resolve() == path.resolve()), None)
+    if is_folder and prefix is not None:
+        names = (name.removeprefix(prefix) for name in target.ids if name.startswith(prefix))
+        return [Label(prefix + name, label) for name, label in folder_labels(path, names).items()]
     has_header = not is_folder and suffix not in (".npz", ".mat") and find_separator(path, REQUIRED_COLUMNS)
     if is_folder or (suffix in LIST_SUFFIXES and not has_header):
         images = read_domain(path, labelled=True)
         examples = zip(images.ids, images.labels or (), images.digests, strict=True)
         return [Label(name, label, sha256=digest) for name, label, digest in examples]
     if suffix in (".npz", ".mat") or (not has_header and _is_labelled_feature_table(path, target)):
+        from adapt.data.feature_files import read_feature_file
+
         file = read_feature_file(path)
-        return [Label(name, label) for name, label in zip(file.ids, file.labels or (), strict=False)]
-    return [Label(row["id"], row["label"], sha256=row["sha256"].lower()) for row in answered_rows(path)]
+        rows = zip(file.ids, file.labels or (), strict=False)
+        return [Label((prefix or "") + name, label) for name, label in rows]
+    return [
+        Label((prefix or "") + row["id"], row["label"], sha256=row["sha256"].lower())
+        for row in answered_rows(path)
+    ]
 
 
 def _is_labelled_feature_table(path: Path, target: Domain) -> bool:
     if target.kind != "features" or not is_feature_file(path):
         return False
-    return path.resolve() == target.path.resolve() or find_separator(path, ["label"]) is not None
+    is_target = path.resolve() in {part.resolve() for part in target.locations.values()}
+    return is_target or find_separator(path, ["label"]) is not None

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adapt.data.feature_files import FEATURE_SUFFIXES, is_feature_file, read_feature_file
-from adapt.data.folders import LIST_SUFFIXES, read_image_list, scan
+from adapt.data.feature_files import read_feature_file
+from adapt.data.folders import FEATURE_SUFFIXES, LIST_SUFFIXES, is_feature_file, read_image_list, scan
 from adapt.predict.output import PredictionRow, write_rows
 from adapt.utils.cluster import run_on_cluster
 from adapt.utils.console import progress, say, warn
@@ -91,7 +91,7 @@ def _features(model: Model, path: Path, *, qualified: bool) -> dict[str, Example
             f"{path} is not a feature file, but this model takes features, not images; "
             f"give an .npz, .csv or .mat file with {size} numbers a row"
         )
-    file = read_feature_file(path, with_labels=False)
+    file = read_feature_file(path, with_labels=False).in_order(model.metadata.columns, "the model")
     if file.features.shape[1] != size:
         raise InputError(
             f"{path} has {file.features.shape[1]} features a row, but this model takes {size}; "

@@ -48,12 +48,11 @@ def as_path(text: str) -> Path:
         return local_path(text)
     if find_spec("s3fs") is None:
         raise InputError(f"{text} needs the extra `s3`; install Acclimate again with it")
-    from upath import UPath
+    from adapt.utils.s3_path import KeyPath
 
     # With no credentials, botocore would ask the cloud's metadata address for some.
     os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
-    # A cached listing goes stale, and s3fs would search it at every open.
-    return cast(Path, UPath(SCHEME + text[len(SCHEME) :], use_listings_cache=False))
+    return cast(Path, KeyPath(SCHEME + text[len(SCHEME) :]))
 
 
 def list_objects(folder: Path) -> dict[str, str]:

@@ -4,14 +4,18 @@ import csv
 from pathlib import Path
 
 import pytest
+import s3fs
 
 from adapt.cli import app
+from adapt.data.domains import Domain, read_domain
 from adapt.predict.output import PredictionRow, write_rows
 from adapt.utils.storage import as_path
 from adapt.workspace import layout
 from serve.errors import InputError
 from tests.helpers.tiny_model import picture, write_tiny_model
 from tests.helpers.workspaces import Project, feature_files, init
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -52,6 +56,17 @@ def test_predict_reads_and_writes_s3(bucket, predict):
     }.items():
         predict(path, "--output", str(output))
         assert {row["id"]: row["label"] for row in csv.DictReader(output.read_text().splitlines())} == labels
+
+
+def test_a_key_may_hold_two_colons(bucket, predict):
+    store = s3fs.S3FileSystem()
+    for name, colour in {"cam1::a.png": "red", "x::y/b::c.png": "blue"}.items():
+        store.pipe(f"{bucket}/day::1/{name}", picture(colour))
+    predict(f"{bucket}/day::1", "--output", f"{bucket}/day::1.csv")
+    rows = csv.DictReader(store.cat_file(f"{bucket}/day::1.csv").decode().splitlines())
+    assert {row["id"]: row["label"] for row in rows} == {"cam1::a.png": "red", "x::y/b::c.png": "blue"}
+    domain = read_domain(as_path(f"{bucket}/day::1"), labelled=False)
+    assert Domain.model_validate_json(domain.model_dump_json()).file(1).read_bytes() == picture("blue")
 
 
 @pytest.mark.parametrize(

@@ -150,6 +150,21 @@ def test_a_feature_file_is_checked_by_its_hash(site, tmp_path, monkeypatch):
         fetch_domain("toy", "surf/dslr", write(file, b"other"))
 
 
+def test_a_tar_file_unpacks_where_python_has_no_filter(tmp_path, monkeypatch):
+    # As in Python 3.11.2.
+    monkeypatch.setattr(tarfile.TarFile, "extractall", lambda self, path: None)
+    monkeypatch.delattr(tarfile, "FilterError", raising=False)
+    write(tmp_path / "set/mug/a.png", b"mug")
+    (tmp_path / "set/mug/link.png").symlink_to("a.png")
+    with tarfile.open(tmp_path / "a.tar.gz", "w:gz") as tar:
+        tar.add(tmp_path / "set", "set")
+    folder = unpack(tmp_path / "a.tar.gz", tmp_path / "out") / "set/mug"
+    assert {file.name: file.read_bytes() for file in folder.iterdir()} == {
+        "a.png": b"mug",
+        "link.png": b"mug",
+    }
+
+
 def test_an_archive_stays_in_its_folder(tmp_path):
     with tarfile.open(tmp_path / "a.tar", "w") as tar:
         tar.addfile(tarfile.TarInfo("../../outside"), io.BytesIO())
@@ -166,6 +181,7 @@ def test_a_mistyped_name(dataset, domain, meant):
         fetch_domain(dataset, domain)
 
 
+@pytest.mark.slow
 def test_the_built_in_digits():
     for name, part in DATASETS["digits"].domains.items():
         domain = read_domain(fetch_domain("digits", name), labelled=True)

@@ -82,8 +82,9 @@ def test_classes_are_sorted_text_and_unknown_is_not_one(tmp_path):
     [
         ([], "holds no images"),
         (["mug/a.png", "unknown/a.png"], "at least two classes.*only 'mug'"),
-        (["train/mug/a.png", "train/pen/a.png"], "only 'train'.*one subfolder per class"),
+        (["all/mug/a.png", "all/pen/a.png"], "only 'all'.*one subfolder per class"),
         (["mug/a.png", "loose.png"], "no class for 'loose.png'"),
+        (["train/mug/a.png", "val/mug/a.png", "pen/a.png"], "splits 'train', 'val', but also 'pen'"),
         (["mug/a.png", "skip/a.png"], "reserved"),
         (["desk lamp/a.png", "Desk  lamp/a.png"], "differ only in letter case, spacing"),
     ],
@@ -130,6 +131,16 @@ def test_a_line_that_names_no_file_is_reported_and_skipped(folder, capsys):
     ("text", "message"),
     [
         (LIST + "mug/a.png pen\n", "line 4: 'mug/a.png' is already listed with the label 'mug'"),
+        *(
+            (f"mug/a.png {one}\nmug/old/b.png {two}\n{IDS[0]} {both}\n", "line 3: .* is several labels")
+            for one, two, both in [
+                (0, 1, "1 0"),
+                (0, 1, "2,3"),
+                ("mug", "pen", "pen\tmug"),
+                ("mug", "pen", "pen, mug"),
+                ("mug", "pen", '"pen" "mug"'),
+            ]
+        ),
         ("mug/a.png\n", "no class for 'mug/a.png'"),
         ("images/mug/a.png 0\n", "relative to the list's own folder"),
     ],
@@ -137,3 +148,57 @@ def test_a_line_that_names_no_file_is_reported_and_skipped(folder, capsys):
 def test_an_unusable_list(folder, text, message):
     with pytest.raises(InputError, match=message):
         read_domain(write(folder / "list.txt", text), labelled=True)
+
+
+@pytest.mark.parametrize(("image", "label"), [(IDS[0], "desk lamp"), ("mug/c.png", '"desk lamp"')])
+def test_quotes_or_a_folder_make_two_words_one_class(folder, image, label):
+    write(folder / "mug/c.png", picture("red"))
+    path = write(folder / "list.txt", f"mug/a.png desk\nmug/old/b.png lamp\n{image} {label}\n")
+    assert read_domain(path, labelled=True).labels == ["desk", "lamp", "desk lamp"]
+
+
+def test_the_labels_in_a_targets_list_do_not_matter(folder):
+    path = write(folder / "list.txt", "mug/a.png 1 0\nmug/a.png 2\n")
+    assert read_domain(path, labelled=False).ids == ["mug/a.png"]
+
+
+@pytest.mark.parametrize(
+    ("source", "test"),
+    [
+        (["train", "valid"], ["test"]),
+        (["Training"], ["Testing"]),
+        (["train2017"], ["val2017"]),
+        (["dev", "training_set"], ["Test Set"]),
+        (["seg_train/seg_train"], ["seg_test/seg_test"]),
+        (["validation"], ["holdout"]),
+    ],
+)
+def test_a_split_folder_gives_a_source_and_a_test_set_that_share_nothing(tmp_path, source, test):
+    write_images(tmp_path, *(f"{split}/{name}/1.png" for split in source + test for name in ("bus", "train")))
+    for use, splits in {"source": source, "test": test, None: sorted(source + test)}.items():
+        domain = read_domain(tmp_path, labelled=True, use=use)
+        assert domain.ids == [f"{split}/{name}/1.png" for split in splits for name in ("bus", "train")]
+        assert domain.labels == ["bus", "train"] * len(splits)
+    assert len(read_domain(tmp_path, labelled=False)) == 2 * len(source + test)
+
+
+@pytest.mark.parametrize(
+    ("names", "labels"),
+    [
+        (["train/mug/1.png", "train/pen/1.png", "test/1.png"], ["mug", "pen"]),
+        (["bus/day/1.png", "train/day/1.png"], ["bus", "train"]),
+        (["test/1.png", "train/1.png"], ["test", "train"]),
+    ],
+    ids=["an unlabelled split", "vehicles", "no subfolders"],
+)
+def test_what_is_a_split_and_what_is_a_class(tmp_path, names, labels):
+    assert read_domain(write_images(tmp_path, *names), labelled=True, use="source").labels == labels
+
+
+@pytest.mark.parametrize(("split", "lost"), [("", "ring/notes.txt"), ("train/", "test/ring/1.png")])
+def test_a_class_with_no_images_is_named(tmp_path, capsys, split, lost):
+    write_images(tmp_path, f"{split}mug/1.png", f"{split}pen/1.png")
+    write(tmp_path / lost, b"")
+    (tmp_path / f"{split}cup").mkdir()
+    assert source_classes(read_domain(tmp_path, labelled=True, use="source")) == ["mug", "pen"]
+    assert "no images of the classes 'cup', 'ring'" in capsys.readouterr().err

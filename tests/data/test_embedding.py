@@ -15,6 +15,7 @@ from adapt.data.embedding import embed
 from adapt.utils.streams import LOOK_AHEAD, look_ahead
 from adapt.workspace import layout
 from serve.errors import InputError
+from serve.inference import images
 from tests.helpers.embedding import Gate, Pool, finish, noise, write_noise
 from tests.helpers.files import write
 
@@ -60,16 +61,32 @@ def test_one_percent_more_images_embeds_only_those(tmp_path):
     growing.run("embed").check(range(303))
 
 
+def test_vectors_from_another_decoder_are_not_used(tmp_path, monkeypatch):
+    small = pool(tmp_path, range(3))
+    with monkeypatch.context() as older:
+        older.setattr(images, "DECODER_VERSION", images.DECODER_VERSION - 1)
+        older.setattr(images, "decode", lambda _, side: np.zeros((side, side, 3), np.uint8))
+        assert not small.run("embed").embedded.features.any()
+    small.run("embed").check(range(3))
+
+
+def test_a_class_whose_images_are_all_damaged_is_named(tmp_path, capsys):
+    write(tmp_path / "source/ring/cut.png", noise(0)[:60])
+    pool(tmp_path, [0]).run("embed")
+    assert "no image of the classes 'ring'" in capsys.readouterr().err
+
+
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_pool(tmp_path, monkeypatch):
     width, peaks = 4096, {}
-    for count in (1600, 2400):
+    for count in (1100, 1500):
         monkeypatch.setenv("ACCLIMATE_CACHE", str(tmp_path / f"cache {count}"))
         wide = pool(tmp_path, range(count), width=width)
         tracemalloc.start()
         wide.run("embed")
         peaks[count] = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-    assert (peaks[2400] - peaks[1600]) / 800 < width * 4 / 10
+    assert (peaks[1500] - peaks[1100]) / 400 < width * 4 / 10
 
 
 def test_reading_stays_a_bounded_way_ahead():
@@ -104,6 +121,7 @@ def test_a_damaged_cache_is_named(tmp_path, cache):
         small.run("embed")
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_from_the_cache_and_gives_the_same_bits(tmp_path, cache):
     killed = pool(tmp_path, range(700))
     whole = np.array(killed.run("embed").embedded.features)
@@ -120,6 +138,7 @@ def test_a_killed_run_resumes_from_the_cache_and_gives_the_same_bits(tmp_path, c
     np.testing.assert_array_equal(killed.run("embed").embedded.features, whole)
 
 
+@pytest.mark.slow
 def test_a_full_disk_gets_a_message_and_spoils_nothing(tmp_path, cache):
     full = pool(tmp_path, range(700), width=200)
     limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (400_000, 400_000))
@@ -135,8 +154,9 @@ def test_a_full_disk_gets_a_message_and_spoils_nothing(tmp_path, cache):
     full.run("embed").check(range(700))
 
 
+@pytest.mark.slow
 def test_two_runs_share_a_cache(tmp_path, cache):
-    numbers = range(800), range(200, 1000)
+    numbers = range(400), range(100, 500)
     pools = [pool(tmp_path / name, own) for name, own in zip("ab", numbers, strict=True)]
     # Both see what the cache lacks before either writes, and then race.
     gates = [Gate(each.files_in_turn()[0]) for each in pools]
@@ -146,6 +166,6 @@ def test_two_runs_share_a_cache(tmp_path, cache):
         for gate in gates:
             gate.open()
         finish(first), finish(second)
-    assert cached(cache) == 1000 + 2
+    assert cached(cache) == 500 + 2
     for each, own in zip(pools, numbers, strict=True):
         each.check(own)

@@ -41,6 +41,12 @@ def test_a_table_as_people_save_it(tmp_path, text):
     assert pairs(write(tmp_path / "t.csv", text)) == [("007", "NA"), ("фото/猫 1.png", "desk lamp")]
 
 
+def test_a_cell_may_be_longer_than_the_limit_that_other_code_keeps(tmp_path):
+    limit = csv.field_size_limit()
+    assert pairs(write(tmp_path / "t.csv", f"id,label\n{'x' * 2**18},mug\n")) == [("x" * 2**18, "mug")]
+    assert csv.field_size_limit() == limit < 2**18
+
+
 def test_rows_are_numbered_as_a_spreadsheet_shows_them(tmp_path):
     path = write(tmp_path / "t.csv", 'Title\nid,label\n\na,"two\nlines"\nb,mug\n')
     assert [row.number for row in read_table(path, COLUMNS)] == [4, 5]
