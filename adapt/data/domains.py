@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
@@ -43,7 +43,7 @@ class Domain(BaseModel, frozen=True):
     feature_size: int = 0
     """Of a feature file's rows. 0 for images."""
     columns: list[str] = []
-    """The features' names, in the order of `features()`. Empty unless a table gives them."""
+    """The features' names, in the order of `features()`. Empty unless a file gives them."""
 
     @property
     def locations(self) -> dict[str, Path]:
@@ -79,14 +79,7 @@ class Domain(BaseModel, frozen=True):
 
     def under(self, root: Path) -> Self:
         """With its relative paths starting at `root`."""
-        return self._moved(lambda path: root / path)
-
-    def relative_to(self, root: Path) -> Self:
-        """The inverse of `under`: stored like this, a workspace that holds its data can be moved."""
-        return self._moved(lambda path: path.relative_to(root) if path.is_relative_to(root) else path)
-
-    def _moved(self, move: Callable[[Path], Path]) -> Self:
-        moved = {prefix: path if is_remote(path) else move(path) for prefix, path in self.locations.items()}
+        moved = {prefix: path if is_remote(path) else root / path for prefix, path in self.locations.items()}
         return self.model_copy(update={"path": next(iter(moved.values())), "parts": self.parts and moved})
 
     def distinct_rows(self, leaving_out: Collection[str] = ()) -> list[int]:

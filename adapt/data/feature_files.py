@@ -17,6 +17,7 @@ from serve.utils.columns import column_order
 FEATURE_KEYS = ("features", "fts", "fea")
 LABEL_KEYS = ("labels", "label", "gnd")
 ID_KEYS = ("ids", "id")
+COLUMNS_KEY = "columns"
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class FeatureFile:
     row_numbers: Sequence[int]
     """What messages call each row: from 0 in an array, as a spreadsheet shows it in a table."""
     columns: list[str]
-    """The features' names. Empty unless a table gives them."""
+    """The features' names. Empty unless the file gives them."""
 
     def in_order(self, columns: Sequence[str], owner: str = "the source") -> Self:
         """With its columns matched by name to `owner`'s. Where either has no names, position decides."""
@@ -57,9 +58,10 @@ def read_feature_file(path: Path, *, with_labels: bool = True) -> FeatureFile:
     if not path.is_file():
         raise InputError(f"{path} does not exist; check the path")
     if path.suffix.lower() in (".npz", ".mat"):
-        wanted = FEATURE_KEYS + ID_KEYS + (LABEL_KEYS if with_labels else ())
+        wanted = (*FEATURE_KEYS, *ID_KEYS, COLUMNS_KEY, *(LABEL_KEYS if with_labels else ()))
         arrays = _read_npz(path, wanted) if path.suffix.lower() == ".npz" else _read_mat(path)
-        return from_arrays(path, arrays, with_labels=with_labels)
+        names = np.ravel(arrays.get(COLUMNS_KEY, ())).tolist()
+        return from_arrays(path, arrays, (), list(map(_text, names)), with_labels=with_labels)
     return from_arrays(path, *read_feature_csv(path), with_labels=with_labels)
 
 
@@ -74,7 +76,7 @@ def from_arrays(
     """Check the arrays that an .npz file would hold. Messages call them `path`."""
     features = _features(path, arrays)
     if columns and len(columns) != features.shape[1]:
-        raise InputError(f"{path} has {features.shape[1]} features, but {len(columns)} column names")
+        raise InputError(f"{path} has {features.shape[1]} features, but {len(columns)} column names; give one each")
     rows = range(len(features))
     file = FeatureFile(
         path,
@@ -98,7 +100,7 @@ def _read_npz(path: Path, wanted: Sequence[str]) -> dict[str, Any]:
         if "allow_pickle" in str(error):
             raise InputError(
                 f"{path} holds Python objects, which are not safe to load; save the features as numbers in "
-                "rows of equal length, and labels and ids with .astype(str)"
+                "rows of equal length, and labels, ids and columns with .astype(str)"
             ) from None
         raise InputError(f"{path} is not a whole .npz file ({error}); write it with numpy.savez") from None
 

@@ -31,8 +31,9 @@ def test_the_target_is_shifted_unequal_and_has_unknown_classes():
     assert np.linalg.norm(first.mean(axis=0) - second.mean(axis=0)) > np.linalg.norm(second.std(axis=0))
 
 
+@pytest.mark.slow
 def test_a_commands_memory_is_seen_and_its_failure_is_reported(tmp_path):
-    hold = "import time; block = b'x' * 200_000_000; time.sleep(2)"
+    hold = "import time; block = b'x' * 200_000_000; time.sleep(1)"
     assert run(tmp_path / "work", sys.executable, "-c", hold).memory > 200_000_000
     with pytest.raises(InputError, match="the last words"):
         run(tmp_path / "work", sys.executable, "-c", "raise SystemExit('the last' + ' words')")

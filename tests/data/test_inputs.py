@@ -46,7 +46,7 @@ def test_every_target_counts_under_any_root(root, monkeypatch, target, files):
     monkeypatch.chdir(root.parent)
     for start in (root, Path("work")):
         found = read_inputs(data(target), start).target
-        stored = Domain.model_validate_json(found.relative_to(start).model_dump_json()).under(root)
+        stored = Domain.model_validate_json(found.model_dump_json()).under(root.parent)
         assert {name: stored.file_of(name) for name in stored.ids} == {k: root / v for k, v in files.items()}
         assert current_image_ids(data(target), start) == set(files)
 
@@ -132,6 +132,11 @@ def test_a_source_model_gives_the_order_and_the_names(tmp_path, text):
 @pytest.mark.parametrize("header", ["", "0,1,2\n"])
 def test_a_table_with_no_names_has_no_columns(tmp_path, header):
     assert read_domain(write(tmp_path / "t.csv", header + "4,5,6\n"), labelled=False).columns == []
+
+
+def test_an_npz_file_may_name_its_columns(tmp_path):
+    np.savez(tmp_path / "t.npz", features=[[3, 1, 2]], columns=["D", "w", "h"])
+    assert read_domain(tmp_path / "t.npz", labelled=False, order=list("whd")).features().tolist() == [[1, 2, 3]]
 
 
 def test_targets_of_different_kinds_are_refused(root):

@@ -16,24 +16,19 @@ IMAGE_COLUMNS = ("Files", "Scan", "`init`, with hashing", "Embed", "Unchanged `d
 def page(pools: Sequence[features.Outcome], folders: Sequence[images.Outcome], command: str) -> str:
     parts = [
         "# Large pools",
-        f"Made by `{command}` on {machine()}. [Scale](../scale.md) says how large pools are handled.",
-        "Times are wall-clock, of one run. Memory is the most that a command's processes held together, "
-        "looked at ten times a second, and counts the pages of mapped files.",
+        f"Made by `{command}` on {machine()}.",
+        "Each cost is one run's wall-clock time and peak memory, including mapped files.",
         "## Generated features",
         table(FEATURE_COLUMNS, map(feature_row, pools)),
-        f"`auto` with {features.LABELS} labels in {features.ROUNDS} simulated rounds, from a new workspace "
-        f"through every stage. HOS is on {features.HELD_OUT:,} held-out examples, the same for every pool "
-        f"of those classes. With a ±, it is the mean and standard deviation of {len(pools[0].hos)} seeds; "
-        "all else is the first seed's. Half as many classes again are unknown.",
-        f"Each class is a mixture of {CLUSTERS} clusters, and classes and clusters have log-normal sizes. "
-        "Classes come in look-alike pairs, and each moves its own way between the domains. The covariances "
-        "and lengths of all these offsets are fitted to DINOv2-S's 384 features of Office-31's webcam and "
-        "amazon photos. Its accuracy shows whether size costs anything, and is no forecast for real images.",
+        f"`auto` gets {features.LABELS} labels in {features.ROUNDS} simulated rounds. HOS is measured on "
+        f"{features.HELD_OUT:,} held-out examples; ± is the standard deviation of {len(pools[0].hos)} seeds. "
+        "A third of the target's classes are unknown.",
+        f"Each class mixes {CLUSTERS} clusters, fitted to DINOv2-S features of Office-31. The accuracy shows "
+        "whether size costs anything, and is no forecast for real images.",
         "## Image files",
         table(IMAGE_COLUMNS, map(image_row, folders)),
-        f"Generated {images.SIDE}-pixel JPEGs and `small-cnn`, so that the network's time does not hide the "
-        "rest. The files are in the page cache. Scanning is the `fingerprint` stage, and the last column is "
-        "`dvc repro embed` after the files were added.",
+        f"The files are generated {images.SIDE}-pixel JPEGs in the page cache, embedded by `small-cnn`. "
+        "The last column is `dvc repro embed`.",
     ]
     return "\n\n".join(parts) + "\n"
 
