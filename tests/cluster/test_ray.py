@@ -20,6 +20,8 @@ from tests.helpers.files import write
 from tests.helpers.ray_nodes import two_nodes
 from tests.helpers.tiny_model import write_tiny_model
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def nodes(bucket):
@@ -49,10 +51,13 @@ def embed_source_here(pool):
     embed(pool.listed("source"), pool.graph)
 
 
-def test_embedding_sends_what_the_cache_lacks_and_outlives_a_worker(nodes, tmp_path):
-    numbers = range(3 * BLOCK)
+def test_embedding_sends_what_the_cache_lacks_and_outlives_a_worker(nodes, bucket, tmp_path):
     write(tmp_path / "target/cut.png", noise(0)[:60])
-    pool = Pool(tmp_path, write_noise(tmp_path / "target", numbers), cluster=nodes.address)
+    pool = Pool(tmp_path, write_noise(tmp_path / "target", range(2 * BLOCK)), cluster=nodes.address)
+    remote = write_noise(as_path(f"{bucket}/pool::1"), range(2 * BLOCK, 2 * BLOCK + 20))
+    targets = f"cluster: {nodes.address}\ndata: {{source: source, target: [target, '{remote}']}}\n"
+    write(tmp_path / layout.PARAMS, targets)
+    assert len(pool.run("pull").listed()) == 1 + 2 * BLOCK + 20
     readable, local = embed(pool.listed(), pool.graph)
     shutil.rmtree(tmp_path / "cache")
     embed_source_here(pool)
@@ -68,24 +73,15 @@ def test_embedding_sends_what_the_cache_lacks_and_outlives_a_worker(nodes, tmp_p
     np.testing.assert_allclose(pool.embedded.features, local, atol=1e-5)
 
 
-def test_embedding_reads_s3(nodes, bucket, tmp_path):
-    target = write_noise(as_path(f"{bucket}/pool"), range(20))
-    pool = Pool(tmp_path, target, cluster=nodes.address)
-    embed_source_here(pool)
-    with pool.embedding() as process:
-        assert "on 1 of the 2 CPUs" in finish(process)
-    pool.check(range(20))
-
-
 def test_predict_gives_the_local_rows_in_order_and_outlives_a_worker(nodes, bucket, tmp_path):
     remote = write_noise(as_path(f"{bucket}/photos"), range(20))
     (remote / "odd name #1.png").write_bytes(noise(1)[:60])
-    write_noise(tmp_path / "photos", range(3 * BLOCK))
+    write_noise(tmp_path / "photos", range(2 * BLOCK))
     (tmp_path / "photos/link.png").symlink_to("gone")
     paths = ["one/00000.png", str(remote), "photos"]
     write_predictions(tmp_path / "model.onnx", list(map(as_path, paths)), tmp_path / "x.parquet", "cpu", None)
     local = pyarrow.parquet.read_table("x.parquet")
-    assert local.num_rows == 1 + 21 + 3 * BLOCK + 1 == local["error"].null_count + 2
+    assert local.num_rows == 1 + 21 + 2 * BLOCK + 1 == local["error"].null_count + 2
 
     gate = Gate(tmp_path / paths[0])  # In the first block, so that later ones overtake it.
     output = f"{bucket}/results/x.parquet"
@@ -103,9 +99,9 @@ def test_a_workers_error_stops_the_run_and_names_the_node(nodes, tmp_path):
     embed_source_here(pool)
     shutil.rmtree(tmp_path / "one")
     with pool.embedding() as process:
-        assert f"node {socket.gethostname()}: cannot read {tmp_path}/one/00000.png" in finish(
-            process, status=1
-        )
+        messages = finish(process, status=1)
+    assert "on 1 of the 2 CPUs" in messages
+    assert f"node {socket.gethostname()}: cannot read {tmp_path}/one/00000.png" in messages
     assert not (tmp_path / layout.FEATURES / "target").exists()
 
 
@@ -121,9 +117,9 @@ def test_the_device_decides_what_a_worker_takes(device, resources, slots):
     assert _slots("head:6379", device, resources) == slots
 
 
-def test_cuda_needs_a_gpu_in_the_cluster(nodes):
-    with acclimate("predict", "model.onnx", "one", "--cluster", nodes.address, "--device", "cuda") as process:
-        assert "has no GPU" in finish(process, status=1)
+def test_cuda_needs_a_gpu_in_the_cluster():
+    with pytest.raises(InputError, match="has no GPU"):
+        _slots("head:6379", "cuda", {"CPU": 16.0})
 
 
 def predict_on(address):

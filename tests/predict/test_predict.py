@@ -82,6 +82,7 @@ def test_parquet_has_typed_columns_and_leaves_text_as_it_is(predict, workspace, 
     }
 
 
+@pytest.mark.slow
 def test_storage_that_goes_away_stops_the_run_and_keeps_the_old_table(workspace):
     old = ",".join(prediction_files.COLUMNS) + "\nold.png,red,false,1,0,\n"
     write(workspace / "out.csv", old)
@@ -155,6 +156,7 @@ def test_a_workspaces_own_files_are_never_the_output(predict, workspace, name):
     assert (workspace / "work" / name).read_bytes() == b"mine"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arguments", ["--help", "predict images.onnx photos"])
 def test_torch_is_not_imported(arguments):
     result = subprocess.run(
@@ -168,6 +170,7 @@ def test_torch_is_not_imported(arguments):
     assert "typer" in imported and "torch" not in imported
 
 
+@pytest.mark.slow
 def test_the_printed_table_is_utf_8_in_any_locale(workspace):
     write(workspace / "f.csv", "id,b,g,r\n猫,0,0,1\n")
     command, ascii_only = [ACCLIMATE, "predict", "features.onnx", "f.csv"], {"PYTHONIOENCODING": "ascii"}

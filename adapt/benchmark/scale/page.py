@@ -17,17 +17,17 @@ def page(pools: Sequence[features.Outcome], folders: Sequence[images.Outcome], c
     parts = [
         "# Large pools",
         f"Made by `{command}` on {machine()}.",
-        "Each cost is one run's wall-clock time and peak memory, including mapped files.",
+        "Costs are one run's wall-clock time and peak memory, including mapped files.",
         "## Generated features",
         table(FEATURE_COLUMNS, map(feature_row, pools)),
-        f"`auto` gets {features.LABELS} labels in {features.ROUNDS} simulated rounds. HOS is measured on "
+        f"`auto` gets {features.LABELS} labels in {features.ROUNDS} simulated rounds. HOS is on "
         f"{features.HELD_OUT:,} held-out examples; ± is the standard deviation of {len(pools[0].hos)} seeds. "
         "A third of the target's classes are unknown.",
         f"Each class mixes {CLUSTERS} clusters, fitted to DINOv2-S features of Office-31. The accuracy shows "
-        "whether size costs anything, and is no forecast for real images.",
+        "whether size costs anything; it is no forecast for real images.",
         "## Image files",
         table(IMAGE_COLUMNS, map(image_row, folders)),
-        f"The files are generated {images.SIDE}-pixel JPEGs in the page cache, embedded by `small-cnn`. "
+        f"These are generated {images.SIDE}-pixel JPEGs in the page cache, embedded by `small-cnn`. "
         "The last column is `dvc repro embed`.",
     ]
     return "\n\n".join(parts) + "\n"
