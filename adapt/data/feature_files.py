@@ -76,7 +76,9 @@ def from_arrays(
     """Check the arrays that an .npz file would hold. Messages call them `path`."""
     features = _features(path, arrays)
     if columns and len(columns) != features.shape[1]:
-        raise InputError(f"{path} has {features.shape[1]} features, but {len(columns)} column names; give one each")
+        raise InputError(
+            f"{path} has {features.shape[1]} features, but {len(columns)} column names; give one each"
+        )
     rows = range(len(features))
     file = FeatureFile(
         path,

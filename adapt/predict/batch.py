@@ -110,7 +110,8 @@ def _answers(model: Model, examples: Iterable[Example]) -> Iterator[PredictionRo
         if isinstance(outcome, InputError):
             yield PredictionRow(error=str(outcome))
         else:
-            yield PredictionRow(outcome.label, outcome.unknown, outcome.known_score, outcome.query_score)
+            scores = outcome.known_score, outcome.query_score
+            yield PredictionRow(outcome.label, outcome.unknown, *scores, certainty=outcome.certainty)
 
 
 def _input(model: Model, example: Example) -> NDArray[Any] | InputError:

@@ -24,9 +24,12 @@ class PredictionRow(NamedTuple):
     known_score: float | None = None
     query_score: float | None = None
     error: str | None = None
+    certainty: float | None = None
 
 
 COLUMNS = ("id", *PredictionRow._fields)
+OWN_HEADERS = (COLUMNS, COLUMNS[: COLUMNS.index("certainty")])
+"""Tables from version 0.1.0 have the second."""
 
 Row = tuple[str, PredictionRow]
 
@@ -48,11 +51,11 @@ def is_replaceable(output: Path) -> bool:
         return True
     with explaining_failure(f"cannot read {output}", "name another file"), output.open("rb") as file:
         if not _is_parquet(output):
-            return file.readline().rstrip() == ",".join(COLUMNS).encode()
+            return file.readline().rstrip() in [",".join(header).encode() for header in OWN_HEADERS]
         import pyarrow.parquet
 
         try:
-            return tuple(pyarrow.parquet.read_schema(file).names) == COLUMNS
+            return tuple(pyarrow.parquet.read_schema(file).names) in OWN_HEADERS
         except pyarrow.ArrowInvalid:
             return False
 
@@ -73,17 +76,17 @@ def _is_parquet(output: Path) -> bool:
 
 def _cells(row: Row) -> Sequence[object]:
     name, answer = row
-    if answer.error:
-        return name, "", "", "", "", answer.error
     # As float32, a score is written with the digits that it has and no more.
-    scores = np.float32(answer.known_score), np.float32(answer.query_score)
-    return name, answer.label or "", str(answer.unknown).lower(), *scores, ""
+    cells = (np.float32(cell) if isinstance(cell, float) else cell for cell in answer)
+    return name, *(
+        "" if cell is None else str(cell).lower() if isinstance(cell, bool) else cell for cell in cells
+    )
 
 
 def _write_parquet(output: Path, rows: Iterable[Row]) -> None:
     import pyarrow.parquet
 
-    types = ("string", "string", "bool", "float32", "float32", "string")
+    types = ("string", "string", "bool", "float32", "float32", "string", "float32")
     schema = pyarrow.schema(zip(COLUMNS, types, strict=True))
     with atomic(output) as temporary, pyarrow.parquet.ParquetWriter(temporary, schema) as writer:
         for group in chunks(((name, *answer) for name, answer in rows), ROWS_PER_GROUP):

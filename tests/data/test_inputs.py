@@ -136,7 +136,9 @@ def test_a_table_with_no_names_has_no_columns(tmp_path, header):
 
 def test_an_npz_file_may_name_its_columns(tmp_path):
     np.savez(tmp_path / "t.npz", features=[[3, 1, 2]], columns=["D", "w", "h"])
-    assert read_domain(tmp_path / "t.npz", labelled=False, order=list("whd")).features().tolist() == [[1, 2, 3]]
+    assert read_domain(tmp_path / "t.npz", labelled=False, order=list("whd")).features().tolist() == [
+        [1, 2, 3]
+    ]
 
 
 def test_targets_of_different_kinds_are_refused(root):

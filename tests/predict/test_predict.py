@@ -15,6 +15,7 @@ import pytest
 from adapt.cli import main
 from adapt.predict import output as prediction_files
 from adapt.utils.streams import LOOK_AHEAD
+from serve.inference.metadata import OUTPUTS
 from tests.helpers.embedding import ACCLIMATE, Gate, acclimate, finish, write_noise
 from tests.helpers.files import write
 from tests.helpers.tiny_model import picture, write_tiny_model
@@ -52,11 +53,27 @@ def labels(rows):
 
 def test_the_columns(predict):
     (red, grey), _ = predict("images.onnx", "photos")
-    assert list(red) == ["id", "label", "unknown", "known_score", "query_score", "error"]
+    assert list(red) == ["id", "label", "unknown", "known_score", "query_score", "error", "certainty"]
     assert [red[column] for column in ("id", "label", "unknown", "error")] == ["a.png", "red", "false", ""]
     assert float(red["known_score"]) == pytest.approx(1 / (1 + 2 * math.exp(-10)))
     assert (grey["id"], grey["label"], grey["unknown"]) == ("more/b.JPG", "", "true")
-    assert float(grey["query_score"]) == pytest.approx(2 / 3)
+    assert float(grey["query_score"]) == float(grey["certainty"]) == pytest.approx(2 / 3)
+
+
+def test_a_model_and_a_table_from_before_certainty(predict, workspace):
+    write_tiny_model(workspace / "old.onnx", outputs=[name for name in OUTPUTS if name != "certainty"])
+    table = write(workspace / "out.csv", "id,label,unknown,known_score,query_score,error\n")
+    predict("old.onnx", "photos", "--output", "out.csv")
+    rows = csv.DictReader(table.read_text().splitlines())
+    assert [(row["label"], row["certainty"]) for row in rows] == [("red", ""), ("", "")]
+
+
+def test_named_columns_are_matched_by_name(predict, workspace):
+    write_tiny_model(workspace / "named.onnx", "features", columns=["b", "g", "r"])
+    for text in ("R,G,B\n1,0,0\n", "0,0,1\n"):
+        assert labels(predict("named.onnx", write(workspace / "f.csv", text).name)[0]) == {"0": "red"}
+    for text in ("b,g,red\n0,0,1\n", "b,g\n0,0\n"):
+        assert "missing: 'r'" in predict("named.onnx", write(workspace / "f.csv", text).name, status=1)[1]
 
 
 def test_an_output_file_holds_what_would_be_printed(predict, workspace):
@@ -70,7 +87,7 @@ def test_parquet_has_typed_columns_and_leaves_text_as_it_is(predict, workspace, 
     write(workspace / "photos/=empty.png", b"")
     predict("images.onnx", "photos", "--output", "out.PARQUET")
     file = pyarrow.parquet.ParquetFile("out.PARQUET")
-    assert file.schema_arrow.types == ["string", "string", "bool", "float", "float", "string"]
+    assert file.schema_arrow.types == ["string", "string", "bool", "float", "float", "string", "float"]
     assert file.num_row_groups == 2
     assert file.read().to_pydict() == {
         "id": ["=empty.png", "a.png", "more/b.JPG"],
@@ -79,6 +96,7 @@ def test_parquet_has_typed_columns_and_leaves_text_as_it_is(predict, workspace, 
         "known_score": [None, pytest.approx(1 / (1 + 2 * math.exp(-10))), pytest.approx(1 / 3)],
         "query_score": [None, pytest.approx(0, abs=1e-3), pytest.approx(2 / 3)],
         "error": ["the file is empty", None, None],
+        "certainty": [None, pytest.approx(1, abs=1e-3), pytest.approx(2 / 3)],
     }
 
 
