@@ -10,9 +10,9 @@ from pydantic import BaseModel, ValidationError
 
 from adapt.utils.console import warn
 from serve.errors import InputError
-from serve.gateway.clients import base_url, is_loopback, options, secret
 from serve.gateway.keys import server_headers
 from serve.handlers.schemas import EmbeddedItem, FailedItem
+from serve.utils.http import base_url, checked_secret, client_options, is_loopback
 
 PAUSES = (1, 2, 4, 8, 15, 30)
 """Seconds before each new try."""
@@ -83,8 +83,8 @@ def connect(address: str, key: str | None, state: Path) -> Iterator[QueryClient]
 
     def headers() -> dict[str, str]:
         if key:
-            return {"Authorization": f"Bearer {secret(key, 'the key')}"}
+            return {"Authorization": f"Bearer {checked_secret(key, 'the key')}"}
         return server_headers(state, url.port or 80) if is_loopback(url.host) else {}
 
-    with httpx.Client(timeout=httpx.Timeout(1900, connect=10), **options(url)) as client:
+    with httpx.Client(timeout=httpx.Timeout(1900, connect=10), **client_options(url)) as client:
         yield QueryClient(client, headers)

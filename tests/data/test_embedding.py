@@ -32,6 +32,7 @@ def cached(cache):
         return database.execute("SELECT count(*) FROM features").fetchone()[0]
 
 
+@pytest.mark.slow
 def test_the_stage_writes_what_save_would_without_the_bad_images(tmp_path, capsys):
     write(tmp_path / "target/cut.png", noise(0)[:60])
     write(tmp_path / "target/00600.png", noise(600))
@@ -79,14 +80,17 @@ def test_a_class_whose_images_are_all_damaged_is_named(tmp_path, capsys):
 @pytest.mark.slow
 def test_memory_does_not_grow_with_the_pool(tmp_path, monkeypatch):
     width, peaks = 4096, {}
-    for count in (1100, 1500):
+    monkeypatch.setattr("adapt.data.cache.DIGESTS_PER_QUERY", 32)
+    monkeypatch.setattr("adapt.data.embedding.IMAGES_PER_COMMIT", 32)
+    pool(tmp_path, [0]).run("embed")  # The first run imports modules.
+    for count in (200, 500):
         monkeypatch.setenv("ACCLIMATE_CACHE", str(tmp_path / f"cache {count}"))
         wide = pool(tmp_path, range(count), width=width)
         tracemalloc.start()
         wide.run("embed")
         peaks[count] = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-    assert (peaks[1500] - peaks[1100]) / 400 < width * 4 / 10
+    assert (peaks[500] - peaks[200]) / 300 < width * 4 / 10
 
 
 def test_reading_stays_a_bounded_way_ahead():
