@@ -2,9 +2,6 @@
 
 from typing import Annotated
 
-from rich.box import SIMPLE_HEAD
-from rich.console import Console
-from rich.table import Column, Table
 from typer import Argument, Option
 
 from adapt.utils.console import say, warn
@@ -13,15 +10,16 @@ from serve.errors import InputError
 
 
 def deploy(
-    force: Annotated[bool, Option("--force", help="Do not compare it with the live model.")] = False,
+    force: Annotated[bool, Option("--force", help="Skip the check for a worse or ruined model.")] = False,
     test: Annotated[
         str | None, Option(metavar="PATH", help="Compare on this labelled set, in place of `data.test`.")
     ] = None,
 ) -> None:
     """Release the candidate, and swap it into this workspace's running servers."""
     from adapt.deploy import releasing
+    from adapt.workspace.root import Workspace
 
-    releasing.deploy(test, force=force)
+    releasing.deploy(Workspace(), test, force=force)
 
 
 def rollback(
@@ -29,18 +27,24 @@ def rollback(
 ) -> None:
     """Make an earlier release live again, in the running servers too."""
     from adapt.deploy import releasing
+    from adapt.workspace.root import Workspace
 
-    releasing.roll_back(version)
+    releasing.roll_back(Workspace(), version)
 
 
 def releases() -> None:
     """List the released versions with their figures, newest first."""
+    from rich.box import SIMPLE_HEAD
+    from rich.console import Console
+    from rich.table import Column, Table
+
     from adapt.deploy import releasing
+    from adapt.workspace.root import Workspace
     from serve.releases.record import Record
     from serve.server.swap import strays
 
-    releasing.require_a_model()
-    record = Record.load(layout.RELEASE_RECORD)
+    releasing.require_a_model(workspace := Workspace())
+    record = Record.load(workspace / layout.RELEASE_RECORD)
     if not record.releases:
         say("Nothing is released yet; `acclimate deploy` releases the candidate.")
         return
@@ -60,9 +64,9 @@ def releases() -> None:
     # A version that was cut to fit the terminal could not be given to `rollback`.
     Console(markup=False, highlight=False, emoji=False, width=1000).print(table)
     try:
-        if lines := strays(releasing.servers(), record.live):
+        if lines := strays(releasing.servers(workspace), record.live):
             warn(
-                f"{'; '.join(lines)}. If no swap is under way, `acclimate rollback {record.live}` mends that."
+                f"{'; '.join(lines)}. If no swap is under way, `acclimate rollback {record.live}` fixes it."
             )
     except InputError as error:
         warn(str(error))

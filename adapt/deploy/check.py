@@ -1,149 +1,190 @@
-"""The check before a deploy: the candidate against the live model, on examples that trained neither."""
+"""The check before a release: what the candidate changes, and whether that ruins the model."""
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, field
 
-from numpy.typing import NDArray
-from scipy.stats import binomtest
+import numpy as np
 
-from adapt.config.params import load_params
-from adapt.data.domains import Domain, read_domain
-from adapt.data.inputs import locate
-from adapt.data.labels import Label
-from adapt.utils.console import progress, say, warn
-from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, Lookup, fold
-from adapt.utils.storage import as_path
-from adapt.workspace import layout
-from adapt.workspace.root import Workspace
-from adapt.workspace.run_record import RunRecord
+from adapt.deploy import criteria
+from adapt.deploy.criteria import Outcome
+from adapt.deploy.evidence import Evidence, Examples, Role
+from adapt.utils.console import say, warn
+from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, Lookup, first_few, fold
 from serve.errors import InputError
-from serve.handlers import MODEL_FILE
 from serve.inference.metadata import Metadata
-from serve.inference.model import Model, Prediction
-from serve.releases.store import Release
+from serve.inference.model import Model
+from serve.releases.record import Figures
 
-SIGNIFICANCE = 0.05
-SMALLEST_DROP = 1.0
-"""In points of accuracy. On a large test set, a far smaller drop would be significant."""
+NEARLY_ALL = 99.0
+NOUNS: dict[Role, str] = {
+    "test": "test examples",
+    "target": "target examples",
+    "audit": "audit answers",
+    "training": "training answers",
+}
 
-
-@dataclass(frozen=True)
-class Outcome:
-    examples: int
-    both_right: int
-    lost: int
-    """Examples that only the live model gets right."""
-    gained: int
-
-    @property
-    def p_value(self) -> float:
-        """McNemar's exact test, one-sided: were the models equal, a disagreement would be a coin toss."""
-        if not (disagreements := self.lost + self.gained):
-            return 1.0
-        return float(binomtest(self.lost, disagreements, alternative="greater").pvalue)
-
-    @property
-    def clearly_worse(self) -> bool:
-        drop = 100 * (self.lost - self.gained) / self.examples
-        return drop >= SMALLEST_DROP and self.p_value < SIGNIFICANCE
-
-    def __str__(self) -> str:
-        live, candidate = (100 * (self.both_right + own) / self.examples for own in (self.lost, self.gained))
-        return (
-            f"On {self.examples:,} examples the candidate has {candidate:.1f}% right and the live model "
-            f"{live:.1f}%: {self.gained} gained, {self.lost} lost (p = {self.p_value:.2g})."
-        )
+Calls = list[tuple[str, str]]
+"""What the live model and the candidate call each example."""
 
 
-def check_against_live(candidate: Release, live: Path, test: str | None) -> None:
-    """Raise unless `candidate` may replace the release in `live`. `test` stands in for `data.test`."""
-    try:
-        old, new = Model(live / MODEL_FILE), Model(candidate.folder / MODEL_FILE)
-        if _takes(old.metadata) != _takes(new.metadata):
-            raise InputError(
-                f"the candidate takes {_takes(new.metadata)} and the live model {_takes(old.metadata)}, "
-                "so today's requests would fail"
-            )
-        answers = RunRecord.load(layout.RUN).answers if layout.RUN.exists() else []
-        if path := _test_path(test):
-            examples = _unanswered(read_domain(path, labelled=True), answers)
-        elif audit := _audit(answers):
-            say("There is no test set, so the models are compared on the audit.")
-            examples = audit
-        else:
-            warn("nothing was compared: there is no test set or audit. `data.test` or --test gives one.")
+def first_release_faults(candidate: Figures, evidence: Evidence) -> Iterator[str]:
+    """With no live model, the answers are all that there is to compare with."""
+    yield from _answer_faults(None, candidate.labels, evidence)
+    if candidate.called_unknown is not None:
+        yield from _share_faults(None, candidate.called_unknown, math.inf, evidence)
+
+
+@dataclass
+class Check:
+    """Each model comes with the figures of the run that built it."""
+
+    live: Model
+    live_figures: Figures
+    candidate: Model
+    candidate_figures: Figures
+    evidence: Evidence
+    _rows: list[tuple[str, str, str]] = field(default_factory=lambda: [("", "live", "candidate")])
+
+    def faults(self, test: str | None) -> list[str]:
+        """Show what changes, and return the reasons to refuse it. `test` stands in for `data.test`."""
+        old, new = self.live.metadata, self.candidate.metadata
+        if _takes(old) != _takes(new):
+            return [f"it takes {_takes(new)} and the live model {_takes(old)}, so requests would fail"]
+        if old.columns and new.columns and old.columns != new.columns:
+            return ["its feature columns differ from the live model's, so requests would be misread"]
+        labelled = self.evidence.labelled(test, new.columns or old.columns)
+        used = self.live_figures.labels, self.candidate_figures.labels
+        self._show("classes", len(old.classes), len(new.classes))
+        self._show("answers used", *used)
+        faults = [*self._class_faults(), *_answer_faults(*used, self.evidence)]
+        pool = self._calls(self.evidence.pool() or labelled.get("test"))
+        faults += self._pool_faults(pool)
+        has_gained = False
+        for role, examples in labelled.items():
+            overall, fault = self._compare(role, examples)
+            has_gained |= overall.gained > overall.lost
+            faults += [fault] if fault else []
+        if not has_gained:
+            faults += self._flip_faults(pool)
+        self._say(pool)
+        if labelled.keys() <= {"training"}:
+            warn("accuracy on new examples was not compared; `data.test`, --test or an audit allows that")
+        elif "audit" in labelled and self.evidence.has_stale_audit:
+            warn("the audit does not cover today's pool, so its rows hold only for the audited examples")
+        return faults
+
+    def _class_faults(self) -> Iterator[str]:
+        kept = set(self.candidate.metadata.classes)
+        if lost := [name for name in self.live.metadata.classes if name not in kept]:
+            yield f"it lacks classes that clients receive from the live model: {first_few(lost)}"
+
+    def _pool_faults(self, pool: Calls) -> Iterator[str]:
+        old, new = self.live_figures.called_unknown, self.candidate_figures.called_unknown
+        if pool:
+            old, new = (100 * calls.count(UNKNOWN_NAME) / len(pool) for calls in zip(*pool, strict=True))
+        self._show(f"% unknown, of {len(pool):,} examples" if pool else "% unknown, when built", old, new)
+        if new is None:
             return
-        say(str(outcome := compare(old, new, examples)))
-        if outcome.clearly_worse:
-            raise InputError("the candidate is clearly worse than the live model")
-    except InputError as error:
-        raise InputError(f"{error}\n{live.name} stays live. --force deploys without this check.") from None
+        # Few answers may happen to hold no `unknown`, and must not excuse a model that cannot say it.
+        if new == 0 and (old or 0) >= criteria.SMALLEST_SHARE and _cannot_reject(self.candidate):
+            yield f"it never answers unknown, which the live model calls {old:.0f}% of the pool"
+        else:
+            yield from _share_faults(old, new, len(pool) or math.inf, self.evidence)
+
+    def _flip_faults(self, pool: Calls) -> Iterator[str]:
+        classes = set(self.live.metadata.classes)
+        flips = [old != new for old, new in pool if old in classes and new in classes]
+        if sum(flips) >= criteria.FEWEST_EXAMPLES and 2 * sum(flips) > len(flips):
+            yield (
+                f"it moves {sum(flips):,} of the {len(flips):,} examples that both models name to another "
+                "class, and no labelled example shows a gain"
+            )
+
+    def _compare(self, role: Role, examples: Examples) -> tuple[Outcome, str | None]:
+        """Both are held to one truth: an example is unknown only if neither model has its class."""
+        models = self.live, self.candidate
+        classes = list({fold(name) for model in models for name in model.metadata.classes})
+        find = Lookup(classes).find
+        marks: dict[bool, list[tuple[bool, bool]]] = {True: [], False: []}
+        calls = map(examples.called_by, models)
+        for label, old, new in zip(examples.domain.labels or (), *calls, strict=True):
+            truth = UNKNOWN_NAME if (index := find(label)) is None else classes[index]
+            if old or new:
+                marks[index is not None].append((fold(old or "") == truth, fold(new or "") == truth))
+        known, unknown, overall = map(Outcome.of, (marks[True], marks[False], marks[True] + marks[False]))
+        if role == "test" and not overall.examples:
+            raise InputError(
+                f"neither model can read any example of {examples.domain.name}; "
+                f"give a test set of {_takes(self.live.metadata)}"
+            )
+        if role == "test" and not known.examples:
+            raise InputError(
+                f"{examples.domain.name} has none of the models' classes, such as {classes[0]!r}, so the one "
+                "that rejects more would win; spell its labels as the source does"
+            )
+        if not known.examples:
+            return Outcome.of([]), None
+        noun = NOUNS[role]
+        self._show(f"% right, of {overall.examples:,} {noun}", *overall.accuracies)
+        if unknown.examples:
+            self._show(f"  of the {known.examples:,} known", *known.accuracies)
+            self._show(f"  of the {unknown.examples:,} unknown", *unknown.accuracies)
+        margin = criteria.SMALLEST_TRAINING_DROP if role == "training" else criteria.SMALLEST_DROP
+        if overall.is_worse(margin):
+            return overall, f"it is clearly worse on the {noun}: {overall.lost} lost, {overall.gained} gained"
+        if criteria.is_lopsided(known, unknown, margin):
+            return overall, f"it is clearly worse on the {'known' if known.is_worse() else 'unknown'} {noun}"
+        return overall, None
+
+    def _calls(self, examples: Examples | None) -> Calls:
+        columns = (examples.called_by(model) if examples else [] for model in (self.live, self.candidate))
+        return [(old, new) for old, new in zip(*columns, strict=True) if old and new]
+
+    def _show(self, title: str, *values: float | None) -> None:
+        old, new = ("?" if one is None else f"{one:,.{1 if type(one) is float else 0}f}" for one in values)
+        self._rows.append((title, old, new))
+
+    def _say(self, pool: Calls) -> None:
+        width = max(len(title) for title, _, _ in self._rows)
+        say("\n".join(f"{title:{width}} {old:>8} {new:>10}" for title, old, new in self._rows))
+        if pool:
+            changed = sum(old != new for old, new in pool) / len(pool)
+            say(f"The label changes for {changed:.1%} of {len(pool):,} examples.")
+        known = set(self.live.metadata.classes)
+        if added := [name for name in self.candidate.metadata.classes if name not in known]:
+            say(f"New classes: {first_few(added)}.")
 
 
-def compare(live: Model, candidate: Model, test: Domain) -> Outcome:
-    """Both are held to one truth: an example is unknown only if neither model has its class."""
-    classes = list({fold(name) for model in (live, candidate) for name in model.metadata.classes})
-    index = Lookup(classes).find
-    if test and all(index(label) is None for label in set(test.labels or ())):
-        raise InputError(
-            f"{test.path} has none of the models' classes, such as {live.metadata.classes[0]!r}, so the one "
-            "that rejects more would win; spell its labels as the source does"
-        )
-    answers = zip(*(model.predict_each(_inputs(model, test)) for model in (live, candidate)), strict=True)
-    marks = [
-        tuple(_is_right(one, index(label), classes) for one in pair)
-        for label, pair in zip(test.labels or (), progress(answers, "Comparing", len(test)), strict=True)
-        if any(isinstance(one, Prediction) for one in pair)
-    ]
-    if not marks:
-        raise InputError(
-            f"neither model can read any example of {test.path}; give a test set of {_takes(live.metadata)}"
-        )
-    return Outcome(len(marks), *map(marks.count, [(True, True), (True, False), (False, True)]))
+def _answer_faults(live: int | None, used: int | None, evidence: Evidence) -> Iterator[str]:
+    if used is None:
+        return
+    if (ignored := evidence.ignored_answers()) and ignored >= used:
+        yield f"it uses {used:,} answers, and ignores {ignored:,} whose files have changed since"
+    elif live and live >= 2 * used:
+        yield f"it uses {used:,} answers, and the live model used {live:,}"
 
 
-def _unanswered(test: Domain, answers: list[Label]) -> Domain:
-    """One copy of each example, less skips and those whose answers the candidate was given."""
-    labels, rows = test.labels or [], test.distinct_rows(leaving_out={answer.sha256 for answer in answers})
-    return test.take([row for row in rows if fold(labels[row]) != SKIP_NAME])
+def _share_faults(live: float | None, candidate: float, examples: float, evidence: Evidence) -> Iterator[str]:
+    """The shares are the percentages called unknown."""
+    said = [answer.label == UNKNOWN_NAME for answer in evidence.answers if answer.label != SKIP_NAME]
+    named = None if live is None else 100 - live
+    if (
+        (candidate >= NEARLY_ALL and (live or 0) < NEARLY_ALL)
+        or criteria.has_collapsed(100 - candidate, named, examples, [not unknown for unknown in said])
+        or criteria.has_collapsed(candidate, live, examples, said)
+    ):
+        others = [f"the live model {live:.0f}%"] if live is not None else []
+        others += [f"{sum(said):,} of the {len(said):,} answers are `unknown`"] if said else []
+        yield ", and ".join([f"it calls {candidate:.0f}% of the pool unknown", *others])
 
 
-def _audit(answers: list[Label]) -> Domain | None:
-    """The audited part of the target, which no model is trained on. None until it holds a known class."""
-    said = {one.sha256: one.label for one in answers if one.kind == "audit" and one.label != SKIP_NAME}
-    if set(said.values()) <= {UNKNOWN_NAME} or not (target := Workspace().manifest("target")):
-        return None
-    audit = target.take([row for row in target.distinct_rows() if target.digests[row] in said])
-    return audit.model_copy(update={"labels": [said[digest] for digest in audit.digests]})
-
-
-def _is_right(answer: Prediction | InputError, truth: int | None, classes: list[str]) -> bool:
-    if isinstance(answer, InputError):
-        return False
-    return (
-        truth is None if answer.label is None else truth is not None and fold(answer.label) == classes[truth]
-    )
-
-
-def _inputs(model: Model, test: Domain) -> Iterator[NDArray[Any] | InputError]:
-    features = test.features() if test.kind == "features" else None
-    for row in range(len(test)):
-        try:
-            if features is None:
-                yield model.image_input(test.file(row).read_bytes())
-            else:
-                yield model.feature_input(features[row])
-        except InputError as error:
-            yield error
-
-
-def _test_path(given: str | None) -> Path | None:
-    if given is not None:
-        return as_path(given)
-    data = load_params(layout.PARAMS).data if layout.PARAMS.exists() else None
-    return locate(data, data.test) if data and data.test else None
+def _cannot_reject(model: Model) -> bool:
+    """With `open_set.enabled: false`, the threshold is 0 for any input."""
+    size = model.metadata.input_size
+    is_image = model.metadata.input == "images"
+    blank = np.zeros((1, size, size, 3), np.uint8) if is_image else np.ones((1, size), np.float32)
+    return bool(model.run(blank)["threshold"][0] == 0)
 
 
 def _takes(metadata: Metadata) -> str:

@@ -6,12 +6,18 @@ from contextlib import contextmanager
 
 from pydantic import ValidationError
 
+from adapt.deploy.check import Check, first_release_faults
+from adapt.deploy.evidence import Evidence
 from adapt.evaluation.results import Results
 from adapt.utils.console import say, warn
 from adapt.utils.names import suggestion
 from adapt.workspace import layout
 from adapt.workspace.layout import RELEASE_RECORD, STATE
+from adapt.workspace.root import Workspace
 from serve.errors import InputError
+from serve.handlers import MODEL_FILE
+from serve.inference.metadata import Metadata
+from serve.inference.model import Model
 from serve.releases.record import Figures, Record, locked
 from serve.releases.store import Release, open_release, promote
 from serve.server.files import running
@@ -20,35 +26,34 @@ from serve.server.swap import swap
 
 
 @contextmanager
-def starting() -> Iterator[Release]:
+def starting(workspace: Workspace = Workspace()) -> Iterator[Release]:  # noqa: B008
     """The release for a server to start on. With none live, the candidate is, once the block succeeds."""
-    with _in_turn() as record:
+    with _in_turn(workspace) as record:
         if record.live is None:
-            with _candidate(record) as (release, figures):
+            with _candidate(workspace, record) as (release, figures):
+                _check(workspace, record, release, figures, None)
                 yield release
-                record.deployed(release.name, figures).save(RELEASE_RECORD)
+                record.deployed(release.name, figures).save(workspace / RELEASE_RECORD)
             return
-        release = open_release(layout.RELEASES / record.live)
-        if layout.MODEL.exists() and not release.holds(layout.MODEL):
+        release = open_release(workspace / layout.RELEASES / record.live)
+        if (workspace / layout.MODEL).exists() and not release.holds(workspace / layout.MODEL):
             warn(f"the candidate is not the live release, {release.name}; `acclimate deploy` releases it")
         yield release
 
 
-def deploy(test: str | None, *, force: bool) -> None:
-    with _in_turn() as record, _candidate(record) as (release, figures):
+def deploy(workspace: Workspace, test: str | None, *, force: bool) -> None:
+    with _in_turn(workspace) as record, _candidate(workspace, record) as (release, figures):
         if record.live == release.name:
             say("The candidate is live already. After new answers, `dvc repro` builds the next one.")
-        elif record.live and force:
+        elif force:
             say("Nothing was compared, as --force asks.")
-        elif record.live:
-            from adapt.deploy.check import check_against_live  # Scoring's imports are slow.
-
-            check_against_live(release, layout.RELEASES / record.live, test)
-        _go_live(release, record, record.deployed(release.name, figures))
+        else:
+            _check(workspace, record, release, figures, test)
+        _go_live(workspace, release, record, record.deployed(release.name, figures))
 
 
-def roll_back(name: str | None) -> None:
-    with _in_turn() as record:
+def roll_back(workspace: Workspace, name: str | None) -> None:
+    with _in_turn(workspace) as record:
         if record.live is None:
             raise InputError("nothing is released yet; `acclimate deploy` releases the candidate")
         if name is None:
@@ -57,27 +62,48 @@ def roll_back(name: str | None) -> None:
             name = record.trail[-2]
         if name not in record.releases:
             raise InputError(f"there is no release {name!r}. {suggestion(name, record.releases)}")
-        _go_live(open_release(layout.RELEASES / name), record, record.rolled_back(name))
+        _go_live(
+            workspace, open_release(workspace / layout.RELEASES / name), record, record.rolled_back(name)
+        )
 
 
-def servers() -> list[Management]:
-    return [Management(folder) for folder in running(STATE)]
+def servers(workspace: Workspace) -> list[Management]:
+    return [Management(folder) for folder in running(workspace / STATE)]
 
 
-def require_a_model() -> None:
-    if not (RELEASE_RECORD.exists() or layout.MODEL.exists()):
+def require_a_model(workspace: Workspace) -> None:
+    if not ((workspace / RELEASE_RECORD).exists() or (workspace / layout.MODEL).exists()):
         raise InputError(
             "there is no model here yet; run `dvc repro` in a workspace, and work in that folder"
         )
 
 
-def _go_live(release: Release, before: Record, after: Record) -> None:
-    found = servers()
+def _check(
+    workspace: Workspace, record: Record, release: Release, figures: Figures, test: str | None
+) -> None:
+    try:
+        if record.live is None:
+            faults = list(first_release_faults(figures, Evidence(workspace)))
+        else:
+            live = Model(workspace / layout.RELEASES / record.live / MODEL_FILE)
+            recorded = record.releases[record.live].figures
+            before = _own_figures(live.metadata) if recorded.labels is None else recorded
+            candidate = Model(release.folder / MODEL_FILE)
+            faults = Check(live, before, candidate, figures, Evidence(workspace)).faults(test)
+        if faults:
+            raise InputError("the candidate is not released:" + "".join(f"\n- {one}" for one in faults))
+    except InputError as error:
+        stays = f"{record.live} stays live. " if record.live else ""
+        raise InputError(f"{error}\n{stays}`acclimate deploy --force` skips this check.") from None
+
+
+def _go_live(workspace: Workspace, release: Release, before: Record, after: Record) -> None:
+    found, file = servers(workspace), workspace / RELEASE_RECORD
     ports = ", ".join(str(server.settings.port) for server in found)
     moving = bool(found) and release.name != before.live
 
     def commit() -> None:
-        after.save(RELEASE_RECORD)
+        after.save(file)
         if moving:
             say("Switching, and letting the old workers finish their requests ...")
 
@@ -86,43 +112,42 @@ def _go_live(release: Release, before: Record, after: Record) -> None:
     try:
         swap(found, release, commit)
     except InputError as error:
-        raise InputError(f"{error}\nThe live release is {Record.load(RELEASE_RECORD).live}.") from None
+        raise InputError(f"{error}\nThe live release is {Record.load(file).live}.") from None
     change = {None: "", release.name: ", as it was"}.get(before.live, f" in place of {before.live}")
     where = f"It is serving on port {ports}." if found else "No server runs; `acclimate serve` starts one."
     say(f"{release.name} is live{change}. {where}")
 
 
 @contextmanager
-def _in_turn() -> Iterator[Record]:
-    require_a_model()
-    with locked(
-        RELEASE_RECORD.parent, lambda: say("Waiting for another deploy, rollback or start to finish ...")
-    ):
-        yield Record.load(RELEASE_RECORD)
+def _in_turn(workspace: Workspace) -> Iterator[Record]:
+    require_a_model(workspace)
+    file = workspace / RELEASE_RECORD
+    with locked(file.parent, lambda: say("Waiting for another deploy, rollback or start to finish ...")):
+        yield Record.load(file)
 
 
 @contextmanager
-def _candidate(record: Record) -> Iterator[tuple[Release, Figures]]:
+def _candidate(workspace: Workspace, record: Record) -> Iterator[tuple[Release, Figures]]:
     """A copy of the candidate among the releases, which stays only if the block records it."""
-    release = promote(layout.CANDIDATE, layout.RELEASES, keep=record.releases)
+    release = promote(workspace / layout.CANDIDATE, workspace / layout.RELEASES, keep=record.releases)
     try:
-        yield release, _figures(release.metadata.model_version)
+        yield release, _figures(workspace, release.metadata)
     finally:
-        if release.name not in Record.load(RELEASE_RECORD).releases:
+        if release.name not in Record.load(workspace / RELEASE_RECORD).releases:
             shutil.rmtree(release.folder)
 
 
-def _figures(version: str) -> Figures:
-    if not (layout.METRICS.exists() or layout.PARAMS.exists()):
-        return Figures()  # The candidate was built elsewhere, and copied here.
+def _figures(workspace: Workspace, model: Metadata) -> Figures:
+    if not ((workspace / layout.METRICS).exists() or (workspace / layout.PARAMS).exists()):
+        return _own_figures(model)  # The candidate was built elsewhere, and copied here.
     try:
-        results = Results.model_validate_json(layout.METRICS.read_bytes())
+        results = Results.load(workspace / layout.METRICS)
     except (FileNotFoundError, ValidationError):
         results = None
-    if results is None or results.model_version != version:
+    if results is None or results.model_version != model.model_version:
         raise InputError(
-            f"{layout.METRICS} is missing, damaged or of another model than the candidate, {version}; "
-            "run `dvc repro`, and let it finish"
+            f"{layout.METRICS} is missing, damaged or of another model than the candidate, "
+            f"{model.model_version}; run `dvc repro`, and let it finish"
         )
     scores = {
         "test": results.test and results.test.adapted,
@@ -136,4 +161,10 @@ def _figures(version: str) -> Figures:
         scored_on=scored_on,
         accuracy=best.get("accuracy"),
         hos=best.get("hos"),
+    )
+
+
+def _own_figures(model: Metadata) -> Figures:
+    return Figures(
+        labels=model.provenance.get("labels"), called_unknown=model.provenance.get("called_unknown")
     )

@@ -19,11 +19,14 @@ def judge_audit(
     seed: int,
 ) -> tuple[AuditState | None, Figures | None]:
     """The audit's state and estimate. `pool` holds the digests of the pool's rows, as `predicted` does."""
-    by_digest = {answer.sha256: answer for answer in answers}
+    # An `unknown` from before a class was added cannot tell whether the model is right to name that class.
+    current = (answer for answer in answers if not (answer.kind == "audit" and answer.newer_classes))
+    by_digest = {answer.sha256: answer for answer in current}
     by_row = {row: by_digest[digest] for row, digest in enumerate(pool) if digest in by_digest}
     kinds = {row: answer.kind for row, answer in by_row.items()}
-    if not (answered := list(kinds.values()).count("audit")):
+    if not any(answer.kind == "audit" for answer in answers):
         return None, None
+    answered = list(kinds.values()).count("audit")
     sample, owed = draw_audit(size, len(pool), seed, kinds, pool)
     state = AuditState(answered=answered, owed=len(owed), covers_pool=bool(sample))
     rows = [row for row in sample if row in by_row]

@@ -1,7 +1,8 @@
 """reports/metrics.json, and its summary for the terminal."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
 from pydantic import BaseModel
 
@@ -48,6 +49,12 @@ class Results(BaseModel, frozen=True, protected_namespaces=()):
     """None until an audit question is answered."""
     leaked: dict[str, int] = {}
     """How many examples of the `target` and the `test` set are copies of source examples, and not scored."""
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        results = cls.model_validate_json(path.read_bytes())
+        # Earlier versions wrote an estimate without checking that its audit still covered the pool.
+        return results if results.audit else results.model_copy(update={"estimate": None})
 
     def sentences(self) -> Iterator[str]:
         """What the table does not show."""

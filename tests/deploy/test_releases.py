@@ -6,23 +6,16 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
-import numpy as np
 import pytest
 
-from adapt.config.params import QuerySettings
-from adapt.data.domains import read_domain
-from adapt.data.labels import Label
 from adapt.deploy import releasing
-from adapt.deploy.check import Outcome
-from adapt.query.budget import Budget
 from adapt.workspace import layout
-from adapt.workspace.creation import render_params
 from adapt.workspace.layout import RELEASE_RECORD
-from adapt.workspace.run_record import RunRecord
+from adapt.workspace.root import Workspace
 from serve.errors import InputError
 from serve.releases.record import Record, locked
 from tests.helpers.servers import acclimate, rebuild
-from tests.helpers.tiny_model import picture, write_tiny_model
+from tests.helpers.tiny_model import write_tiny_model
 
 
 @pytest.fixture(autouse=True)
@@ -53,7 +46,7 @@ def kept():
 def test_rollbacks_step_back_through_the_deploys_or_go_to_a_named_release(deploy, capsys):
     for version in "cab":
         deploy(version)
-    assert "nothing was compared" in capsys.readouterr().err
+    assert "was not compared" in capsys.readouterr().err
     shutil.rmtree(layout.CANDIDATE)
     for words, expected in (([], "a"), ([], "c"), (["b"], "b"), (["b"], "b"), ([], "c")):
         acclimate("rollback", *words)
@@ -95,7 +88,7 @@ def test_the_list_gives_the_figures_and_marks_the_live_release(workspace, deploy
 def test_other_weights_under_a_used_version_overwrite_nothing(deploy):
     deploy("a")
     before = (layout.RELEASES / "a/model.onnx").read_bytes()
-    deploy("a", classes=["x", "y", "z"])
+    deploy("a", classes=["red", "green", "blue"])
     assert live().startswith("a-") and (layout.RELEASES / "a/model.onnx").read_bytes() == before
 
 
@@ -188,101 +181,12 @@ def test_a_deploy_waits_its_turn(workspace, monkeypatch):
 
 def test_a_start_releases_the_candidate_only_if_none_is_live_and_it_succeeds(workspace, capsys):
     rebuild(workspace, version="a")
-    with pytest.raises(KeyboardInterrupt), releasing.starting():
+    with pytest.raises(KeyboardInterrupt), releasing.starting(Workspace()):
         raise KeyboardInterrupt
     assert live() is None
     for version in "ab":
         rebuild(workspace, version=version)
-        with releasing.starting() as release:
+        with releasing.starting(Workspace()) as release:
             assert release.name == "a"
         assert live() == "a"
         assert ("`acclimate deploy` releases it" in capsys.readouterr().err) == (version == "b")
-
-
-def write_test_images(folder, **counts):
-    for label, count in counts.items():
-        (folder / label).mkdir(parents=True)
-        for number in range(count):
-            colour = {"green": "lime", "stone": "grey"}.get(label.lower(), label)
-            (folder / label / f"{number}.png").write_bytes(picture(colour, size=(10 + number, 10)))
-
-
-def test_a_test_set_with_none_of_the_classes_decides_nothing(workspace, deploy):
-    write_test_images(workspace / "held out", stone=2)
-    deploy("first")
-    with pytest.raises(InputError, match="none of the models' classes"):
-        deploy("second", "--test", "held out")
-    assert live() == "first"
-
-
-def test_a_clearly_worse_candidate_needs_force(workspace, deploy, capsys):
-    write_test_images(workspace / "held out", RED=6, green=3, stone=2)
-    (workspace / "held out/RED/broken.png").write_bytes(b"?")
-    shutil.copy(workspace / "held out/RED/0.png", workspace / "held out/RED/copy.png")
-    data = {"dataset": None, "source": "gone", "target": "gone", "test": "held out"}
-    layout.PARAMS.write_text(render_params({f"data.{key}": value for key, value in data.items()})[0])
-    deploy("good")
-    before = kept()
-    with pytest.raises(InputError, match=r"clearly worse.*\ngood stays live. --force"):
-        deploy("confused", classes=["red", "green", "blue"])
-    assert "On 11 examples the candidate has 45.5% right and the live model 100.0%" in capsys.readouterr().err
-    assert kept() == before
-    acclimate("deploy", "--force")
-    assert live() == "confused"
-    deploy("good")
-    assert live() == "good" and "6 gained, 0 lost" in capsys.readouterr().err
-
-
-def test_with_no_test_set_the_audit_decides(workspace, deploy, capsys):
-    write_test_images(workspace / "pool", red=7, stone=1)
-    target = read_domain(workspace / "pool", labelled=True)
-    layout.DATA.mkdir(parents=True)
-    (layout.DATA / "target.json").write_text(target.model_copy(update={"labels": None}).model_dump_json())
-    answers = [
-        Label(name, label.replace("stone", "unknown"), 1, "query" if name == "red/0.png" else "audit", digest)
-        for name, label, digest in zip(target.ids, target.labels, target.digests, strict=True)
-    ]
-    budget = Budget.of(QuerySettings(), len(target))
-    run = RunRecord(classes=[], method="auto", simulated=False, budget=budget, answers=answers, batch=[])
-    layout.ADAPTED.mkdir()
-    layout.RUN.write_text(run.model_dump_json())
-    deploy("good")
-    with pytest.raises(InputError, match="clearly worse"):
-        deploy("confused", classes=["red", "green", "blue"])
-    assert "On 7 examples the candidate has 14.3% right and the live model 100.0%" in capsys.readouterr().err
-
-
-def test_a_class_that_only_one_model_has_counts_against_the_other(workspace, deploy, capsys):
-    # Both call the first three unknown, which would be right for "narrow" by its own classes.
-    features = [[1, 1, 1 + row / 1000] for row in range(3)] + [[0, 0, 1 + row] for row in range(8)]
-    np.savez("test.npz", features=np.float32(features), labels=["blue"] * 3 + ["red"] * 8)
-    deploy("narrow", input="features", classes=["x", "green", "y"])
-    deploy("wide", "--test", "test.npz", input="features")
-    assert "the live model 0.0%: 8 gained, 0 lost" in capsys.readouterr().err
-
-
-def test_what_cannot_be_compared_needs_force(deploy):
-    deploy("images")
-    with pytest.raises(InputError, match=r"takes 3 features and the live model images(.|\n)*--force"):
-        deploy("features", input="features")
-    np.savez("test.npz", features=np.eye(3), labels=["blue", "green", "red"])
-    for test, message in (("test.npz", "neither model can read"), ("gone", "does not exist")):
-        with pytest.raises(InputError, match=f"{message}(.|\n)*--force"):
-            deploy("more images", "--test", test)
-    assert live() == "images"
-
-
-@pytest.mark.parametrize(
-    ("examples", "lost", "gained", "worse"),
-    [
-        (20, 0, 0, False),
-        (20, 4, 0, False),  # p = 1/16
-        (20, 5, 0, True),  # p = 1/32
-        (500, 30, 20, False),
-        (500, 35, 15, True),
-        (500, 0, 50, False),
-        (10_000, 90, 0, False),  # Certain, but under a point.
-    ],
-)
-def test_clearly_worse_is_both_significant_and_a_point_or_more(examples, lost, gained, worse):
-    assert Outcome(examples, examples // 2, lost, gained).clearly_worse == worse

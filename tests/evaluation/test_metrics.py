@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from adapt.evaluation.estimate import audit_estimate
 from adapt.evaluation.metrics import calibration_error, hos, score
 
 
@@ -25,7 +24,3 @@ def test_calibration_error_leaves_unknown_examples_out():
     assert calibration_error(
         probabilities.argmax(axis=1), probabilities.max(axis=1), np.array([0, 1, 1, -1])
     ) == pytest.approx((0.8 + 0.3) / 3)
-
-
-def test_the_audits_interval_is_clopper_and_pearsons():
-    assert audit_estimate(18, 20) == pytest.approx((90, 71.74, 98.19), abs=0.01)

@@ -1,0 +1,147 @@
+"""The examples on which a deploy compares two models, and what a model calls each of them."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adapt.data.domains import Domain, read_domain
+from adapt.data.embedded import Embedded
+from adapt.data.finder import Finder
+from adapt.data.inputs import locate
+from adapt.data.labels import Label, read_labels
+from adapt.data.rows import sample
+from adapt.evaluation.results import Results
+from adapt.utils.console import progress, say
+from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, fold
+from adapt.utils.storage import as_path
+from adapt.workspace import layout
+from adapt.workspace.root import Workspace
+from serve.errors import InputError
+from serve.inference.model import Model
+
+SAMPLE_SIZES = {"images": 200, "features": 5000}
+"""How much of the pool, and of each kind of answer, both models are run on."""
+
+Role = Literal["test", "target", "audit", "training"]
+
+
+class Examples(NamedTuple):
+    domain: Domain
+    features: NDArray[np.float32] | None
+    """None for images."""
+
+    def called_by(self, model: Model) -> list[str | None]:
+        """A class or `unknown` for each example, and None for one that the model cannot read."""
+        outcomes = progress(model.predict_each(self._inputs(model)), "Comparing", len(self.domain))
+        return [None if isinstance(one, InputError) else one.label or UNKNOWN_NAME for one in outcomes]
+
+    def _inputs(self, model: Model) -> Iterator[NDArray[Any] | InputError]:
+        for row, digest in enumerate(self.domain.digests):
+            try:
+                if self.features is not None:
+                    yield model.feature_input(self.features[row])
+                elif hashlib.sha256(data := self.domain.file(row).read_bytes()).hexdigest() == digest:
+                    yield model.image_input(data)
+                else:
+                    yield InputError("the file is another picture now")
+            except (InputError, OSError) as error:
+                yield InputError(str(error))
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a workspace has to compare on. A folder to which a candidate was only copied has none of it."""
+
+    workspace: Workspace
+
+    @cached_property
+    def answers(self) -> list[Label]:
+        """Those that the last run was given."""
+        return self.workspace.run_record().answers if (self.workspace / layout.RUN).exists() else []
+
+    @property
+    def has_stale_audit(self) -> bool:
+        audit = Results.load(self.workspace / layout.METRICS).audit
+        return not (audit and audit.covers_pool)
+
+    def ignored_answers(self) -> int:
+        """How many answers in labels.csv are about an earlier content of their file, and were not renewed."""
+        if not (self._target and (file := self.workspace / layout.LABELS).exists()):
+            return 0
+        finder, labels = Finder(self._target.domain), read_labels(file)
+        rows = [finder.row_of(label) for label in labels]
+        changed = {finder.find(label.id) for label, row in zip(labels, rows, strict=True) if row is None}
+        return len(changed - {None, *rows})
+
+    def pool(self) -> Examples | None:
+        """A sample of what nobody has answered."""
+        if not self._target:
+            return None
+        domain = self._target.domain
+        rows = domain.distinct_rows(self._asked) or domain.distinct_rows()
+        return self._sample(rows, None)
+
+    def labelled(self, test: str | None, columns: Sequence[str]) -> dict[Role, Examples]:
+        """Each set that has labels. `test` stands in for `data.test`, whose columns are put in this order."""
+        found: dict[Role, Examples | None] = {"test": self._test(test, columns)}
+        if self._target:
+            domain = self._target.domain
+            truth = self.workspace.truth() if (self.workspace / layout.TRUTH).exists() else {}
+            said: dict[Role, dict[str, str]] = {"audit": {}, "training": {}}
+            said["target"] = {
+                digest: truth[name]
+                for name, digest in zip(domain.ids, domain.digests, strict=True)
+                if name in truth and digest not in self._asked
+            }
+            for answer in self.answers:
+                # An `unknown` says nothing about a class that was added after it.
+                if not answer.newer_classes:
+                    said["audit" if answer.kind == "audit" else "training"][answer.sha256] = answer.label
+            rows = domain.distinct_rows(self._source)
+            for role, labels in said.items():
+                kept = [row for row in rows if labels.get(domain.digests[row], SKIP_NAME) != SKIP_NAME]
+                found[role] = self._sample(kept, labels)
+        return {role: examples for role, examples in found.items() if examples and len(examples.domain)}
+
+    def _test(self, given: str | None, columns: Sequence[str]) -> Examples | None:
+        """One copy of each example that trained neither model."""
+        data = self.workspace.params().data if (self.workspace / layout.PARAMS).exists() else None
+        if given is not None:
+            path = as_path(given)
+        elif data and data.test:
+            path = locate(data, data.test, self.workspace.root)
+        else:
+            return None
+        test = read_domain(path, labelled=True, order=columns)
+        if leaked := sum(digest in self._source for digest in test.digests):
+            say(f"Copies of source examples in the test set, which are not scored: {leaked:,}.")
+        labels, rows = test.labels or [], test.distinct_rows(self._asked | self._source)
+        test = test.take([row for row in rows if fold(labels[row]) != SKIP_NAME])
+        return Examples(test, test.features() if test.kind == "features" else None)
+
+    def _sample(self, rows: list[int], labels: Mapping[str, str] | None) -> Examples:
+        assert self._target
+        kind = self._target.domain.kind
+        part = self._target.take(sample(np.array(rows, np.int64), SAMPLE_SIZES[kind]).tolist())
+        names = None if labels is None else [labels[digest] for digest in part.domain.digests]
+        return Examples(
+            part.domain.model_copy(update={"labels": names}), part.features if kind == "features" else None
+        )
+
+    @cached_property
+    def _target(self) -> Embedded | None:
+        return self.workspace.embedded("target")
+
+    @cached_property
+    def _asked(self) -> set[str]:
+        return {answer.sha256 for answer in self.answers}
+
+    @cached_property
+    def _source(self) -> set[str]:
+        source = self.workspace.embedded("source")
+        return set(source.domain.digests if source else ())
