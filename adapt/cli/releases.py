@@ -65,8 +65,6 @@ def releases() -> None:
     Console(markup=False, highlight=False, emoji=False, width=1000).print(table)
     try:
         if lines := strays(releasing.servers(workspace), record.live):
-            warn(
-                f"{'; '.join(lines)}. If no swap is under way, `acclimate rollback {record.live}` fixes it."
-            )
+            warn(f"{'; '.join(lines)}. If no swap is under way, `acclimate rollback {record.live}` fixes it.")
     except InputError as error:
         warn(str(error))

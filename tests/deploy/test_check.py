@@ -5,15 +5,13 @@ import shutil
 from dataclasses import replace
 
 import numpy as np
-import onnx
 import pytest
 
 from adapt.data.domains import read_domain
 from adapt.data.embedded import Embedded
 from adapt.data.labels import Label, write_labels
 from adapt.deploy import evidence, releasing
-from adapt.evaluation.results import AuditState, Results
-from adapt.export.archives import build_archives
+from adapt.evaluation.results import AuditState
 from adapt.query.budget import Budget
 from adapt.workspace import layout
 from adapt.workspace.creation import render_params
@@ -23,8 +21,9 @@ from serve.errors import InputError
 from serve.inference.model import Model
 from serve.releases.record import Record
 from tests.helpers import tiny_model
+from tests.helpers.candidates import write_metrics, write_model
 from tests.helpers.files import write
-from tests.helpers.tiny_model import CLASSES, picture, write_tiny_model
+from tests.helpers.tiny_model import CLASSES, picture
 
 SWAPPED = ["red", "green", "blue"]
 # The known score is about 1 for a colour, 0.79 for a faint red and 0.33 for a stone.
@@ -79,26 +78,16 @@ class Site:
         )
         write(self.workspace / layout.RUN, run.model_dump_json())
 
-    def build(self, version, threshold=0.6, *, input="features", classes=CLASSES, metrics=True, **properties):
+    def build(self, version, threshold=0.6, *, input="features", metrics=True, **model):
         self._monkeypatch.setattr(tiny_model, "THRESHOLD", threshold)
-        file = write_tiny_model(self.workspace / layout.MODEL, input, version=version, classes=classes)
-        model = onnx.load(file)
-        for item in model.metadata_props:
-            item.value = json.dumps(properties[item.key]) if item.key in properties else item.value
-        onnx.save(model, file)
-        build_archives(file, file.parent)
+        file = write_model(self.workspace, version, input=input, **model)
         pool, share = self.workspace.embedded("target"), 10
         if pool and pool.domain.kind == input == "features":
             share = 100 * float((Model(file, "cpu").run(np.array(pool.features))["label"] < 0).mean())
-        results = Results(
-            model_version=version,
-            labels=len(self.answers),
-            threshold=threshold,
-            called_unknown=share,
-            audit=self.audit,
-        )
         if metrics:
-            write(self.workspace / layout.METRICS, results.model_dump_json())
+            write_metrics(
+                self.workspace, version, labels=len(self.answers), called_unknown=share, audit=self.audit
+            )
 
     def deploy(self, version, *threshold, test=None, force=False, **model):
         self.build(version, *threshold, **model)

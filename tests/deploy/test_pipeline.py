@@ -1,0 +1,65 @@
+"""A person's rounds with the real method, and what the audit and the deploy check make of them."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+from adapt.deploy import releasing
+from adapt.workspace import layout
+from adapt.workspace.root import Workspace
+from serve.errors import InputError
+from tests.helpers.workspaces import feature_files, init
+
+pytestmark = pytest.mark.slow
+
+
+def answer_batch(project, label_of):
+    batch = project.rows(layout.TO_LABEL)
+    project.answer([row | {"label": label_of(row["id"])} for row in batch])
+    return batch
+
+
+def test_ordinary_rounds_are_released_and_ruined_models_are_not(tmp_path):
+    files = feature_files(tmp_path / "data")
+    project = init(tmp_path / "work", *files.options(truth=False), "--budget", 24, "--rounds", 2)
+
+    def deploy(start):
+        project.build(start, stop="evaluate").build("package", "package")
+        releasing.deploy(Workspace(project.root), None, force=False)
+
+    deploy("fingerprint")
+    for _ in range(2):
+        answer_batch(project, files.answer)
+        deploy("adapt")
+    params = (project.root / layout.PARAMS).read_text()
+    for key, value in (("open_set.threshold", 1.0), ("open_set.enabled", False)):
+        project.set(key, value)
+        with pytest.raises(InputError, match="unknown"):
+            deploy("adapt")
+        (project.root / layout.PARAMS).write_text(params)
+    np.savez(files.target, features=files.features + np.float32(1e-3), ids=list(files.labels))
+    with pytest.raises(InputError, match="uses 0 answers, and ignores 24"):
+        deploy("fingerprint")
+
+
+def test_the_audit_follows_the_pool_past_the_budget_and_leaked_copies_are_not_scored(tmp_path):
+    files = feature_files(tmp_path / "data")
+    ids, whole = list(files.labels), files.target.with_name("whole.npz")
+    shutil.copy(files.target, whole)
+    np.savez(files.target, features=files.features[:45], ids=ids[:45])
+    options = ["--test", files.source, "--budget", 20, "--rounds", 1, "--set", "query.audit=20"]
+    project = init(tmp_path / "work", *files.options(truth=False), *options).build()
+    answer_batch(project, files.answer)
+    metrics = project.build("adapt").metrics
+    assert metrics["estimate"]["audited"] == 20 and not project.rows(layout.TO_LABEL)
+    assert metrics["leaked"] == {"test": 120} and "test" not in metrics
+
+    shutil.copy(whole, files.target)
+    metrics = project.build().metrics
+    batch = answer_batch(project, files.answer)
+    assert "estimate" not in metrics
+    assert metrics["audit"] == {"answered": 20, "owed": len(batch), "covers_pool": False}
+    assert all((row["kind"], row["round"]) == ("audit", "2") and row["id"] in ids[45:] for row in batch)
+    metrics = project.build("adapt").metrics
+    assert metrics["estimate"]["audited"] == 20 and not project.rows(layout.TO_LABEL)
