@@ -117,7 +117,7 @@ class Evidence:
             path = locate(data, data.test, self.workspace.root)
         else:
             return None
-        test = read_domain(path, labelled=True, order=columns)
+        test = read_domain(path, labelled=True, use="test", order=columns)
         if leaked := sum(digest in self._source for digest in test.digests):
             say(f"Copies of source examples in the test set, which are not scored: {leaked:,}.")
         labels, rows = test.labels or [], test.distinct_rows(self._asked | self._source)

@@ -121,9 +121,10 @@ def _go_live(workspace: Workspace, release: Release, before: Record, after: Reco
 @contextmanager
 def _in_turn(workspace: Workspace) -> Iterator[Record]:
     require_a_model(workspace)
-    file = workspace / RELEASE_RECORD
-    with locked(file.parent, lambda: say("Waiting for another deploy, rollback or start to finish ...")):
-        yield Record.load(file)
+    with locked(
+        workspace / STATE, lambda: say("Waiting for another deploy, rollback or start to finish ...")
+    ):
+        yield Record.load(workspace / RELEASE_RECORD)
 
 
 @contextmanager

@@ -178,7 +178,7 @@ def test_a_deploy_waits_its_turn(workspace, monkeypatch):
     waiting = Event()
     monkeypatch.setattr(releasing, "say", lambda message: "Waiting" in message and waiting.set())
     with ThreadPoolExecutor() as pool:
-        with locked(RELEASE_RECORD.parent, pytest.fail):
+        with locked(layout.STATE, pytest.fail):
             deploy = pool.submit(acclimate, "deploy")
             assert waiting.wait(120) and not layout.RELEASES.exists()
         deploy.result()
