@@ -1,29 +1,20 @@
-const byId = (id) => document.getElementById(id);
-const { workspace, columns, classes, others, questions } = JSON.parse(byId("data").textContent);
 const choices = [...classes, ...others];
-const names = new Set(choices.map(({ name }) => name));
-const answers = new Answers(workspace);
 const frames = [...byId("strip").children];
 const search = byId("search");
+// For so many milliseconds after an answer, Enter belongs to that answer and not to the next picture.
+const BOUNCE = 300;
+const AFTER_SIGN = 1500; // In a search, every other answer ends with Enter.
 
 let at = 0;
 let matches = choices;
-let offered; // The choice that Enter takes.
+let outlined; // The choice that Enter takes.
+let enterFrom = 0;
 
-/** An answer whose class has since been removed counts as none. */
+/** An answer counts as none if its class has been removed, or if it is `unknown` and the classes have changed. */
 function answerTo(question) {
   const row = answers.get(question);
-  return names.has(row?.label) ? row : undefined;
-}
-
-function answered() {
-  return questions.filter(answerTo);
-}
-
-/** Unsaved answers to pictures that this page does not ask about. */
-function strays() {
-  const asked = new Set(questions.map((question) => answers.get(question)));
-  return answers.all().filter((row) => !row.saved && !asked.has(row));
+  const isOutdated = row?.label === "unknown" && (row.offered ?? classesKey) !== classesKey;
+  return names.has(row?.label) && !isOutdated ? row : undefined;
 }
 
 function firstOpen(from) {
@@ -34,60 +25,25 @@ function firstOpen(from) {
 function go(index) {
   at = Math.max(0, Math.min(index, questions.length - 1));
   search.value = "";
+  enterFrom = 0;
   showQuestion();
   showProgress();
   showMatches();
 }
 
-function answer({ name }) {
-  if (answerTo(questions[at])?.label !== name) {
-    answers.set(questions[at], name);
-    byId("saved").hidden = true;
-  }
+function answer({ name }, pause = BOUNCE) {
+  if (answerTo(questions[at])?.label !== name) answers.set(questions[at], name);
   go(firstOpen(at));
+  enterFrom = performance.now() + pause;
 }
 
 function clear() {
-  answers.clear(questions[at]);
-  byId("saved").hidden = true;
+  if (answerTo(questions[at])) answers.set(questions[at], "");
   go(at);
 }
 
-function save(rows) {
-  if (!rows.length) return;
-  // A browser would rename a second file of the same name, and the command would import the first.
-  const time = new Date().toLocaleString("sv").replace(/\D/g, "");
-  const name = `answers-${time.slice(0, 8)}-${time.slice(8)}.csv`;
-  download(name, columns, rows);
-  for (const row of rows) answers.set(row, row.label, true);
-  byId("saved").querySelector("span").textContent = name;
-  byId("saved").hidden = false;
-  showProgress();
-}
-
-function saveBatch() {
-  save(answered().map((question) => ({ ...question, label: answerTo(question).label })));
-}
-
-function fold(text) {
-  return text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().replace(/[\s_]+/g, " ").trim();
-}
-
-/** The name as typed first; then those that start with it, have a word that does, or hold all its words. */
-function find(typed) {
-  const text = fold(typed);
-  const tests = [
-    ({ name }) => name === typed,
-    ({ folded }) => folded === text,
-    ({ folded }) => folded.startsWith(text),
-    ({ folded }) => folded.includes(` ${text}`),
-    ({ folded }) => text.split(" ").every((word) => folded.includes(word)),
-  ];
-  return [...new Set(tests.flatMap((test) => choices.filter(test)))];
-}
-
 function showQuestion() {
-  const { id, guess, confidence } = questions[at];
+  const { id, guess, certainty } = questions[at];
   const thumbnail = frames[at].querySelector("img");
   byId("picture").hidden = !thumbnail;
   byId("no-picture").hidden = Boolean(thumbnail);
@@ -98,64 +54,70 @@ function showQuestion() {
   byId("forward").disabled = at === questions.length - 1;
   byId("guess-title").textContent = guess ? "The model's guess" : "This one tests the model, so no guess is shown";
   byId("guess").textContent = guess ?? "Audit";
-  byId("confidence").textContent = guess && guess !== "unknown" ? `${Math.round(100 * confidence)}%` : "";
+  byId("confidence").textContent = certainty === undefined ? "" : `${Math.round(100 * certainty)}%`;
   frames.forEach((frame, index) => frame.setAttribute("aria-current", index === at));
   byId("strip").scrollLeft = frames[at].offsetLeft - byId("strip").clientWidth / 2;
 }
 
 function showProgress() {
-  const done = answered();
-  const unsaved = done.filter((question) => !answerTo(question).saved).length;
+  const done = questions.filter(answerTo);
+  const unsaved = rowsToSave().filter(({ saved }) => !saved).length;
   questions.forEach((question, index) => {
     frames[index].lastElementChild.textContent = answerTo(question)?.label ?? "";
   });
   byId("progress").value = done.length;
   byId("count").textContent = `${done.length} of ${questions.length} answered${unsaved ? `, ${unsaved} unsaved` : ""}`;
-  byId("save").disabled = !done.length;
   byId("finished").hidden = done.length < questions.length || !unsaved;
-  byId("forgetful").hidden = answers.areKept;
-  byId("strays").hidden = !strays().length;
-  byId("strays").querySelector("span").textContent = strays().length;
+  showBanners();
 }
 
 function showMatches() {
   const typed = search.value.trim();
   const given = answerTo(questions[at])?.label;
-  matches = typed ? find(typed) : choices;
+  const guessed = choices.find(({ name }) => name === (given ?? questions[at].guess));
+  const found = typed ? find(choices, typed) : { matches: choices, best: guessed };
+  matches = found.matches;
   for (const { name, button } of choices) button.setAttribute("aria-pressed", name === given);
   byId("classes").replaceChildren(...matches.filter((choice) => !others.includes(choice)).map(({ button }) => button));
   byId("no-match").hidden = matches.length > 0;
-  offer(typed ? matches[0] : choices.find(({ name }) => name === (given ?? questions[at].guess)));
+  outline(found.best);
   if (!search.hidden) search.focus({ preventScroll: true });
 }
 
-function offer(choice) {
-  offered?.button.classList.remove("offered");
-  offered = choice;
-  offered?.button.classList.add("offered");
+function outline(choice) {
+  outlined?.button.classList.remove("outlined");
+  outlined = choice;
+  outlined?.button.classList.add("outlined");
   const list = byId("classes");
-  const isListed = list.contains(offered?.button ?? null);
-  list.scrollTop = isListed ? offered.button.offsetTop - list.offsetTop - list.clientHeight / 2 : 0;
+  const isListed = list.contains(outlined?.button ?? null);
+  list.scrollTop = isListed ? outlined.button.offsetTop - list.offsetTop - list.clientHeight / 2 : 0;
 }
 
-/** What a key does now, if anything. */
+function moveOutline(by) {
+  outline(matches[matches.indexOf(outlined) + by] ?? outlined);
+  enterFrom = 0;
+}
+
+/** What a key does now, if anything. A key that is held down never answers twice. */
 function actionOf({ key, ctrlKey, metaKey, altKey, repeat, isComposing, target }) {
-  const isTyping = search.value !== "";
-  const step = (by) => offer(matches[matches.indexOf(offered) + by] ?? offered);
-  if ((ctrlKey || metaKey) && key.toLowerCase() === "s") return saveBatch;
+  const typed = search.value.trim();
+  const nothing = () => {};
+  if ((ctrlKey || metaKey) && key.toLowerCase() === "s") return repeat ? nothing : save;
   if (ctrlKey || metaKey || altKey || isComposing) return;
-  if (key === "ArrowDown") return () => step(1);
-  if (key === "ArrowUp") return () => step(-1);
+  if (key === "ArrowDown") return () => moveOutline(1);
+  if (key === "ArrowUp") return () => moveOutline(-1);
   if (key === "Escape") return () => go(at);
-  // A key that is held down must not answer picture after picture.
-  const once = (choice) => () => repeat || !choice || answer(choice);
-  if (key === "Enter") return target.closest("button") ? undefined : once(offered);
-  if (isTyping) return;
+  if (key === "Enter") {
+    if (repeat || (!typed && performance.now() < enterFrom)) return nothing;
+    return target.closest("button") ? undefined : () => outlined && answer(outlined);
+  }
+  const choice = choices.find((choice) => choice.key === key.toLowerCase());
+  const continuesName = typed && find(choices, typed + key).matches.length;
+  if (choice && !continuesName) return repeat ? nothing : () => answer(choice, search.hidden ? BOUNCE : AFTER_SIGN);
+  if (typed) return;
   if (key === "ArrowLeft") return () => go(at - 1);
   if (key === "ArrowRight") return () => go(at + 1);
   if (key === "Delete") return clear;
-  const choice = choices.find((choice) => choice.key === key.toLowerCase());
-  return choice && once(choice);
 }
 
 function element(tag, properties, ...children) {
@@ -167,9 +129,9 @@ function element(tag, properties, ...children) {
 for (const choice of choices) {
   const name = element("bdi", { className: "clip" }, choice.name);
   const key = choice.key && element("kbd", { ariaHidden: "true" }, choice.key);
-  const properties = { className: "choice", title: choice.name, onclick: () => answer(choice) };
-  choice.button = element("button", properties, name, key);
-  choice.folded = fold(choice.name);
+  choice.button = element("button", { className: "choice", title: choice.name }, name, key);
+  choice.words = wordsOf(choice.name);
+  onSingleClick(choice.button, () => answer(choice));
 }
 byId("others").append(...others.map(({ button }) => button));
 others[0].button.title = "It belongs to none of the classes";
@@ -178,8 +140,6 @@ others[1].button.title = "You cannot tell";
 frames.forEach((frame, index) => (frame.onclick = () => go(index)));
 byId("back").onclick = () => go(at - 1);
 byId("forward").onclick = () => go(at + 1);
-byId("save").onclick = saveBatch;
-byId("strays").querySelector("button").onclick = () => save(strays());
 search.oninput = showMatches;
 
 // A clicked button would keep the focus, and Enter would then press it again.
@@ -193,11 +153,5 @@ addEventListener("keydown", (event) => {
     search.focus();
   }
 });
-addEventListener("storage", () => {
-  answers.load(); // Another tab has answered.
-  showProgress();
-});
 
-// The storage is small, and what past rounds saved is of no more use.
-for (const row of answers.all()) if (row.saved && row.round < questions[0].round) answers.clear(row);
 go(firstOpen(0));
