@@ -3,19 +3,21 @@
 import base64
 import hashlib
 import io
-from dataclasses import dataclass
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
 
-from PIL import Image, ImageOps
+from PIL import ImageOps
 
 from adapt.data.domains import Domain
-from serve.inference.images import FORMATS, as_seen
+from serve.inference.images import read_picture
 
 TINY = 64
 ENLARGED = 256
 
 
-@dataclass(frozen=True)
-class Picture:
+class Picture(NamedTuple):
     uri: str
     tiny: bool
 
@@ -25,22 +27,27 @@ def picture(domain: Domain, name: str, sha256: str, side: int) -> Picture | None
     if domain.kind == "features":
         return None
     try:
-        data = (domain.path / name).read_bytes()
+        data = domain.file_of(name).read_bytes()
     except OSError:
         return None
     # The same hash also means that `embed` has decoded these bytes.
     if hashlib.sha256(data).hexdigest() != sha256:
         return None
-    with Image.open(io.BytesIO(data), formats=FORMATS) as file:
-        file.draft("RGB", (side, side))
-        image = as_seen(file)
+    image = read_picture(data, side * 3 // 4)  # The short side of a photo that is `side` long.
     if tiny := max(image.size) <= TINY:
         # A browser would enlarge it less smoothly, and JPEG's artefacts with it.
         image = ImageOps.contain(image, (ENLARGED, ENLARGED))
     image.thumbnail((side, side))
     image.save(jpeg := io.BytesIO(), "JPEG", quality=82, comment=b"")
-    return Picture(data_uri("image/jpeg", jpeg.getvalue()), tiny)
+    return Picture(f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}", tiny)
 
 
-def data_uri(media_type: str, data: bytes) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
+def kept_picture(domain: Domain, name: str, sha256: str, side: int, folder: Path) -> Picture | None:
+    """`picture`, made once for each content and kept in `folder`. A deleted file is no longer shown."""
+    path = folder / f"{sha256}-{side}.json"
+    with suppress(OSError, ValueError):  # Half a file is not JSON, so it is made again.
+        return Picture(*json.loads(path.read_bytes())) if domain.file_of(name).is_file() else None
+    if made := picture(domain, name, sha256, side):
+        folder.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(made))
+    return made

@@ -1,1 +1,1 @@
-"""reports/index.html, and what it shares with the labeling page."""
+"""reports/index.html: the figures, charts and galleries of a run."""

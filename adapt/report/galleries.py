@@ -9,7 +9,7 @@ import numpy as np
 
 from adapt.data.labels import Label
 from adapt.data.rows import UNKNOWN, Rows, sample
-from adapt.data.thumbnails import Picture, picture
+from adapt.data.thumbnails import Picture, kept_picture
 from adapt.report.findings import Findings
 from adapt.report.geometry import group_by_likeness
 
@@ -43,8 +43,7 @@ def asked(findings: Findings) -> dict[str, list[Tile]]:
     rounds = defaultdict(list)
     for at in sample(np.arange(len(answers)), MAX_ASKED):
         answer = answers[at]
-        thumbnail = picture(findings.target.domain, answer.id, answer.sha256, SIDE)
-        rounds[_title(answer)].append(Tile(answer.id, thumbnail, answer.label))
+        rounds[_title(answer)].append(_tile(findings, answer.id, answer.sha256, answer.label))
     return dict(rounds)
 
 
@@ -53,7 +52,7 @@ def least_certain(findings: Findings) -> list[Tile]:
     scores = findings.scores["target"]
     rows = _showable(findings, without={answer.sha256 for answer in findings.record.answers})
     rows = rows[np.argsort(-scores.query_score[rows], kind="stable")[:MAX_UNCERTAIN]]
-    return [_tile(findings, row, findings.name(scores.label[row])) for row in rows]
+    return [_tile_at(findings, row, findings.name(scores.label[row])) for row in rows]
 
 
 def rejected(findings: Findings) -> list[Group]:
@@ -67,7 +66,7 @@ def rejected(findings: Findings) -> list[Group]:
     ):
         group = rows[members]
         nearest = Counter(scores.nearest[group].tolist()).most_common(1)[0][0]
-        tiles = [_tile(findings, row) for row in group[:SHOWN_OF_GROUP]]
+        tiles = [_tile_at(findings, row) for row in group[:SHOWN_OF_GROUP]]
         groups.append(Group(letter, group, findings.name(nearest), tiles))
     return groups
 
@@ -78,9 +77,12 @@ def _showable(findings: Findings, without: set[str]) -> Rows:
     return np.array(findings.target.domain.distinct_rows(hidden), np.int64)
 
 
-def _tile(findings: Findings, row: int, caption: str = "") -> Tile:
-    domain = findings.target.domain
-    return Tile(domain.ids[row], picture(domain, domain.ids[row], domain.digests[row], SIDE), caption)
+def _tile_at(findings: Findings, row: int, caption: str = "") -> Tile:
+    return _tile(findings, findings.target.domain.ids[row], findings.target.domain.digests[row], caption)
+
+
+def _tile(findings: Findings, name: str, sha256: str, caption: str) -> Tile:
+    return Tile(name, kept_picture(findings.target.domain, name, sha256, SIDE, findings.memo), caption)
 
 
 def _title(answer: Label) -> str:

@@ -1,17 +1,21 @@
-"""Likeness between examples: groups and a flat map. Both work on samples, so their cost is bounded."""
+"""Likeness between examples: groups and a flat map. Both work on samples, so their cost is bounded.
 
+The groups change in every round. They use NumPy alone, since importing SciPy takes longer than they do.
+"""
+
+import hashlib
+import io
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.spatial.distance import pdist, squareform
-from sklearn.manifold import TSNE
-from sklearn.metrics import silhouette_score
-from sklearn.preprocessing import normalize
-from sklearn.utils.extmath import randomized_svd
+from threadpoolctl import threadpool_limits
 
 from adapt.data.rows import Rows
+from serve.utils.files import write_whole
 
 Points = NDArray[np.floating[Any]]
 
@@ -24,43 +28,83 @@ FEWEST_FOR_TSNE = 16
 def group_by_likeness(features: Points) -> list[Rows]:
     """Ward's clusters, as many as give the best silhouette. The largest come first, typical rows first."""
     points = _principal_components(features)
-    labels = _clusters(points)
+    lengths = (points**2).sum(axis=1)
+    squared = (lengths[:, None] + lengths - 2 * points @ points.T).round(12).clip(0)
+    distances, most = np.sqrt(squared), min(MAX_GROUPS, len(points) // SMALLEST_MEAN_GROUP)
+    labels = max(
+        ward_cuts(squared, most), key=lambda cut: silhouette(distances, cut), default=np.zeros(len(points))
+    )
     groups = []
     for label in np.unique(labels):
         rows = np.flatnonzero(labels == label)
-        distances = np.linalg.norm(points[rows] - points[rows].mean(axis=0), axis=1)
-        groups.append(rows[np.argsort(distances, kind="stable")])
+        from_centre = np.linalg.norm(points[rows] - points[rows].mean(axis=0), axis=1)
+        groups.append(rows[np.argsort(from_centre, kind="stable")])
     return sorted(groups, key=len, reverse=True)
 
 
-def flatten(features: Points) -> Points:
-    """N×2 places that keep neighbours together: t-SNE or, of a handful, two principal components."""
+def ward_cuts(squared: Points, most: int) -> Iterator[Rows]:
+    """Each point's cluster, for `most` clusters down to 2, from the squared distances. Copies stay together.
+
+    Merging a and b gives (Ward, 1963, in Lance and Williams's form)
+        D(ab, c) = ((n_a + n_c) D(a, c) + (n_b + n_c) D(b, c) − n_c D(a, b)) / (n_a + n_b + n_c),
+    which is never below both D(a, c) and D(b, c). So only those nearest to a or b need a new search.
+    """
+    count, costs = len(squared), squared.copy()
+    np.fill_diagonal(costs, np.inf)
+    labels, sizes, nearest = np.arange(count), np.ones(count), costs.argmin(axis=1)
+    lowest = costs.min(axis=1)
+    for clusters in range(count, 1, -1):
+        a = lowest.argmin()
+        b, cost = nearest[a], lowest[a]
+        if clusters <= most and cost > 0:
+            yield labels.copy()
+        merged = (sizes[a] + sizes) * costs[a] + (sizes[b] + sizes) * costs[b] - sizes * cost
+        costs[a] = costs[:, a] = merged / (sizes[a] + sizes[b] + sizes)
+        costs[b] = costs[:, b] = np.inf
+        sizes[a] += sizes[b]
+        labels[labels == b] = a
+        stale = np.flatnonzero(((nearest == a) | (nearest == b)) & (lowest < np.inf))
+        nearest[stale], lowest[stale] = costs[stale].argmin(axis=1), costs[stale].min(axis=1)
+        lowest[b] = np.inf
+
+
+def silhouette(distances: Points, labels: Rows) -> float:
+    """The mean of (b − a) / max(a, b) (Rousseeuw, 1987), which is 0 for a point alone in its cluster.
+
+    a is a point's mean distance to the rest of its cluster, and b that to the nearest other cluster.
+    """
+    members = labels[:, None] == np.unique(labels)
+    sums, sizes = distances @ members, members.sum(axis=0)
+    others = members @ sizes - 1
+    a, b = sums[members] / others.clip(1), np.where(members, np.inf, sums / sizes).min(axis=1)
+    return float(np.mean((others > 0) * (b - a) / np.maximum(a, b).clip(1e-12)))
+
+
+def flatten(features: Points, memo: Path) -> Points:
+    """N×2 places that keep neighbours together: t-SNE, kept in `memo`, or PCA for a few points."""
+    path = memo / f"map-{hashlib.sha256(b'%d,' % len(features) + features.tobytes()).hexdigest()}.npy"
+    with suppress(OSError, ValueError, EOFError):
+        return np.load(path)
     points = _principal_components(features)
     if len(np.unique(points.round(6), axis=0)) < FEWEST_FOR_TSNE:
         return points[:, :2]
-    return TSNE(perplexity=min(25, len(points) / 4), max_iter=450, angle=0.8, random_state=0).fit_transform(
-        points
-    )
+    from sklearn.manifold import TSNE
 
-
-def _clusters(points: Points) -> Rows:
-    together = np.zeros(len(points), np.int64)
-    counts = range(2, min(MAX_GROUPS, len(points) // SMALLEST_MEAN_GROUP) + 1)
-    if not counts:
-        return together
-    distances = pdist(points)
-    tree, square = linkage(distances, "ward"), squareform(distances)
-    cuts = [fcluster(tree, count, "maxclust") for count in counts]
-    return max(
-        (cut for cut in cuts if cut.min() < cut.max()),
-        key=lambda cut: silhouette_score(square, cut, metric="precomputed"),
-        default=together,
-    )
+    with threadpool_limits(1):  # Threads would add up in varying order, and t-SNE magnifies the last digit.
+        tsne = TSNE(perplexity=min(25, len(points) / 4), max_iter=450, angle=0.8, random_state=0)
+        places = tsne.fit_transform(points)
+    np.save(file := io.BytesIO(), places)
+    write_whole(path, file.getvalue())
+    return places
 
 
 def _principal_components(features: Points) -> Points:
-    """N×DIMENSIONS, of the rows at unit length. Components that the data lacks are zero."""
-    unit = normalize(features.astype(np.float64))
+    """N×DIMENSIONS, of the rows at unit length, by a randomised SVD. Missing components are zero."""
+    rows = features.astype(np.float64)
+    unit = rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-12)
     centred = unit - unit.mean(axis=0)
-    axes = randomized_svd(centred, min(DIMENSIONS, *centred.shape), n_iter=2, random_state=0)[2]
+    basis = np.random.default_rng(0).normal(size=(len(centred), DIMENSIONS + 10))
+    for _ in range(3):
+        basis = np.linalg.qr(centred @ (centred.T @ basis))[0]
+    axes = np.linalg.svd(basis.T @ centred, full_matrices=False)[2][:DIMENSIONS]
     return np.pad(centred @ axes.T, ((0, 0), (0, DIMENSIONS - len(axes))))

@@ -76,11 +76,11 @@ def report_of(
     names=None,
     source_size=8,
     asked=2,
-    audit=(),
+    open_audit=(),
     truth=True,
     test=False,
     threshold=0.4,
-    estimate=None,
+    **figures,
 ):
     """Run the stage, and return the report's path.
 
@@ -116,13 +116,13 @@ def report_of(
         called_unknown=100 * (called < 0).mean(),
         target=compare(scored) if scored.any() else None,
         test=compare(np.ones(len(true), bool)) if test else None,
-        estimate=estimate,
+        **figures,
     )
     answers = [
         Label(domain.ids[row], [*classes, "unknown"][true[row]], 1, "query", domain.digests[row])
         for row in range(asked)
     ]
-    run = record(domain, classes, answers=answers, batch=audit, audit=audit, simulated=truth)
+    run = record(domain, classes, answers=answers, batch=open_audit, audit=open_audit, simulated=truth)
     with chdir(root):
         Embedded(domain, features.astype(np.float32)).save(layout.FEATURES / "target")
         if source_size:

@@ -6,12 +6,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import ExifTags, Image
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import cdist
+from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 from adapt.data.domains import read_domain
 from adapt.data.thumbnails import picture
 from adapt.evaluation.scores import Scores
 from adapt.report.confusion import MAX_CLASSES, Confusion
-from adapt.report.geometry import flatten, group_by_likeness
+from adapt.report.geometry import flatten, group_by_likeness, silhouette, ward_cuts
 
 
 @settings(max_examples=30)
@@ -33,11 +36,26 @@ def test_a_confusion_matrix_is_small_and_loses_no_example_of_its_rows(classes, s
 @pytest.mark.parametrize(
     "features", [np.ones((1, 4)), np.zeros((20, 4)), np.arange(-9.0, 9)[:, None], np.eye(17)]
 )
-def test_degenerate_features_are_grouped_and_mapped(features):
+def test_degenerate_features_are_grouped_and_mapped(features, tmp_path):
     assert sorted(np.concatenate(group_by_likeness(features))) == list(range(len(features)))
-    places = flatten(features)
+    places = flatten(features, tmp_path)
     assert places.shape == (len(features), 2)
     assert np.isfinite(places).all()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_groups_are_scipys_and_their_silhouettes_sklearns(seed):
+    points = np.random.default_rng(seed).standard_t(2, size=(80, 3))
+    points[:5] = points[5]
+    distances, tree = cdist(points, points), linkage(points, "ward")
+    for count, cut in zip(range(12, 1, -1), ward_cuts(distances**2, 12), strict=True):
+        assert adjusted_rand_score(cut, fcluster(tree, count, "maxclust")) == 1
+        assert silhouette(distances, cut) == pytest.approx(silhouette_score(points, cut))
+
+
+def test_other_features_get_another_map(tmp_path):
+    features = np.random.default_rng(0).normal(size=(20, 4))
+    assert not np.allclose(flatten(features, tmp_path), flatten(features[::-1], tmp_path))
 
 
 def shown(folder):

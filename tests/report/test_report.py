@@ -1,10 +1,12 @@
-import base64
 import html
 import re
+import shutil
 import subprocess
 import sys
-from xml.etree import ElementTree
 
+import pytest
+
+from adapt.workspace import layout
 from tests.helpers.browser import browser, page  # noqa: F401
 from tests.helpers.reports import AWKWARD_NAMES, report_of, run_stage
 
@@ -21,8 +23,9 @@ def text(report, name):
 
 
 def chart_words(report, name):
-    svg = base64.b64decode(re.search('svg\\+xml;base64,([^"]*)', markup(report, name))[1])
-    return {node.text for node in ElementTree.fromstring(svg).findall(".//{*}text")}
+    return {
+        html.unescape(words) for words in re.findall(">([^<>]+)</(?:text|span|bdi)>", markup(report, name))
+    }
 
 
 def shown(report, name):
@@ -66,12 +69,47 @@ def test_without_truth_it_says_how_to_get_an_estimate(tmp_path):
 
 def test_an_audit_gives_an_interval_and_its_open_questions_stay_hidden(tmp_path):
     estimate = {"accuracy": 85.0, "low": 67.78, "high": 93.85, "audited": 20}
-    report = report_of(tmp_path, truth=False, estimate=estimate, audit=[10, 11])
+    report = report_of(tmp_path, truth=False, estimate=estimate, open_audit=[10, 11])
     assert "85% of the 20 audit answers" in text(report, "estimate")
     assert "68% to 94%" in text(report, "estimate")
     assert shown(report, "uncertain")[0] == "row9"
     assert "row10" not in shown(report, "rejected")
     assert "Label the 2 examples of round 2" in text(report, "next")
+
+
+def test_an_audit_that_lags_behind_the_pool_gives_no_figure(tmp_path):
+    report = report_of(tmp_path, truth=False, audit={"answered": 16, "owed": 12, "covers_pool": False})
+    assert "does not cover today's pool" in text(report, "estimate")
+    assert "needs 12 more answers" in text(report, "estimate")
+    assert "%" not in text(report, "estimate") and "query.audit" not in text(report, "estimate")
+    assert "the audit is incomplete" in report.read_text("utf-8")
+
+
+def test_copies_of_the_source_are_counted(tmp_path):
+    report = report_of(tmp_path, leaked={"target": 1, "test": 18})
+    assert "The target holds 1 copy of a source example" in text(report, "leaked-target")
+    assert "Nothing is left" not in text(report, "leaked-target")
+    assert re.search("test set holds 18 copies .* Nothing is left to score", text(report, "leaked-test"))
+
+
+@pytest.mark.slow
+def test_the_charts_draw_their_values_against_their_own_axes(tmp_path, page):  # noqa: F811
+    page.goto(report_of(tmp_path, truth=False, test=True).as_uri())
+
+    def centre(selector, axis):
+        box = page.locator(selector).first.bounding_box()
+        return box[axis] + box["width" if axis == "x" else "height"] / 2
+
+    dot = "#curve .blue circle:last-of-type"  # 80% with 2 labels
+    assert centre(dot, "y") == pytest.approx(centre("#curve text:text-is('80')", "y"), abs=2)
+    assert centre(dot, "x") == pytest.approx(centre("#curve text:text-is('2')", "x"), abs=2)
+    # Five examples score 0.1 and are rejected.
+    bar = page.locator("#known-scores .orange rect").nth(4).bounding_box()
+    assert bar["y"] == pytest.approx(
+        centre("#known-scores text:text-is('4')", "y") - bar["height"] / 5, abs=2
+    )
+    threshold = centre("#known-scores g > line", "x")
+    assert threshold == pytest.approx(centre("#known-scores text:text-is('0.4')", "x"), abs=2)
 
 
 def test_a_test_set_scores_a_closed_set_of_other_features(tmp_path):
@@ -87,12 +125,15 @@ def test_a_test_set_scores_a_closed_set_of_other_features(tmp_path):
 def test_images_that_are_gone_or_changed_leave_a_gap(tmp_path):
     report_of(tmp_path, names=PHOTOS, new=0, asked=3)
     (tmp_path / "night" / PHOTOS[0]).unlink()
+    assert text(run_stage(tmp_path), "asked").endswith("missing cat dog cat")
+    shutil.rmtree(tmp_path / layout.MEMO)
     (tmp_path / "night" / PHOTOS[1]).write_text("no longer an image")
     report = run_stage(tmp_path)
     assert text(report, "asked").endswith("missing cat missing dog cat")
     assert "Nothing was rejected" in text(report, "rejected")
 
 
+@pytest.mark.slow
 def test_a_large_pool_of_many_classes_is_sampled(tmp_path):
     classes = [f"class{number:03}" for number in range(300)]
     report = report_of(tmp_path, classes=classes, new=40, pool=20_000, asked=1000)
@@ -104,6 +145,7 @@ def test_a_large_pool_of_many_classes_is_sampled(tmp_path):
     assert "class279 was called class280 1" in text(report, "confusion-target")
 
 
+@pytest.mark.slow
 def test_names_stay_text_and_the_page_fits_a_narrow_window(tmp_path, page):  # noqa: F811
     names = [f"{number}{name}.png" for number, name in enumerate([*AWKWARD_NAMES, "long" * 50] * 6)]
     report = report_of(tmp_path, classes=AWKWARD_NAMES, new=1, names=names, asked=10)
@@ -120,6 +162,23 @@ def test_names_stay_text_and_the_page_fits_a_narrow_window(tmp_path, page):  # n
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
-def test_the_stage_imports_no_torch():
-    code = "import sys, adapt.stages.report; sys.exit('torch' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)
+@pytest.mark.slow
+def test_a_later_round_imports_nothing_heavy_and_decodes_no_thumbnail_again(tmp_path):
+    first = report_of(tmp_path, names=[f"{number}.png" for number in range(40)]).read_bytes()
+    code = """
+import sys, PIL.Image, adapt.stages.report
+del PIL.Image.open
+adapt.stages.report.run(None)
+print(*{"torch", "sklearn", "scipy", "matplotlib", "onnx", "onnxruntime", "pandas"} & set(sys.modules))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path).split() == []
+    assert (tmp_path / layout.REPORT).read_bytes() == first
+
+
+def test_a_damaged_memo_is_made_again(tmp_path):
+    first = report_of(tmp_path, names=[f"{number}.png" for number in range(20)]).read_bytes()
+    kept = list((tmp_path / layout.MEMO).rglob("*.*"))
+    assert {file.suffix for file in kept} == {".json", ".npy"}
+    for file in kept:
+        file.write_bytes(file.read_bytes()[:140])
+    assert run_stage(tmp_path).read_bytes() == first
