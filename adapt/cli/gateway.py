@@ -28,10 +28,12 @@ def gateway(
     """Put one lasting key and Label Studio's ML backend in front of `acclimate serve`, until Ctrl-C."""
     from aiohttp import web
 
-    from serve.gateway import clients, keys
+    from serve.gateway import keys
     from serve.gateway.app import make_app
+    from serve.gateway.clients import StudioAuth
     from serve.gateway.ml_backend import Studio
     from serve.gateway.upstream import Upstream
+    from serve.utils.http import base_url, is_loopback
 
     if not (layout.PARAMS.is_file() or STATE.is_dir()):
         raise InputError(
@@ -43,11 +45,11 @@ def gateway(
     if label_studio_url:
         if not label_studio_token:
             raise InputError(f"--label-studio-url needs a token too; set {TOKEN_VARIABLE}")
-        url = clients.base_url(label_studio_url, "--label-studio-url")
-        studio = Studio(url, clients.StudioAuth(url, label_studio_token))
+        url = base_url(label_studio_url, "--label-studio-url")
+        studio = Studio(url, StudioAuth(url, label_studio_token))
     chosen = os.environ.get(KEY_VARIABLE)
     key = keys.checked_key(chosen, KEY_VARIABLE) if chosen else keys.lasting_key(STATE)
-    if not clients.is_loopback(host):
+    if not is_loopback(host):
         warn("the gateway speaks plain HTTP, so the key crosses the network in the clear; put TLS in front")
 
     def announce(_: str) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import httpx
 
+from adapt.data.labels import classes_key
 from adapt.labeling.entries import Entry
 from adapt.labeling.pictures import Picture, attributes, open_batch, pictures
 from adapt.labeling.pool import Pool
@@ -16,8 +17,9 @@ from adapt.labeling.studio_exports import TASKS, Task, from_tasks
 from adapt.utils.console import say
 from adapt.utils.names import suggestion
 from serve.errors import InputError
-from serve.gateway.clients import StudioAuth, base_url, options
+from serve.gateway.clients import StudioAuth
 from serve.gateway.label_config import LIVE_MODELS, NEW_CONFIG, LabelConfig, shown_version
+from serve.utils.http import base_url, client_options
 
 TASKS_AT_ONCE = 20
 PAGE_SIZE = 100
@@ -87,7 +89,7 @@ class Studio:
 def connect(address: str, token: str) -> Iterator[Studio]:
     url = base_url(address, "Label Studio's address")
     with httpx.Client(
-        auth=StudioAuth(url, token), timeout=httpx.Timeout(300, connect=10), **options(url)
+        auth=StudioAuth(url, token), timeout=httpx.Timeout(300, connect=10), **client_options(url)
     ) as client:
         yield Studio(client)
 
@@ -106,10 +108,17 @@ def push(studio: Studio, name: str | None, pool: Pool) -> None:
     elif has_changed:
         studio.call("PATCH", f"projects/{project['id']}/", json={"label_config": config.xml()})
 
-    is_open = {task.data.get("sha256"): not task.annotations for task in studio.tasks(project)}
+    offered = classes_key(pool.classes)
+    # An `unknown` from before a class was added is asked again, so its old task does not count.
+    outdated = {digest for digest, label in pool.labels().items() if label.newer_classes}
+    is_open = {
+        task.data.get("sha256"): not task.annotations
+        for task in studio.tasks(project)
+        if task.data.get("sha256") not in outdated or task.data.get("offered") == offered
+    }
     version = shown_version(project, studio.call("GET", f"projects/{project['id']}/{LIVE_MODELS}"))
     new, sent, guessed = pictures([one for one in batch if one.sha256 not in is_open], pool), 0, False
-    while tasks := [_task(picture, config, version) for picture in islice(new, TASKS_AT_ONCE)]:
+    while tasks := [_task(picture, config, version, offered) for picture in islice(new, TASKS_AT_ONCE)]:
         studio.add_tasks(project, tasks)
         sent += len(tasks)
         guessed |= any(task["predictions"] for task in tasks)
@@ -148,11 +157,11 @@ def _find(projects: list[Project], name: str) -> Project | None:
     return found[0] if found else None
 
 
-def _task(picture: Picture, config: LabelConfig, version: str) -> dict[str, Any]:
+def _task(picture: Picture, config: LabelConfig, version: str, offered: str) -> dict[str, Any]:
     """The task holds its own pixels, so it needs no storage, and works on another machine."""
     request, values = picture.request, attributes(picture.request)
     prediction = config.prediction(request.guess, request.confidence, version)
     return {
-        "data": {config.image_key: picture.uri, **values},
+        "data": {config.image_key: picture.uri, "offered": offered, **values},
         "predictions": [prediction] if prediction and "guess" in values else [],
     }

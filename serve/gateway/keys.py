@@ -7,8 +7,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from serve.errors import InputError
-from serve.gateway.clients import secret
 from serve.server.files import key_headers, server_folder
+from serve.utils.http import checked_secret
 
 SHORTEST_KEY = 16
 
@@ -31,7 +31,7 @@ def lasting_key(state: Path) -> str:
 
 
 def checked_key(text: str, what: str) -> str:
-    if len(key := secret(text, what)) < SHORTEST_KEY:
+    if len(key := checked_secret(text, what)) < SHORTEST_KEY:
         raise InputError(f"{what} is too easy to guess; use at least {SHORTEST_KEY} characters")
     return key
 

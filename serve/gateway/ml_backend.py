@@ -9,10 +9,11 @@ import httpx
 from pydantic import BaseModel, Field
 
 from serve.errors import InputError
-from serve.gateway.clients import StudioAuth, options
+from serve.gateway.clients import StudioAuth
 from serve.gateway.label_config import LIVE_MODELS, MODEL_VERSION, LabelConfig, first_image_key, shown_version
 from serve.gateway.upstream import Unavailable, Upstream
 from serve.handlers.schemas import MAX_ITEMS, Classification
+from serve.utils.http import client_options
 
 MAX_IMAGE_BYTES = 64 * 2**20
 IMAGES_AT_ONCE = 8
@@ -47,7 +48,7 @@ class Studio(NamedTuple):
 class Backend:
     def __init__(self, upstream: Upstream, studio: Studio | None) -> None:
         self._upstream, self._studio = upstream, studio
-        self.client = httpx.AsyncClient(timeout=30, **(options(studio.url) if studio else {}))
+        self.client = httpx.AsyncClient(timeout=30, **(client_options(studio.url) if studio else {}))
         self._turns = asyncio.Semaphore(IMAGES_AT_ONCE)
 
     async def version(self, request: Setup, seconds: float = 30) -> str | None:
@@ -86,7 +87,8 @@ class Backend:
         if config.image_key != image_key:
             said = await self._classify(task, config.image_key)
         name = "unknown" if said.label is None else said.label
-        if prediction := config.prediction(name, said.top[0].probability, version or said.model_version):
+        score = said.top[0].probability if said.certainty is None else said.certainty
+        if prediction := config.prediction(name, score, version or said.model_version):
             return prediction
         raise InputError(f"the Choices tag {config.tag!r} has no choice named {name!r}")
 

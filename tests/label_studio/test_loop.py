@@ -101,7 +101,7 @@ def test_a_person_sees_the_first_picture_and_every_class(studio, browser, tmp_pa
         page.goto(f"{studio.url}/projects/{project['id']}/data?labeling=1")
         for name in (*CLASSES, "unknown", "skip"):
             page.locator(f'input[name="{as_choice(name)}"]').wait_for(state="attached")
-        page.wait_for_function("() => [...document.images].first_few(image => image.naturalWidth === 256)")
+        page.wait_for_function("() => [...document.images].some(image => image.naturalWidth === 256)")
         page.locator(f'input[name="{as_choice(truth(first["data"]["acclimate_id"]))}"]').check()
         page.screenshot(path=tmp_path / "labeling.png")
         with page.expect_response(lambda answer: f"/tasks/{first['id']}/annotations" in answer.url):
@@ -146,14 +146,15 @@ def test_retraining_fits_the_answers_and_the_next_push_adds_a_class(studio, work
     labels("push", studio)
     project = studio.project(TITLE)
     tasks = studio.tasks(project)
-    assert [task["data"]["round"] for task in tasks] == [1] * 9 + [2] * 9
-    assert len({task["data"]["sha256"] for task in tasks}) == 18
-    assert all(task["predictions_score"] for task in tasks[9:])
+    assert [task["data"]["round"] for task in tasks] == [1] * 9 + [2] * len(record.batch)
+    assert [task["data"]["sha256"] for task in tasks[9:]] == [one.sha256 for one in record.batch] != []
+    assert all(task["predictions_score"] or task["data"]["kind"] == "audit" for task in tasks[9:])
     assert '<Choice value="key"' in project["label_config"]
 
 
 def test_the_ml_backend_predicts_with_the_served_model(studio, workspace, personal_token):
-    config = studio.project(TITLE)["label_config"]
+    quality = '<Choices name="quality" toName="image"><Choice value="sharp"/></Choices>'
+    config = studio.project(TITLE)["label_config"].replace("<Choices", f"{quality}<Choices")
     project = studio.call("POST", "projects/", json={"title": "Uploads", "label_config": config}).json()
     target = workspace.root.parent / "new"
     files = [next((target / name).iterdir()) for name in CLASSES]
@@ -174,21 +175,38 @@ def test_the_ml_backend_predicts_with_the_served_model(studio, workspace, person
         backend = {
             "project": project["id"],
             "url": front.url,
-            "title": "Acclimate",
+            "title": "My model",
             "auth_method": "BASIC_AUTH",
         }
         studio.call("POST", "ml/", json=backend | {"basic_auth_user": "any", "basic_auth_pass": front.key})
         action = {"id": "retrieve_tasks_predictions", "project": project["id"]}
-        studio.call(
-            "POST", "dm/actions/", params=action, json={"selectedItems": {"all": True, "excluded": []}}
-        )
+        for _ in range(2):  # The second adds nothing.
+            everything = {"selectedItems": {"all": True, "excluded": []}}
+            studio.call("POST", "dm/actions/", params=action, json=everything)
         served = [server.post("classify", content=file.read_bytes()).json() for file in files]
-    tasks = studio.tasks(project)
+        labels("push", studio, "--project", "Uploads")
+    tasks, pushed = studio.tasks(project)[:4], studio.tasks(project)[4:]
     assert choices(tasks.pop(1)) == []
     assert list(map(choices, tasks)) == [[as_choice(one["label"] or "unknown")] for one in served]
-    scores = [task["predictions"][0]["score"] for task in tasks]
-    assert scores == pytest.approx([one["top"][0]["probability"] for one in served], abs=1e-4)
-    assert {task["predictions"][0]["model_version"] for task in tasks} == {workspace.version}
+    scores = [task["predictions_score"] for task in tasks]
+    assert scores == pytest.approx([one["certainty"] for one in served], abs=1e-4)
+    assert pushed and all(task["predictions_score"] or task["data"]["kind"] == "audit" for task in pushed)
+    guesses = [one for task in (*tasks, *pushed) for one in task["predictions"]]
+    assert {(one["model_version"], one["result"][0]["from_name"]) for one in guesses} == {
+        ("My model", "label")
+    }
+    assert studio.project("Uploads")["model_version"] == "My model"
+
+
+def test_pull_takes_the_class_from_the_tag_that_lists_the_classes(studio):
+    task = studio.tasks(studio.project("Uploads"))[-1]
+    results = [
+        {"from_name": tag, "to_name": "image", "type": "choices", "value": {"choices": [choice]}}
+        for tag, choice in (("quality", "sharp"), ("label", "007"))
+    ]
+    studio.call("POST", f"tasks/{task['id']}/annotations/", json={"result": results})
+    labels("pull", studio, "--project", "Uploads")
+    assert {one.sha256: one.label for one in read_labels(layout.LABELS)}[task["data"]["sha256"]] == "007"
 
 
 def test_no_token_is_left_in_the_workspace(studio, personal_token):

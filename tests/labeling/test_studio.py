@@ -7,6 +7,7 @@ import pytest
 from adapt.labeling import studio
 from serve.errors import InputError
 from tests.helpers.http_stub import stand_in
+from tests.helpers.labeling import IDS, import_text, repro, set_params
 from tests.helpers.servers import acclimate
 
 CONFIG = """<View><Image name="image" value="$image"/>
@@ -14,7 +15,7 @@ CONFIG = """<View><Image name="image" value="$image"/>
 <Choices name="thing" toName="image"><Choice value="mug"/></Choices></View>"""
 
 
-def push(monkeypatch, *states):
+def push(monkeypatch, *states, tasks=()):
     """Each import goes through `states`. Returns the requests as (path under /api/projects/3/, body)."""
     monkeypatch.setattr(studio, "POLL_SECONDS", 0)
     monkeypatch.setattr(studio, "TASKS_AT_ONCE", 2)
@@ -22,7 +23,7 @@ def push(monkeypatch, *states):
 
     def answer(asked):
         project = {"id": 3, "title": "Things", "label_config": CONFIG, "model_version": "Live"}
-        body = {"results": [project], "count": 1, "tasks": [], "total": 0, "live": [{"title": "Live"}]}
+        body = {"results": [project], "count": 1, "tasks": tasks, "total": 0, "live": [{"title": "Live"}]}
         if asked.path.endswith("/import"):
             coming[:], body = states, {"import": 9}
         elif "/imports/" in asked.path:
@@ -45,6 +46,20 @@ def test_a_failed_or_stuck_import_is_reported(waiting, monkeypatch):
     monkeypatch.setattr(studio, "IMPORT_SECONDS", -1)
     with pytest.raises(InputError, match="not finished import 9"):
         push(monkeypatch, "created")
+
+
+def test_an_unknown_from_before_a_new_class_gets_one_new_task(waiting, monkeypatch):
+    def sent(tasks):
+        requests = push(monkeypatch, "completed", tasks=tasks)
+        return [task for path, body in requests if path == "import" for task in body]
+
+    old = [task | {"annotations": [{}]} for task in sent([])]
+    import_text(f"id,label\n{IDS[1]},unknown\n")
+    set_params(data__new_classes=["key"])
+    repro([IDS[1], IDS[2]], round=2)
+    (again,) = sent(old)
+    assert again["data"]["acclimate_id"] == IDS[1] and again["data"]["offered"] != old[1]["data"]["offered"]
+    assert not sent([*old, again])
 
 
 def test_guesses_go_to_the_class_tag_under_the_live_models_version(waiting, monkeypatch):

@@ -99,7 +99,7 @@ def test_predictions_carry_the_version_that_the_project_shows(selected, expected
     with stand_in(answer) as host:
         studio = Studio(url := httpx.URL(f"{host.url}/"), StudioAuth(url, "token"))
         (prediction,) = post("/predict", request({"a": "data:cat"}), studio)["results"]
-        assert prediction["model_version"] == expected
+        assert (prediction["model_version"], prediction["score"]) == (expected, 0.5)
         assert post("/setup", {"project": "7.123"}, studio)["model_version"] == expected
         assert "project" in post("/setup", {"project": "../users"}, studio)["error"]
 
