@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
+from adapt.utils.console import print_messages
+
 # Test processes run side by side, and small tensors gain nothing from threads.
 for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
@@ -15,6 +17,8 @@ os.environ |= {
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+print_messages()
 
 
 def pytest_collection_modifyitems(items):

@@ -1,7 +1,6 @@
 """The `acclimate` command. Each command imports its heavy parts when it runs, so `--help` is quick."""
 
 import sys
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -17,7 +16,7 @@ from adapt.cli.score import score
 from adapt.cli.serve import serve
 from adapt.cli.stage import stage
 from adapt.cli.status import status
-from adapt.utils.console import console
+from adapt.utils.console import console, print_messages
 from adapt.utils.storage import is_storage_failure
 from serve.errors import InputError
 
@@ -37,6 +36,8 @@ app.add_typer(benchmark, name="benchmark")
 
 def _print_version(wanted: bool) -> None:
     if wanted:
+        from importlib.metadata import version
+
         print(f"acclimate {version('acclimate')}")
         raise typer.Exit
 
@@ -47,7 +48,7 @@ def _options(
         bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
     ] = False,
 ) -> None:
-    pass
+    print_messages()
 
 
 def main() -> None:

@@ -1,6 +1,5 @@
 """`acclimate init`."""
 
-import contextlib
 import shlex
 import shutil
 from pathlib import Path
@@ -10,28 +9,19 @@ import typer
 from typer import Option
 
 from adapt.utils.console import say, warn
-from adapt.utils.storage import local_path
 from serve.errors import InputError
 
 if TYPE_CHECKING:
     from adapt.config.params import Params
-
-PATH_KEYS = (
-    "data.source",
-    "data.source_model",
-    "data.target",
-    "data.truth",
-    "data.test",
-    "data.copy",
-    "backbone.name",
-)
 
 Text = str | None
 
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The workspace to make.")],
-    target: Annotated[str, Option(metavar="PATH", help="The new images, or a feature file.")],
+    target: Annotated[
+        list[str], Option(metavar="PATH", help="The new images, or a feature file. May be repeated.")
+    ],
     source: Annotated[
         Text, Option(metavar="PATH", help="A subfolder for each class, or a feature file.")
     ] = None,
@@ -62,6 +52,7 @@ def init(
     ] = None,
 ) -> None:
     """Make DIR a workspace, in which `dvc repro` builds a model for your data."""
+    from adapt.config.editing import render_params
     from adapt.workspace import creation
 
     creation.check_free(folder)
@@ -72,7 +63,7 @@ def init(
     flags = {
         "data.source": source,
         "data.source_model": source_model,
-        "data.target": target,
+        "data.target": target if len(target) > 1 else target[0],
         "data.truth": truth,
         "data.test": test,
         "method.name": method,
@@ -87,9 +78,8 @@ def init(
     changes = creation.preset(preset) if preset else {}
     changes |= {key: value for key, value in flags.items() if value is not None}
     changes |= dict(map(_parse_setting, settings or ()))
-    _check(creation.render_params(changes)[1])
-    changes |= {key: _from_workspace(changes[key], folder) for key in PATH_KEYS if _is_path(key, changes)}
-    creation.create_workspace(folder, creation.render_params(changes)[0])
+    _check(render_params(changes)[1])
+    creation.create_workspace(folder, creation.rebased(changes, Path(), folder))
     say(f"Made the workspace. Next:\n\n  cd {shlex.quote(str(folder))}\n  dvc repro")
     if shutil.which("acclimate") is None:
         warn("the pipeline calls `acclimate`, which is not on PATH; activate its virtual environment first")
@@ -102,26 +92,6 @@ def _parse_setting(text: str) -> tuple[str, Any]:
     if not equals:
         raise InputError(f"--set {text} has no value; write it as KEY=VALUE, such as query.strategy=margin")
     return key.strip(), read_yaml(value, f"--set {text}")
-
-
-def _is_path(key: str, changes: dict[str, Any]) -> bool:
-    if not isinstance(value := changes.get(key), str):
-        return False
-    path = local_path(value)
-    names_a_domain = changes.get("data.dataset") and key not in (
-        "data.copy",
-        "data.source_model",
-        "backbone.name",
-    )
-    return path.is_file() if names_a_domain else path.exists()
-
-
-def _from_workspace(name: str, folder: Path) -> str:
-    """Relative if it lies inside the workspace, which can then be moved; else absolute."""
-    path = local_path(name).resolve()
-    with contextlib.suppress(ValueError):
-        path = path.relative_to(folder.resolve())
-    return str(path)
 
 
 def _check(params: "Params") -> None:
@@ -138,8 +108,8 @@ def _check(params: "Params") -> None:
         source_size, target_size = (inputs.source or inputs.target).feature_size, inputs.target.feature_size
     # The default method works on any data, and knowing that needs no PyTorch.
     if params.method != MethodChoice():
-        from adapt.active.algorithm import Algorithm
-        from adapt.methods.needs import Situation, check_needs
+        from adapt.active.checks import check_method
+        from adapt.methods.needs import Situation
 
         situation = Situation(
             has_source_data=params.data.source is not None,
@@ -148,5 +118,5 @@ def _check(params: "Params") -> None:
             finetune=params.backbone.finetune,
             known_loss=params.open_set.known_loss is not None,
         )
-        check_needs(params.method.name, Algorithm.of(params.method).method, situation)
+        check_method(params, situation)
     warn_of_unequal_sizes(source_size, target_size)

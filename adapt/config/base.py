@@ -6,7 +6,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ValidationError, model_validator
 
 from adapt.utils.names import suggestion
-from serve.errors import InputError
+from serve.errors import ParameterError
 
 
 class Settings(BaseModel, frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True):
@@ -38,7 +38,7 @@ class Settings(BaseModel, frozen=True, allow_inf_nan=False, coerce_numbers_to_st
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            raise InputError(f"{origin}: " + "; ".join(map(_describe, error.errors()))) from None
+            raise ParameterError(f"{origin}: " + "; ".join(map(_describe, error.errors()))) from None
 
 
 def _describe(fault: Any) -> str:

@@ -9,8 +9,9 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from adapt.config.base import Settings
 from adapt.config.choices import METHODS, RULES, STRATEGIES
-from serve.errors import InputError
+from serve.errors import InputError, ParameterError
 from serve.utils.files import read_lines
+from serve.utils.formats import refuse_newer
 
 FORMAT_VERSION = 1
 SMALL_CNN = "small-cnn"
@@ -36,7 +37,7 @@ class Data(Settings, frozen=True):
     copy_path: str | None = Field(None, alias="copy")
     source: str | None = None
     source_model: str | None = None
-    target: str | None = None
+    target: str | Annotated[list[str], Field(min_length=1)] | None = None
     truth: str | None = None
     test: str | None = None
     known: Annotated[int, Field(ge=2)] | list[str] | None = None
@@ -102,7 +103,7 @@ class OpenSet(Settings, frozen=True):
 
 
 class Params(Settings, frozen=True):
-    version: int = FORMAT_VERSION
+    version: int = Field(FORMAT_VERSION, le=FORMAT_VERSION)
     seed: int = Field(0, ge=0, lt=2**32)
     device: Annotated[Literal["auto", "cpu", "cuda"], BeforeValidator(_lower_case)] = "auto"
     cluster: str | None = None
@@ -113,14 +114,6 @@ class Params(Settings, frozen=True):
     method: MethodChoice = MethodChoice()
     query: QuerySettings = QuerySettings()
     open_set: OpenSet = OpenSet()
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_newer_formats(cls, values: Any) -> Any:
-        version = values.get("version") if isinstance(values, dict) else None
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            raise ValueError(f"it has format version {version}; upgrade Acclimate to open it")
-        return values
 
     @model_validator(mode="after")
     def _shots_need_truth(self) -> Self:
@@ -138,14 +131,14 @@ def read_yaml(text: str, origin: str) -> Any:
         return YAML(typ="safe", pure=True).load(text)
     except MarkedYAMLError as error:
         place = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{origin}{place} is not valid YAML: {error.problem}") from None
+        raise ParameterError(f"{origin}{place} is not valid YAML: {error.problem}") from None
     except (YAMLError, ValueError) as error:
-        raise InputError(f"{origin} is not valid YAML: {error}") from None
+        raise ParameterError(f"{origin} is not valid YAML: {error}") from None
 
 
 def load_params(path: Path) -> Params:
     if not path.is_file():
-        raise InputError(
-            f"there is no {path} here; change into a workspace, or make one with `acclimate init`"
-        )
-    return Params.parse(read_yaml("".join(read_lines(path)), str(path)), str(path))
+        raise InputError(f"there is no {path}; change into a workspace, or make one with `acclimate init`")
+    values = read_yaml("".join(read_lines(path)), str(path))
+    refuse_newer(path, isinstance(values, dict) and values.get("version"), FORMAT_VERSION)
+    return Params.parse(values, str(path))

@@ -3,7 +3,10 @@
 import copy
 import io
 import logging
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import onnx
 import torch
@@ -13,6 +16,8 @@ from adapt.models.network import Head, Outputs
 from serve.errors import InputError
 
 OPSET = 20
+
+_EXPORTER = threading.Lock()
 
 
 def trace_backbone(backbone: Backbone) -> onnx.ModelProto:
@@ -24,9 +29,8 @@ def trace_backbone(backbone: Backbone) -> onnx.ModelProto:
             "choose a smaller backbone"
         )
     backbone = copy.deepcopy(backbone).cpu().eval()
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with _exporting():
             program = torch.onnx.export(
                 backbone,
                 (backbone.blank_images(2),),
@@ -51,7 +55,7 @@ def trace_backbone(backbone: Backbone) -> onnx.ModelProto:
 def trace_head(head: Head, feature_size: int) -> onnx.ModelProto:
     """From `features` to the model's outputs."""
     file = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):
+    with _exporting():
         torch.onnx.export(
             copy.deepcopy(head).cpu(),
             (torch.ones(2, feature_size),),
@@ -64,3 +68,16 @@ def trace_head(head: Head, feature_size: int) -> onnx.ModelProto:
             dynamo=False,
         )
     return onnx.load_from_string(file.getvalue())
+
+
+@contextmanager
+def _exporting() -> Iterator[None]:
+    """Quietly, and one at a time, since PyTorch's exporter keeps its state in globals."""
+    logger = logging.getLogger("torch.onnx")
+    with _EXPORTER, warnings.catch_warnings(action="ignore"):
+        level = logger.level
+        logger.setLevel(logging.ERROR)
+        try:
+            yield
+        finally:
+            logger.setLevel(level)

@@ -7,6 +7,6 @@ from adapt.workspace.root import Workspace
 
 
 def run(params: Params) -> None:
-    inputs = read_inputs(params.data)
-    Workspace().write_inputs(inputs)
+    workspace = Workspace()
+    workspace.write_inputs(inputs := read_inputs(params.data, workspace.data_root))
     say(inputs.summary())

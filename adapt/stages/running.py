@@ -1,8 +1,6 @@
 """Runs a stage so that it may be interrupted: alone, with checkpoints, and with a word for a full disk."""
 
 import errno
-import hashlib
-import json
 import os
 from contextlib import AbstractContextManager
 from functools import reduce
@@ -12,12 +10,13 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from safetensors import SafetensorError
 
-from adapt.config.params import Params, read_yaml
+from adapt.config.params import Params
 from adapt.data.cache import cache_dir
 from adapt.stages import STAGES
 from adapt.training.checkpoints import keeping_checkpoints
-from adapt.workspace.creation import TEMPLATES
+from adapt.utils.once import fingerprint
 from adapt.workspace.layout import CHECKPOINTS
+from adapt.workspace.pipeline import stage_definitions
 from serve.errors import InputError
 from serve.utils.files import file_digest
 
@@ -50,9 +49,9 @@ def _alone(name: str) -> AbstractContextManager[object]:
 
 def _inputs(name: str, params: Params) -> str:
     """A hash of the parameters and files that would make DVC run the stage again."""
-    stage = read_yaml((TEMPLATES / "dvc.yaml").read_text(encoding="utf-8"), "dvc.yaml")["stages"][name]
+    stage = stage_definitions()[name]
     values = params.model_dump(mode="json", by_alias=True)
     settings = [reduce(getitem, key.split("."), values) for key in stage.get("params", [])]
     paths = [path for folder in map(Path, stage["deps"]) for path in (folder, *sorted(folder.rglob("*")))]
     files = {str(path): file_digest(path) for path in paths if path.is_file()}
-    return hashlib.sha256(json.dumps([settings, files], sort_keys=True).encode()).hexdigest()
+    return fingerprint(settings, files)

@@ -1,34 +1,53 @@
-"""Messages and progress bars. They go to standard error, so that standard output holds only results."""
+"""Messages and progress bars. Messages go to the logger `acclimate`, which the commands print."""
 
+import logging
 import time
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
 
 Item = TypeVar("Item")
 
-# File and class names are users' text, so nothing is read as markup.
+logger = logging.getLogger("acclimate")
+say, warn = logger.info, logger.warning
+
+# Standard output holds only results. File and class names are users' text, so nothing is read as markup.
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 SECONDS_BETWEEN_LOG_LINES = 10
 
-
-def say(message: str) -> None:
-    console.print(message)
+_draws_bars = True
 
 
-def warn(message: str) -> None:
-    console.print(f"Warning: {message}", style="yellow")
+class _Printer(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno < logging.WARNING:
+            console.print(record.getMessage())
+        else:
+            console.print(f"Warning: {record.getMessage()}", style="yellow")
+
+
+_PRINTER = _Printer()
+
+
+def print_messages() -> None:
+    """For a command, which owns its process."""
+    logger.addHandler(_PRINTER)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+
+
+def show_progress(show: bool = True) -> None:
+    """Turn progress bars on or off. They are only ever drawn in a terminal or a notebook."""
+    global _draws_bars
+    _draws_bars = show
 
 
 def progress(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
-    """Yield `items` under a progress bar or, where the output is a log, with a line now and then."""
-    if console.is_terminal:
-        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-        with Progress(*columns, console=console, transient=True) as bar:
-            yield from bar.track(items, total=total, description=description)
+    """Yield `items` under a progress bar or, where none is drawn, with a message now and then."""
+    if _draws_bars and (console.is_terminal or console.is_jupyter):
+        yield from _under_a_bar(items, description, total)
         return
     last_line = time.monotonic()
     for done, item in enumerate(items):
@@ -36,3 +55,11 @@ def progress(items: Iterable[Item], description: str, total: int) -> Iterator[It
             say(f"{description}: {done}/{total}")
             last_line = time.monotonic()
         yield item
+
+
+def _under_a_bar(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        yield from bar.track(items, total=total, description=description)

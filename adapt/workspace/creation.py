@@ -1,26 +1,35 @@
 """Making a workspace: a folder in which `dvc repro` works."""
 
-import io
 import shutil
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-
-from adapt.config.params import Params, read_yaml
+from adapt.config.editing import dotted, render_params
+from adapt.config.params import read_yaml
 from adapt.data.labels import write_labels
 from adapt.utils.console import warn
 from adapt.utils.names import suggestion
-from adapt.workspace import layout
-from serve.errors import InputError
+from adapt.utils.storage import local_path
+from adapt.workspace import layout, pipeline
+from adapt.workspace.label_notes import NOTES
+from serve.errors import InputError, ParameterError
 
-TEMPLATES = files("adapt.workspace") / "templates"
 PRESETS = files("adapt.workspace") / "presets"
 
-DVC_CONFIG = "[core]\n    analytics = false\n    check_update = false\n"
+DOMAIN_KEYS = ("data.source", "data.target", "data.truth", "data.test")
+PATH_KEYS = (*DOMAIN_KEYS, "data.source_model", "data.copy", "backbone.name")
+
+# With links, DVC's cache and the two outputs that hold the backbone's weights share one copy of them.
+DVC_CONFIG = """\
+[cache]
+    type = "reflink,hardlink,copy"
+[core]
+    analytics = false
+    check_update = false
+"""
 IGNORED = {
     ".gitignore": ["/artifacts/", "/reports/", "/model_store/", "/dvc_plots/", "/.acclimate/"],
     ".dvcignore": ["/.acclimate/", "/model_store/releases/"],
@@ -28,42 +37,43 @@ IGNORED = {
 }
 
 
-def render_params(changes: Mapping[str, Any]) -> tuple[str, Params]:
-    """params.yaml with `changes` made, by dotted key; and what it means, checked."""
-    yaml = YAML()
-    yaml.width = 4096
-    document = yaml.load((TEMPLATES / "params.yaml").read_text(encoding="utf-8"))
-    for key, value in changes.items():
-        *sections, name = key.split(".")
-        node = document
-        for section in sections:
-            node = node.setdefault(section, {})
-            if not isinstance(node, dict):
-                raise InputError(f"cannot set {key}: {section} is a value, and has no keys under it")
-        node[name] = value
-    text = io.StringIO()
-    yaml.dump(document, text)
-    return text.getvalue(), Params.parse(read_yaml(text.getvalue(), "the parameters"), "the parameters")
-
-
 def preset(name: str) -> dict[str, Any]:
-    """A packaged recipe's settings, by dotted key."""
+    """A paper's full recipe, by dotted key."""
     recipes = {file.name.removesuffix(".yaml"): file for file in PRESETS.iterdir()}
     if name.lower() not in recipes:
-        raise InputError(f"{name!r} is not a preset. {suggestion(name, sorted(recipes))}")
-    return dict(_dotted(read_yaml(recipes[name.lower()].read_text(encoding="utf-8"), name)))
+        raise ParameterError(f"{name!r} is not a preset. {suggestion(name, sorted(recipes))}")
+    return dict(dotted(read_yaml(recipes[name.lower()].read_text(encoding="utf-8"), name)))
 
 
 def check_free(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; name a new folder for the workspace")
-    for name in (layout.PARAMS, "dvc.yaml"):
+    for name in (layout.PARAMS, layout.PIPELINE):
         if (folder / name).exists():
             raise InputError(f"{folder} already has a {name}; edit it, or name another folder")
 
 
-def create_workspace(folder: Path, params_text: str) -> None:
-    """Files that are already there are kept, labels.csv among them."""
+def rebased(parameters: Mapping[str, Any], origin: Path, folder: Path) -> dict[str, Any]:
+    """`parameters`, with the paths that start at `origin` written for a workspace in `folder`.
+
+    A path inside the workspace becomes relative, so that the workspace can be moved. Others become absolute.
+    """
+
+    def moved(key: str, value: Any) -> Any:
+        if isinstance(value, list):
+            return [moved(key, item) for item in value]
+        path = (origin / local_path(str(value))).resolve()
+        may_name_a_domain = key in DOMAIN_KEYS and parameters.get("data.dataset")
+        if value is None or not (path.is_file() if may_name_a_domain else path.exists()):
+            return value
+        return str(path.relative_to(folder.resolve()) if path.is_relative_to(folder.resolve()) else path)
+
+    return {key: moved(key, value) if key in PATH_KEYS else value for key, value in parameters.items()}
+
+
+def create_workspace(folder: Path, parameters: Mapping[str, Any]) -> None:
+    """`parameters` are by dotted key. Files that are already there are kept, labels.csv among them."""
+    text, _ = render_params(parameters)
     (folder / ".dvc").mkdir(parents=True, exist_ok=True)
     has_git = shutil.which("git") is not None
     if not (config := folder / ".dvc/config").exists():
@@ -73,15 +83,17 @@ def create_workspace(folder: Path, params_text: str) -> None:
             file.write("\n" * bool(file.tell()) + "\n".join(patterns) + "\n")
     if not (folder / layout.LABELS).exists():
         write_labels(folder / layout.LABELS, [])
-    (folder / "dvc.yaml").write_bytes((TEMPLATES / "dvc.yaml").read_bytes())
-    (folder / layout.PARAMS).write_text(params_text, encoding="utf-8")
+    if not (folder / NOTES).exists():
+        (folder / NOTES).write_text("{}\n")
+    (folder / layout.PIPELINE).write_bytes(pipeline.TEMPLATE.read_bytes())
+    (folder / layout.PARAMS).write_text(text, encoding="utf-8")
     if has_git and not (folder / ".git").exists():
         _start_repository(folder)
 
 
 def _start_repository(folder: Path) -> None:
     """`dvc exp` needs a first commit."""
-    own_files = [*IGNORED, ".dvc/config", "dvc.yaml", str(layout.PARAMS), str(layout.LABELS)]
+    own_files = [*IGNORED, ".dvc/config", *map(str, (layout.PIPELINE, layout.PARAMS, layout.LABELS, NOTES))]
     author = ["-c", "user.name=Acclimate", "-c", "user.email=", "-c", "commit.gpgsign=false"]
     for arguments in (
         ["init"],
@@ -92,11 +104,3 @@ def _start_repository(folder: Path) -> None:
         if result.returncode:
             warn(f"git could not make the workspace's first commit: {result.stderr.strip()}")
             return
-
-
-def _dotted(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in values.items():
-        if isinstance(value, Mapping):
-            yield from _dotted(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value

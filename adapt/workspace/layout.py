@@ -15,7 +15,10 @@ STATE = Path(".acclimate")
 CHECKPOINTS = STATE / "checkpoints"
 MEMO = STATE / "memo"
 """Results that do not depend on the answers. It is safe to delete."""
+PIPELINE = Path("dvc.yaml")
 DVC_LOCK = Path("dvc.lock")
+BACKBONE_LOCK = Path("backbone.lock")
+"""The revision of each backbone that this workspace has fetched."""
 
 # What the stages hand to each other.
 ARTIFACTS = Path("artifacts")
@@ -30,17 +33,15 @@ SOURCE_MODEL = Path("artifacts/source_model")
 ADAPTED = Path("artifacts/adapted")
 RUN = ADAPTED / "run.json"
 HISTORY = ADAPTED / "history.npz"
-POOL_REFERENCE = ADAPTED / "pool.json"
-PARITY_SAMPLE = ADAPTED / "parity.npz"
 FINAL = ADAPTED / "final"
 SOURCE_ONLY = ADAPTED / "source_only"
 SCORES = Path("artifacts/scores")
 
+KEY_FILE = "inputs.txt"
+"""In the backbone's and the source model's folder: a hash of all that it was made from."""
 BACKBONE_GRAPH = "backbone.onnx"
 HEAD_GRAPH = "head.onnx"
 SERVED_GRAPH = BACKBONE / BACKBONE_GRAPH
-FP32_GRAPH = BACKBONE / "fp32.onnx"
-"""Only there if the served graph is int8."""
 
 # What the user takes away.
 CANDIDATE = Path("model_store/candidate")

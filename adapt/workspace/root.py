@@ -11,7 +11,6 @@ from adapt.config.params import Params, load_params
 from adapt.data.domains import Domain
 from adapt.data.embedded import Embedded
 from adapt.data.inputs import Inputs, read_inputs
-from adapt.utils.storage import is_remote
 from adapt.workspace import layout
 from adapt.workspace.run_record import RunRecord
 from serve.errors import InputError
@@ -29,6 +28,15 @@ class Workspace:
 
     root: Path = Path()
 
+    @property
+    def data_root(self) -> Path:
+        """Where params.yaml's relative paths start.
+
+        `dvc exp run --temp` works in a copy under .dvc/tmp, which holds only the files that git tracks.
+        """
+        holder = next((path for path in self.root.resolve().parents if path.match(".dvc/tmp/exps")), None)
+        return holder.parents[2] if holder else self.root
+
     def __truediv__(self, relative: Path | str) -> Path:
         return self.root / relative
 
@@ -37,7 +45,7 @@ class Workspace:
 
     def read_inputs(self) -> Inputs:
         """The data as it is now, which may be newer than the last `dvc repro`."""
-        return read_inputs(self.params().data, self.root)
+        return read_inputs(self.params().data, self.data_root)
 
     def write_inputs(self, inputs: Inputs) -> None:
         write_whole(self / layout.TRUTH, json.dumps(inputs.truth))
@@ -51,7 +59,7 @@ class Workspace:
     def manifest(self, role: Role) -> Domain | None:
         """All that `pull` found, unreadable images included."""
         domain = _MANIFEST.validate_json((self / layout.DATA / f"{role}.json").read_bytes())
-        return domain and self._rooted(domain)
+        return domain and domain.under(self.root)
 
     def classes(self) -> list[str]:
         return json.loads((self / layout.CLASSES).read_bytes())
@@ -62,7 +70,7 @@ class Workspace:
 
     def embedded(self, role: Role) -> Embedded | None:
         examples = Embedded.load(self / layout.FEATURES / role)
-        return examples and Embedded(self._rooted(examples.domain), examples.features)
+        return examples and Embedded(examples.domain.under(self.root), examples.features)
 
     def target(self) -> Embedded:
         examples = self.embedded("target")
@@ -72,9 +80,6 @@ class Workspace:
 
     def run_record(self) -> RunRecord:
         return RunRecord.load(self / layout.RUN)
-
-    def _rooted(self, domain: Domain) -> Domain:
-        return domain if is_remote(domain.path) else domain.model_copy(update={"path": self / domain.path})
 
 
 def write_nothing(folder: Path) -> None:

@@ -21,6 +21,8 @@ class Request(BaseModel, frozen=True):
     """A class, or `unknown`."""
     confidence: float
     """The probability of the likeliest known class."""
+    certainty: float | None = None
+    """The probability that the guess is right. None in a record that predates that output."""
     known_score: float
     query_score: float
 
@@ -32,6 +34,8 @@ class RunRecord(BaseModel, frozen=True):
     budget: Budget
     answers: list[Label]
     """All that the model was given, from labels.csv and from the simulated oracle."""
+    outdated: list[Label] = []
+    """Answers of `unknown` that were left out, since they predate the model's likeliest class."""
     batch: list[Request]
     """Best first. Empty when there is nothing more to ask."""
 

@@ -1,7 +1,7 @@
 import pytest
 
+from adapt.config.editing import render_params
 from adapt.config.params import Params, load_params
-from adapt.workspace.creation import render_params
 from serve.errors import InputError
 
 DATA = "data: {source: a, target: b}\n"

@@ -18,7 +18,7 @@ def model():
     [
         ("known_score", 2e-4, "known_score differs"),
         ("entropy", np.nan, "entropy differs"),
-        ("label", 1, "a label differs"),
+        ("label", 1, "label differs"),
     ],
 )
 def test_a_small_difference_fails_the_export(model, name, change, message):

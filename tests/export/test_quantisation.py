@@ -14,7 +14,9 @@ from adapt.export.quantisation import quantise
 from adapt.export.rounding import Grid, integer_layer
 from adapt.export.tracing import trace_backbone
 from adapt.export.transformer import drop_unread_tokens, fuse_attention
-from adapt.models.backbones import TRANSFORMERS_OPTIONS, Backbone, BackboneSpec
+from adapt.models.backbones import Backbone
+from adapt.models.spec import BackboneSpec
+from adapt.models.transformers_networks import OPTIONS
 from adapt.training.optimisation import seeded
 from serve.inference.runtime import open_session
 
@@ -53,7 +55,7 @@ def graphs():
     config = Dinov2Config(hidden_size=32, num_hidden_layers=2, num_attention_heads=2, initializer_range=0.2)
     with seeded(0):
         fp32 = {
-            "transformer": traced("transformers", AutoModel.from_config(config, **TRANSFORMERS_OPTIONS)),
+            "transformer": traced("transformers", AutoModel.from_config(config, **OPTIONS)),
             "convolutional": traced("timm", Residual()),
         }
     return {kind: (graph, quantise(graph, IMAGES)) for kind, graph in fp32.items()}

@@ -8,12 +8,14 @@ import pytest
 from adapt.config.params import load_params
 from adapt.stages import STAGES
 from adapt.workspace import layout
-from adapt.workspace.creation import TEMPLATES
+from adapt.workspace.pipeline import TEMPLATE
 from tests.helpers.servers import serving
 from tests.helpers.synthetic import write_pictures
 from tests.helpers.workspaces import init
 
 REPOSITORY = Path(__file__).parents[2]
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +35,7 @@ def workspace(tmp_path_factory):
 
 
 def test_the_repository_is_a_workspace_made_from_the_template():
-    assert (REPOSITORY / "dvc.yaml").read_bytes() == (TEMPLATES / "dvc.yaml").read_bytes()
+    assert (REPOSITORY / "dvc.yaml").read_bytes() == TEMPLATE.read_bytes()
     assert load_params(REPOSITORY / layout.PARAMS).data.dataset == "digits"
 
 

@@ -1,25 +1,22 @@
 """Backbones from local folders, a user's own timm classifier, and fine-tuning."""
 
-import json
 import shutil
 
 import numpy as np
 import pytest
-import timm
 import torch
 from ruamel.yaml import YAML
-from safetensors.torch import save_file
 
 from adapt.export.tracing import trace_backbone
-from adapt.models.backbones import Backbone, load_backbone, pretrained_backbone, small_cnn
-from adapt.training.optimisation import seeded
+from adapt.models.backbones import Backbone, small_cnn
 from adapt.workspace import layout
 from serve.errors import InputError
 from serve.inference.images import decode
+from tests.helpers.backbones import CLASSES, timm_folder
 from tests.helpers.synthetic import write_pictures
 from tests.helpers.workspaces import init, write_truth
 
-CLASSES = ["pen", "cup", "hat"]
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -27,22 +24,6 @@ def folders(tmp_path):
     write_pictures(tmp_path / "old", CLASSES, 8)
     write_pictures(tmp_path / "new", [*CLASSES, "key"], 8, shifted=True)
     return tmp_path / "old", tmp_path / "new"
-
-
-def timm_folder(folder, label_names):
-    with seeded(0):
-        network = timm.create_model("test_resnet", num_classes=3).eval()
-    folder.mkdir()
-    save_file(network.state_dict(), folder / "model.safetensors")
-    data = {"input_size": [3, 32, 32], "mean": [0.5] * 3, "std": [0.5] * 3}
-    config = {
-        "architecture": "test_resnet",
-        "num_classes": 3,
-        "label_names": label_names,
-        "pretrained_cfg": data,
-    }
-    (folder / "config.json").write_text(json.dumps(config))
-    return network
 
 
 def test_renaming_the_images_does_not_change_the_model(tmp_path, folders):
@@ -76,24 +57,6 @@ def test_a_timm_classifier_must_name_its_classes(tmp_path, folders):
     timm_folder(tmp_path / "mine", None)
     with pytest.raises(InputError, match="label_names"):
         init(tmp_path / "work", "--source-model", tmp_path / "mine", "--target", folders[1])
-
-
-def test_a_transformers_backbone_comes_from_a_folder_and_is_rebuilt_without_it(tmp_path):
-    from transformers import Dinov2Config, Dinov2Model
-
-    config = Dinov2Config(hidden_size=16, num_hidden_layers=1, num_attention_heads=2, image_size=28)
-    Dinov2Model(config).save_pretrained(tmp_path / "hub")
-    backbone = pretrained_backbone(str(tmp_path / "hub"), 28)
-    backbone.save(tmp_path / "saved")
-    shutil.rmtree(tmp_path / "hub")
-    images = torch.randint(256, (2, 28, 28, 3))
-    assert backbone(images).shape == (2, 16)
-    torch.testing.assert_close(load_backbone(tmp_path / "saved")(images), backbone(images))
-
-
-def test_a_folder_that_is_no_backbone_is_refused(tmp_path):
-    with pytest.raises(InputError, match="cannot find the backbone"):
-        pretrained_backbone(str(tmp_path))
 
 
 class Branching(torch.nn.Module):
@@ -140,10 +103,7 @@ def test_fine_tuning_exports_and_scores_the_trained_backbone(tmp_path, folders):
     assert graphs[0] != graphs[1]
     asked = {new / row["id"] for row in workspace.rows(layout.QUERIES)}
     rest, model = sorted(set(new.glob("*/*")) - asked), workspace.model
-    said = [
-        answer.label or "key"
-        for answer in model.predict([model.image_input(file.read_bytes()) for file in rest])
-    ]
+    said = [answer.label or "key" for answer in model.predict(rest)]
     accuracy = 100 * np.mean([label == file.parent.name for label, file in zip(said, rest, strict=True)])
     assert workspace.metrics["target"]["adapted"]["accuracy"] == pytest.approx(accuracy, abs=0.01)
 

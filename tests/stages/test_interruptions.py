@@ -23,6 +23,8 @@ from tests.helpers.workspaces import BIN, feature_files, init
 DEADLINE = 900
 RESTORED = "restored from a checkpoint"
 
+pytestmark = pytest.mark.slow
+
 
 def tiny_workspace(folder, *options):
     write_pictures(folder / "old", ["cup", "pen"], 4)

@@ -7,7 +7,8 @@ from adapt.methods import METHODS
 from adapt.workspace import layout
 from serve.errors import InputError
 from tests.helpers.methods import QUICK
-from tests.helpers.workspaces import feature_files, init
+from tests.helpers.synthetic import clusters
+from tests.helpers.workspaces import NAMES, feature_files, init
 
 
 def answer_batch(workspace, files, count=None):
@@ -75,7 +76,7 @@ def test_a_new_name_is_a_typo_until_it_is_listed_as_a_class(tmp_path, files):
 def test_a_new_class_with_no_answer_is_reported_and_never_predicted(tmp_path, files, capsys):
     workspace = init(tmp_path / "work", *files.options(truth=False), "--set", "data.new_classes=[eel]")
     model = workspace.build().model
-    assert "has no example of 'eel'" in capsys.readouterr().err
+    assert "has an example of 'eel'" in capsys.readouterr().err
     assert 4 not in model.run(files.features)["label"]
 
 
@@ -113,3 +114,34 @@ def test_a_test_set_scores_every_past_round(tmp_path, files):
     curve = workspace.rows(layout.CURVE)
     assert [row["labels"] for row in curve] == ["0", "4", "8"]
     assert float(curve[-1]["hos"]) == workspace.metrics["test"]["adapted"]["hos"]
+
+
+def test_an_older_unknown_says_nothing_about_a_newer_class_and_is_asked_again(tmp_path, files):
+    source, labels, *_ = clusters(known=4, unknown=2, per_class=30, shift=0.7)
+    np.savez(files.source, features=source[labels < 3], labels=NAMES[labels[labels < 3]])
+    ids = {name: [id for id, label in files.labels.items() if label == name] for name in ("dog", "fox")}
+    workspace = init(tmp_path / "work", *files.options(truth=False), "--budget", 2)
+    workspace.answer({"id": id, "label": "unknown", "round": 1} for id in ids["dog"][:2]).build()
+    assert workspace.rows(layout.TO_LABEL) == []
+
+    np.savez(files.source, features=source, labels=NAMES[labels])
+    dogs = files.features[[int(id[1:]) for id in ids["dog"]]]
+    assert {one.label for one in workspace.build().model.predict(dogs)} == {"dog"}
+    assert {row["id"] for row in workspace.rows(layout.TO_LABEL)} == set(ids["dog"][:2])
+
+
+def test_an_older_unknown_that_resembles_no_newer_class_still_counts(tmp_path, files):
+    workspace = init(tmp_path / "work", *files.options(truth=False), "--budget", 3)
+    foxes = [id for id, label in files.labels.items() if label == "fox"][:3]
+    workspace.answer({"id": id, "label": "unknown", "round": 1} for id in foxes).build()
+    workspace.set("data.new_classes", ["eel"]).build()
+    assert [row["id"] for row in workspace.rows(layout.QUERIES)] == foxes
+    assert workspace.rows(layout.TO_LABEL) == []
+
+
+def test_every_target_that_init_is_given_joins_the_pool(tmp_path, files):
+    for name, half in zip("ab", np.split(files.features, 2), strict=True):
+        np.savez(tmp_path / f"{name}.npz", features=half)
+    targets = ["--target", tmp_path / "a.npz", "--target", tmp_path / "b.npz"]
+    both = init(tmp_path / "both", "--source", files.source, *targets, "--set", "source_training.epochs=6")
+    assert both.build().version == init(tmp_path / "one", *files.options(truth=False)).build().version

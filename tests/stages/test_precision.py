@@ -7,12 +7,14 @@ import onnx
 import pytest
 from safetensors.torch import save_file
 
-from adapt.stages import backbone
+from adapt.active import backbone
 from adapt.workspace import layout
 from serve.errors import InputError
+from tests.helpers.backbones import CLASSES, timm_folder
 from tests.helpers.synthetic import write_pictures
 from tests.helpers.workspaces import init
-from tests.stages.test_images import CLASSES, timm_folder
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -37,19 +39,20 @@ def check_figures_are_the_files(workspace):
     assert workspace.metrics["target"]["adapted"]["accuracy"] == pytest.approx(100 * np.mean(right), abs=0.01)
 
 
-def test_int8_is_exported_and_owes_nothing_to_the_images(workspace, tmp_path):
+def test_int8_is_exported_and_owes_nothing_to_the_images(workspace, tmp_path, monkeypatch):
     provenance = workspace.build().model.metadata.provenance
     assert is_int8(workspace.root / layout.MODEL)
     assert provenance["precision"] == "int8"
     assert 27 <= provenance["agreement"]["same"] <= provenance["agreement"]["images"] == 30
     check_figures_are_the_files(workspace)
 
-    graph = (workspace.root / backbone.SERVED_GRAPH).read_bytes()
+    graph = (workspace.root / layout.SERVED_GRAPH).read_bytes()
     shutil.copytree(workspace.root / layout.SOURCE_MODEL, tmp_path / "shared")
     write_pictures(tmp_path / "new/more", CLASSES, 2)
     workspace.set("data.source", None).set("data.source_model", str(tmp_path / "shared"))
+    monkeypatch.setenv("ACCLIMATE_CACHE", str(tmp_path / "empty cache"))
     workspace.set("data.truth", None).build(stop="backbone")
-    assert (workspace.root / backbone.SERVED_GRAPH).read_bytes() == graph
+    assert (workspace.root / layout.SERVED_GRAPH).read_bytes() == graph
 
 
 def test_a_backbone_that_int8_ruins_stays_fp32_or_is_refused(workspace, tmp_path, capsys):

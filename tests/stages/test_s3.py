@@ -15,6 +15,8 @@ from tests.helpers.s3 import s3_server
 from tests.helpers.synthetic import write_pictures
 from tests.helpers.workspaces import init
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def folders(tmp_path_factory):

@@ -147,13 +147,6 @@ def test_a_test_set_whose_classes_are_spelled_otherwise_is_reported(tmp_path, fi
     assert warning in said and ("test.npz" in said) == bool(warning)
 
 
-def test_tables_with_their_columns_in_different_orders_are_refused(tmp_path):
-    source = write(tmp_path / "source.csv", "label,x,y\nant,1,0\nbee,0,1\n")
-    init(tmp_path / "same", "--source", source, "--target", write(tmp_path / "same.csv", "X,Y,id\n1,0,a\n"))
-    with pytest.raises(InputError, match="same feature columns in different orders"):
-        init(tmp_path / "other", "--source", source, "--target", write(tmp_path / "other.csv", "y,x\n0,1\n"))
-
-
 def test_init_reads_each_feature_file_once(tmp_path, files, monkeypatch):
     reader = Mock(wraps=domains.read_feature_file)
     monkeypatch.setattr(domains, "read_feature_file", reader)
@@ -177,3 +170,15 @@ def test_every_preset_is_valid(tmp_path, preset):
     data = ["--source", "amazon", "--target", "webcam", "--truth", "webcam", "--set", "data.dataset=office31"]
     text = (init(tmp_path / "work", "--preset", preset, *data).root / layout.PARAMS).read_text()
     assert f"name: {preset.rpartition('-')[0]} " in text
+
+
+def test_named_columns_give_one_model_in_any_order_and_are_kept_in_it(tmp_path):
+    source = write(tmp_path / "source.csv", "label,x,y\nant,1,0\nbee,0,1\n")
+    tables = {"same": "x,y,id\n1,0.2,a\n0.1,1,b\n", "other": "id,Y,X\na,0.2,1\nb,1,0.1\n"}
+    same, other = (
+        init(tmp_path / name, "--source", source, "--target", write(tmp_path / f"{name}.csv", text)).build()
+        for name, text in tables.items()
+    )
+    assert same.version == other.version and other.model.metadata.columns == ["x", "y"]
+    shared = ["--source-model", same.root / layout.SOURCE_MODEL, "--target", tmp_path / "other.csv"]
+    assert init(tmp_path / "shared", *shared).build().model.metadata.columns == ["x", "y"]

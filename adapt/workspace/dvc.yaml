@@ -1,10 +1,11 @@
 # Written by `acclimate init`. Settings belong in params.yaml.
 stages:
   fingerprint:
-    desc: Notice an upgrade of Acclimate, and changes to the files that params.yaml names.
+    desc: Notice an upgrade of Acclimate, and changes to the answers and the data.
     cmd: acclimate stage fingerprint
     always_changed: true
     outs:
+      - artifacts/fingerprints/answers.txt: {cache: false}
       - artifacts/fingerprints/code.txt: {cache: false}
       - artifacts/fingerprints/data.txt: {cache: false}
       - artifacts/fingerprints/weights.txt: {cache: false}
@@ -35,6 +36,7 @@ stages:
       - artifacts/data/kind.txt
     outs:
       - artifacts/backbone
+      - backbone.lock: {cache: false, persist: true}
 
   embed:
     desc: Compute the features that are not in the cache yet.
@@ -67,6 +69,7 @@ stages:
     cmd: acclimate stage adapt
     params: [seed, method, query, open_set, backbone.finetune, backbone.flip]
     deps:
+      - artifacts/fingerprints/answers.txt
       - artifacts/fingerprints/code.txt
       - artifacts/backbone
       - artifacts/data/classes.json
@@ -83,14 +86,12 @@ stages:
       - reports/to_label.csv: {cache: false, persist: true}
 
   export:
-    desc: Write one ONNX file, and check it against PyTorch.
+    desc: Join the backbone and the head into one ONNX file.
     cmd: acclimate stage export
-    params: [seed, method, backbone.finetune]
     deps:
       - artifacts/fingerprints/code.txt
       - artifacts/adapted
       - artifacts/backbone
-      - artifacts/features/target
     outs:
       - model_store/candidate/model.onnx
 

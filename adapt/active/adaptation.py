@@ -1,0 +1,228 @@
+"""The core of `Learner` and the `adapt` stage: from labels to a model, its graphs and the next batch."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+import torch
+from torch import nn
+
+from adapt.active.algorithm import Algorithm, Fitted
+from adapt.active.checks import check_method, situation_of, unlabelled_classes
+from adapt.active.examples import Examples, PoolIndex, TrainingInputs
+from adapt.active.rounds import Question, Step, draw_shots, is_finished, next_batch, simulate
+from adapt.config.params import OpenSet, Params
+from adapt.data.inputs import warn_of_unequal_sizes
+from adapt.data.labels import Label
+from adapt.export.assembly import ABOUT_FILE, BACKBONE_GRAPH, HEAD_GRAPH, About
+from adapt.export.parity import check_parity, pytorch_answers
+from adapt.export.tracing import trace_head
+from adapt.methods.base import Need
+from adapt.methods.source_only import SourceOnly
+from adapt.models.backbones import Backbone, load_backbone
+from adapt.models.bundle import Bundle
+from adapt.models.spec import read_spec
+from adapt.query.budget import Budget
+from adapt.training.memo import Memo
+from adapt.training.optimisation import torch_device
+from adapt.training.task import SKIPPED, Answer, Answers, Task
+from adapt.utils.console import say, warn
+from adapt.utils.names import first_few
+from adapt.workspace import layout
+from adapt.workspace.root import Workspace
+from adapt.workspace.run_record import Request
+from serve.inference.drift import Reference
+from serve.utils.files import write_whole
+
+CHECKED_EXAMPLES = 8
+
+
+@dataclass(frozen=True)
+class Fit:
+    answers: list[Answer]
+    model: Fitted
+    outdated: Sequence[Answer] = ()
+    """Answers of `unknown` that predate the class that the model finds likeliest. They are asked again."""
+
+
+class Adaptation:
+    """It holds no answers, so the same labels give the same model whoever calls it."""
+
+    def __init__(self, params: Params, examples: Examples, prepared: Workspace, memo: Memo) -> None:
+        """`prepared` holds the backbone and the source model."""
+        self.params, self.examples, self._prepared = params, examples, prepared
+        self.algorithm = Algorithm.of(params.method, params.query.strategy)
+        self._situation = situation_of(params, examples, prepared / layout.SOURCE_MODEL)
+        device, finetune, classes = torch_device(params.device), params.backbone.finetune, examples.classes
+        bundle = Bundle.load(str(prepared / layout.SOURCE_MODEL), with_backbone=finetune)
+        size = bundle.backbone.spec.image_size if bundle.backbone else None
+        self.inputs = TrainingInputs(device, size, params.backbone.flip)
+        self.index = PoolIndex(examples, params.seed)
+        self.budget = Budget.of(params.query, len(self.index.pool))
+        self.task = Task(
+            classes=len(classes),
+            source=self.inputs.source(examples.source, classes, params.seed) if examples.source else None,
+            source_model=bundle.network(classes).to(device),
+            pool=self.inputs.samples(examples.target, self.index.target_rows),
+            answers=Answers.of([], device),
+            backbone=load_backbone(prepared / layout.BACKBONE).to(device) if finetune else nn.Identity(),
+            open_set=params.open_set,
+            seed=params.seed,
+            sample_size=params.query.sample,
+            device=device,
+            memo=memo,
+        )
+        self._describe()
+
+    def fit(self, labels: Sequence[Label]) -> Fit:
+        *_, final = self.fits(labels)
+        return final
+
+    def fits(self, labels: Sequence[Label], with_past_rounds: bool = False) -> Iterator[Fit]:
+        """The last is the final model. A truth simulates the rounds, and gives a fit before each."""
+        matched = self.index.match(labels)
+        self._check(list(matched.values()))
+        answers, outdated = self._sort(matched)
+        if self.examples.truth:
+            for step in self._simulate(answers, outdated):
+                yield Fit(*step)
+            return
+        can_replay = not self.task.finetune and Need.LABEL_IN_EVERY_CLASS not in self.algorithm.method.needs()
+        rounds = {answer.round for answer in answers if answer.kind != "given"}
+        for number in sorted(rounds) if with_past_rounds and can_replay else ():
+            earlier = [answer for answer in answers if answer.round < number or answer.kind == "given"]
+            yield Fit(earlier, self._fitted(earlier))
+        yield Fit(answers, self._fitted(answers), outdated)
+
+    def next_batch(self, fit: Fit, count: int | None = None) -> list[Request]:
+        """The rest of the budget's current round, or else `count` questions. Best first."""
+        # An outdated answer keeps its place in the budget. The audit asks for its own again.
+        held = [answer._replace(label=SKIPPED) for answer in fit.outdated if answer.kind != "audit"]
+        again = [Question(answer.row, answer.round, answer.kind) for answer in held][:count]
+        return self._requests(fit.model, again + self._new(fit, held, count and count - len(again)))
+
+    def write_graphs(self, fit: Fit, folder: Path) -> None:
+        """What `export_model` joins."""
+        self._write_graphs(fit.model, folder)
+        has_images = self.examples.target.domain.kind == "images"
+        name = read_spec(self._prepared / layout.BACKBONE).name if has_images else None
+        about = About(
+            classes=self.examples.classes,
+            columns=self.examples.target.domain.columns,
+            pool=Reference.of(fit.model.evidence.embedding.cpu().numpy()),
+            provenance={
+                "acclimate": version("acclimate"),
+                "method": self.params.method.model_dump(),
+                "seed": self.params.seed,
+                "labels": len(fit.answers),
+                "called_unknown": round(
+                    100 * float((fit.model.predict(fit.model.features) < 0).float().mean()), 2
+                ),
+                "simulated": bool(self.examples.truth),
+                # A local folder's path would tell the model's users about this machine.
+                "backbone": Path(name).name if name and Path(name).is_absolute() else name,
+                "finetune": self.task.finetune,
+            },
+        )
+        write_whole(folder / ABOUT_FILE, about.model_dump_json())
+
+    def write_source_only(self, folder: Path) -> None:
+        """The baseline's graphs. There are none if the source model cannot read the target's features."""
+        if self._situation.source_size == self._situation.target_size:
+            plain = replace(self.task, open_set=OpenSet(enabled=self.task.open_set.enabled))
+            self._write_graphs(Algorithm(SourceOnly()).fit(plain), folder)
+
+    def _fitted(self, answers: Sequence[Answer]) -> Fitted:
+        return self.algorithm.fit(self.task.with_answers(answers))
+
+    def _sort(self, labels: dict[int, Label]) -> tuple[list[Answer], list[Answer]]:
+        """The answers that hold, and the outdated ones. A model fitted on no older `unknown` decides."""
+        answers = [self.index.answer(row, label) for row, label in labels.items()]
+        if not (older := [row for row, label in labels.items() if label.newer_classes]):
+            return answers, []
+        model = self._fitted([answer for answer in answers if not labels[answer.row].newer_classes])
+        likeliest = model.on(self.task.pool.take(torch.tensor(older))).evidence.probabilities.argmax(dim=1)
+        names = map(self.index.name, likeliest.tolist())
+        stale = {row for row, name in zip(older, names, strict=True) if name in labels[row].newer_classes}
+        # To keep only the audit's answers that the model agrees with would flatter it.
+        stale |= {row for row in older if labels[row].kind == "audit"}
+        return [one for one in answers if one.row not in stale], [one for one in answers if one.row in stale]
+
+    def _simulate(self, answers: list[Answer], outdated: list[Answer]) -> Iterator[Step]:
+        oracle, classes = self.index.oracle(self.examples.truth), self.examples.classes
+        answers = answers + [answer._replace(label=oracle(answer.row)) for answer in outdated]
+        if shots := self.params.query.shots:
+            drawn = draw_shots(oracle, len(self.task.pool), len(classes), shots)
+            counts = np.bincount([answer.label for answer in drawn], minlength=len(classes))
+            if short := [name for name, count in zip(classes, counts, strict=True) if count < shots]:
+                warn(f"the target has fewer than {shots} examples of {first_few(short)}")
+            answered = {answer.row for answer in answers}
+            answers += [answer for answer in drawn if answer.row not in answered]
+        return simulate(self.algorithm, self.task, self.budget, oracle, answers, self.index.pool.digests)
+
+    def _new(self, fit: Fit, held: list[Answer], count: int | None) -> list[Question]:
+        algorithm, digests = self.algorithm, self.index.pool.digests
+        progress = (algorithm, self.task, fit.answers + held, self.budget)
+        if count == 0 or (count is None and is_finished(*progress, digests)):
+            return []
+        model = algorithm.query_model(self.task.with_answers(fit.answers)) or fit.model
+        return next_batch(*progress, model, count, digests)
+
+    @torch.no_grad()
+    def _requests(self, model: Fitted, questions: list[Question]) -> list[Request]:
+        if not questions:
+            return []
+        batch = self.task.pool.take(torch.tensor([question.row for question in questions]))
+        outputs = model.head(batch.features(model.backbone))
+        return [
+            Request(
+                id=self.index.pool.ids[row],
+                sha256=self.index.pool.digests[row],
+                round=number,
+                kind=kind,
+                guess=self.index.name(int(outputs.label[at])),
+                confidence=float(outputs.probabilities[at].max()),
+                certainty=float(outputs.certainty[at]),
+                known_score=float(outputs.known_score[at]),
+                query_score=float(outputs.query_score[at]),
+            )
+            for at, (row, number, kind) in enumerate(questions)
+        ]
+
+    def _write_graphs(self, model: Fitted, folder: Path) -> None:
+        """The head and, if it was fine-tuned, the backbone. Each is checked against PyTorch."""
+        head = trace_head(model.head, model.features.shape[1]).SerializeToString()
+        check_parity(head, pytorch_answers(model.head, model.features[:CHECKED_EXAMPLES].cpu().numpy()))
+        write_whole(folder / HEAD_GRAPH, head)
+        if self.task.finetune:
+            from adapt.export.backbone import checked_graph  # It is slow to import.
+
+            write_whole(folder / BACKBONE_GRAPH, checked_graph(cast(Backbone, model.backbone)))
+
+    def _describe(self) -> None:
+        budget, pool, sample = self.budget, len(self.task.pool), self.task.sample_size
+        warn_of_unequal_sizes(self._situation.source_size, self._situation.target_size)
+        if shared := len(self.examples.held_out.intersection(self.examples.target.domain.digests)):
+            warn(
+                f"{shared} examples are in both the target and the test set; they count as test examples only"
+            )
+        if 0 < budget.total == budget.audit:
+            warn(f"query.audit takes all {budget.total} labels, so none trains the model; raise query.budget")
+        if pool > sample:
+            say(
+                f"Of the pool's {pool:,} examples, each round fits on the answers and a sample of "
+                f"{sample:,} (query.sample), and picks from a new sample. All are scored at the end."
+            )
+
+    def _check(self, labels: list[Label]) -> None:
+        unlabelled = unlabelled_classes(self.params, self.examples, labels)
+        check_method(self.params, replace(self._situation, unlabelled_classes=unlabelled))
+        if not self.examples.truth and (
+            empty := [one for one in self._situation.new_classes if one in unlabelled]
+        ):
+            warn(f"no label has an example of {first_few(empty)}; a new class is learnt only from labels")
+        if (most := self.algorithm.method.most_answers) and max(self.budget.total, len(labels)) > most:
+            warn(f"{self.params.method.name} fits on {most:,} answers at most, so more gain little")

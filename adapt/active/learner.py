@@ -1,0 +1,295 @@
+"""The Python interface to the core. docs/python.md is its manual."""
+
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import onnx
+from numpy.typing import ArrayLike
+
+from adapt.active.adaptation import Adaptation, Fit
+from adapt.active.batch import Batch
+from adapt.active.examples import Examples
+from adapt.active.preparation import Preparation
+from adapt.active.teaching import Teaching
+from adapt.config.editing import dotted, from_keywords, render_params
+from adapt.config.params import Params
+from adapt.data.domains import Domain, read_domain
+from adapt.data.embedded import Embedded
+from adapt.data.inputs import read_inputs
+from adapt.data.labels import Label
+from adapt.data.truth import report_strangers
+from adapt.evaluation.comparison import compare
+from adapt.export.assembly import HEAD_GRAPH, export_model
+from adapt.training.memo import Memo
+from adapt.utils.names import SKIP_NAME
+from adapt.utils.storage import as_path
+from adapt.workspace import creation, layout
+from adapt.workspace.features import features_under, write_features
+from adapt.workspace.fingerprints import pin_revision
+from adapt.workspace.root import Workspace
+from serve.errors import InputError, LabelError, ParameterError
+from serve.inference.model import Model
+from serve.inference.predictions import Predictions
+from serve.inference.runtime import open_session
+from serve.utils.files import atomic
+
+Location = str | PathLike[str]
+
+ARRAYS = Path("data")
+ROWS_AT_ONCE = 512
+
+
+class Learner:
+    """Asks for the labels that help most, and fits a model to the answers.
+
+    Make one with `from_folders`, `from_features` or `open`. Each takes the parameters of params.yaml as
+    keywords, by their own name or in their group: `budget=60` or `query={"budget": 60}`.
+    """
+
+    def __init__(self, parameters: Mapping[str, Any], home: Workspace, scratch: Workspace) -> None:
+        params = render_params(parameters)[1]
+        self._parameters, self._home, self._scratch = dict(parameters), home, scratch
+        inputs = read_inputs(params.data, home.root)
+        preparation = Preparation(params, home, scratch)
+        preparation.backbone(inputs.source, inputs.target)
+        source, target, test = (
+            domain and _embedded(domain, params, scratch)
+            for domain in (inputs.source, inputs.target, inputs.test)
+        )
+        assert target is not None
+        examples = Examples(inputs.classes, source, target, test, inputs.truth)
+        preparation.check_method(examples)
+        preparation.source_model(inputs.source, source)
+        self._core = Adaptation(params, examples, scratch, Memo())
+        self._teaching = Teaching(self._core.index)
+        self._fitted: tuple[list[Label], Fit] | None = None
+        self._model: Model | None = None
+
+    @classmethod
+    def from_folders(
+        cls, source: Location | None, target: Location | list[Location], **parameters: Any
+    ) -> Self:
+        """`source` has a subfolder for each class, and `target` holds the new images in any layout.
+
+        Both take whatever `acclimate init` takes. With `source_model=FOLDER`, give None as the source.
+        """
+        keywords = from_keywords(parameters | {"source": source, "target": target})
+        return cls(keywords, Workspace(Path.cwd()), _scratch())
+
+    @classmethod
+    def from_features(
+        cls, xs: ArrayLike | None, ys: ArrayLike | None, pool: ArrayLike, **parameters: Any
+    ) -> Self:
+        """`xs` are the source's N×D features, `ys` their classes, and `pool` the new, unlabelled features.
+
+        The pool's ids are its row numbers. Data frames' columns are matched by name.
+        """
+        if xs is not None and ys is None:
+            raise InputError("give `ys`, the class of each row of `xs`")
+        scratch = _scratch()
+        source = None if xs is None else _array_file(scratch / ARRAYS / "source.npz", xs, ys, "xs")
+        target = _array_file(scratch / ARRAYS / "target.npz", pool, None, "the pool")
+        return cls(
+            from_keywords(parameters | {"source": source, "target": target}), Workspace(Path.cwd()), scratch
+        )
+
+    @classmethod
+    def open(cls, workspace: Location, **parameters: Any) -> Self:
+        """A learner on a workspace's data and answers. `teach` writes to its labels.csv.
+
+        `parameters` take the place of those in params.yaml for this learner alone.
+        """
+        home = Workspace(Path(workspace).expanduser().absolute())
+        stored = dict(dotted(home.params().model_dump(by_alias=True, exclude_defaults=True)))
+        learner = cls(
+            stored | creation.rebased(from_keywords(parameters), Path.cwd(), home.root), home, _scratch()
+        )
+        learner._teaching.share(home)
+        return learner
+
+    def __repr__(self) -> str:
+        return f"Learner({len(self.classes)} classes, {len(self.ids):,} ids, {len(self.answers)} answers)"
+
+    @property
+    def classes(self) -> list[str]:
+        """The known classes, in the order of a prediction's `probabilities`."""
+        return list(self._core.examples.classes)
+
+    @property
+    def ids(self) -> list[str]:
+        """The target's examples: each image's path within its folder, or each row's number."""
+        return list(self._core.examples.target.domain.ids)
+
+    @property
+    def answers(self) -> dict[str, str]:
+        """What has been taught, by id."""
+        return {label.id: label.label for label in self._core.index.match(self._teaching.labels()).values()}
+
+    def query(self, count: int | None = None) -> Batch:
+        """The ids of the `count` examples most worth labelling, or of all that are left if there are fewer.
+
+        Without a count, it is the next batch of the budget, which is empty once the budget is spent.
+        """
+        if count is not None and (not isinstance(count, int | np.integer) or count < 0):
+            raise ParameterError(f"the count must be a whole number from 0, not {count!r}")
+        requests = self._core.next_batch(self._fit(), count and int(count))
+        self._teaching.note(requests)
+        return Batch(requests, self._core.examples.target.domain)
+
+    def teach(self, answers: Mapping[Any, Any] | Iterable[tuple[Any, Any]]) -> None:
+        """Give ids a class, "unknown" (or None) or "skip". A new answer corrects an earlier one.
+
+        If any id or class is wrong, it raises `LabelError` and takes none of the answers.
+        """
+        pairs = list(answers.items() if hasattr(answers, "items") else answers)
+        if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
+            raise LabelError("give the answers as a dict from id to class, or as pairs of the two")
+        self._teaching.add(pairs)
+
+    def predict(self, inputs: Any = None) -> Predictions:
+        """What the exported model says of paths, PIL images, bytes or arrays; or of rows of features.
+
+        Without inputs, it answers for the whole target from its stored features, in the order of `ids`.
+        """
+        if inputs is not None:
+            return self._exported().predict(inputs)
+        self._exported()
+        final, predictions = self._scratch / layout.FINAL, Predictions()
+        features = features_under(final, self._core.examples.target, self._core.params)
+        session = open_session(final / HEAD_GRAPH, "cpu")
+        names = [output.name for output in session.get_outputs()]
+        for start in range(0, len(features), ROWS_AT_ONCE):
+            values = session.run(names, {"features": np.array(features[start : start + ROWS_AT_ONCE])})
+            predictions += Predictions.from_outputs(dict(zip(names, values, strict=True)), self.classes)
+        return predictions
+
+    def evaluate(self, test: Location | tuple[Any, Any] | None = None) -> dict[str, Any]:
+        """The model's figures in percent, with the source model's under "source_only".
+
+        `test` is a labelled folder or feature file, or a pair of features and classes. By default it is the
+        learner's `test` set or `truth`. Copies of source examples and of taught examples are not scored.
+        """
+        core, examples = self._core, self._labelled(test)
+        self._exported()
+        final, baseline = self._scratch / layout.FINAL, self._scratch / layout.SOURCE_ONLY
+        if not baseline.exists():
+            core.write_source_only(baseline)
+        fit, has_baseline = self._fit(), baseline.exists()
+        comparison, _ = compare(
+            onnx.load(final / HEAD_GRAPH),
+            onnx.load(baseline / HEAD_GRAPH) if has_baseline else None,
+            replace(examples, features=features_under(final, examples, core.params)),
+            self.classes,
+            asked={core.index.pool.digests[answer.row] for answer in (*fit.answers, *fit.outdated)},
+            source=core.examples.source.domain.digests if core.examples.source else (),
+            source_only_features=features_under(baseline, examples, core.params),
+        )
+        if not comparison.examples:
+            raise InputError(
+                "nothing is left to score: every example was taught, or is a copy of the source's"
+            )
+        return comparison.adapted | comparison.model_dump(exclude={"adapted"})
+
+    def export(self, path: Location) -> Path:
+        """Write the whole model as one ONNX file, for `acclimate.load` and `acclimate predict`."""
+        if (file := Path(path).expanduser()).is_dir():
+            raise InputError(f"{file} is a folder; name a file, such as {file / layout.MODEL.name}")
+        self._exported()
+        with atomic(file) as temporary:
+            shutil.copyfile(self._scratch / layout.MODEL, temporary)
+        return file
+
+    def save(self, folder: Location) -> Path:
+        """Make `folder` a workspace in which `dvc repro` builds this model. `teach` then writes to it too."""
+        workspace = Workspace(Path(folder).expanduser().absolute())
+        if self._teaching.is_shared_with(workspace):
+            return Path(folder)
+        creation.check_free(workspace.root)
+        parameters = dict(self._parameters)
+        for file in sorted((self._scratch / ARRAYS).glob("*.npz")):
+            parameters[f"data.{file.stem}"] = str(copy := workspace / ARRAYS / file.name)
+            if copy.exists():
+                raise InputError(f"{copy} is there already; name another folder")
+            with atomic(copy) as temporary:
+                shutil.copyfile(file, temporary)
+        creation.create_workspace(
+            workspace.root, creation.rebased(parameters, self._home.root, workspace.root)
+        )
+        pin_revision(workspace, self._scratch)
+        self._teaching.share(workspace)
+        return Path(folder)
+
+    def _fit(self) -> Fit:
+        """For the answers as they are now. A command may have added some to a shared workspace."""
+        labels = self._teaching.labels()
+        if self._fitted is None or self._fitted[0] != labels:
+            self._fitted, self._model = (labels, self._core.fit(labels)), None
+        return self._fitted[1]
+
+    def _exported(self) -> Model:
+        fit, scratch = self._fit(), self._scratch
+        if self._model is None:
+            self._core.write_graphs(fit, scratch / layout.FINAL)
+            export_model(scratch / layout.FINAL, scratch / layout.BACKBONE, scratch / layout.MODEL)
+            self._model = Model(scratch / layout.MODEL, self._core.params.device)
+        return self._model
+
+    def _labelled(self, test: Location | tuple[Any, Any] | None) -> Embedded:
+        examples, target = self._core.examples, self._core.examples.target.domain
+        if test is None:
+            if not (examples.test or examples.truth):
+                raise InputError("give `evaluate` a labelled test set, since this learner has none")
+            labels = [examples.truth.get(name, SKIP_NAME) for name in target.ids]
+            return examples.test or replace(
+                examples.target, domain=target.model_copy(update={"labels": labels})
+            )
+        if isinstance(test, str | PathLike):
+            domain = read_domain(as_path(fspath(test)), labelled=True, order=target.columns)
+        elif isinstance(test, tuple | list) and len(test) == 2 and target.kind == "features":
+            file = _array_file(self._scratch / "test.npz", *test, "the test set")
+            domain = read_domain(file, labelled=True, order=target.columns)
+        else:
+            pair = ", or a pair of features and classes" if target.kind == "features" else ""
+            raise InputError(f"the test set must be the path of labelled {target.kind}{pair}")
+        if (domain.kind, domain.feature_size) != (target.kind, target.feature_size):
+            raise InputError(
+                f"the test set must hold {target.feature_size or 'labelled'} {target.kind}, like the target"
+            )
+        report_strangers(domain.path, domain.labels or (), self.classes)
+        return _embedded(domain, self._core.params, self._scratch)
+
+
+def _scratch() -> Workspace:
+    """A folder for a learner's own files. It is removed with the learner."""
+    scratch = Workspace(Path(tempfile.mkdtemp(prefix="acclimate-")))
+    weakref.finalize(scratch, shutil.rmtree, scratch.root, ignore_errors=True)
+    return scratch
+
+
+def _embedded(domain: Domain, params: Params, scratch: Workspace) -> Embedded:
+    folder = Path(tempfile.mkdtemp(dir=scratch.root))
+    write_features(folder, domain, params, scratch)
+    examples = Embedded.load(folder)
+    assert examples is not None
+    return examples
+
+
+def _array_file(path: Path, features: Any, labels: Any, name: str) -> Path:
+    """Arrays become feature files, so that they take the very path that a workspace's data does."""
+    examples = Embedded.from_arrays(features, labels, getattr(features, "columns", ()), name=name)
+    named = {"labels": examples.domain.labels, "columns": examples.domain.columns}
+    path.parent.mkdir(exist_ok=True)
+    np.savez(
+        path,
+        allow_pickle=False,
+        features=examples.features,
+        **{key: np.array(one) for key, one in named.items() if one},
+    )
+    return path

@@ -1,0 +1,92 @@
+"""A learner's questions and answers: in memory, or shared with a workspace's commands."""
+
+import shutil
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from adapt.active.examples import PoolIndex
+from adapt.data.labels import Label, classes_key
+from adapt.utils.names import UNKNOWN_NAME, Lookup, suggestion
+from adapt.workspace import batch_log
+from adapt.workspace.answers import AnswerStore
+from adapt.workspace.label_notes import NOTES
+from adapt.workspace.root import Workspace
+from adapt.workspace.run_record import Request
+from serve.errors import InputError, LabelError
+from serve.utils.files import file_digest
+
+
+class Teaching:
+    def __init__(self, index: PoolIndex) -> None:
+        self._index, self._names = index, list(index.indices)
+        self._spellings = Lookup(self._names)
+        self._questions: dict[str, Request] = {}
+        self._labels: dict[str, Label] = {}
+        self._workspace: Workspace | None = None
+        self._store: AnswerStore | None = None
+
+    def share(self, workspace: Workspace) -> None:
+        """Move the answers so far into `workspace`, and keep all later ones there."""
+        labels, store = list(self._index.match(self.labels()).values()), AnswerStore(workspace)
+        if self._workspace and (self._workspace / NOTES).exists():
+            shutil.copyfile(self._workspace / NOTES, workspace / NOTES)
+        if labels:
+            store.add(labels, self._index.finder, self._index.classes)
+        self._workspace, self._store = workspace, store
+        self.note(list(self._questions.values()))
+
+    def is_shared_with(self, workspace: Workspace) -> bool:
+        return self._workspace is not None and self._workspace.root.resolve() == workspace.root.resolve()
+
+    def labels(self) -> list[Label]:
+        return self._store.read(self._index.classes) if self._store else list(self._labels.values())
+
+    def note(self, requests: Sequence[Request]) -> None:
+        """An answer takes its round and its kind from its question."""
+        self._questions |= {request.sha256: request for request in requests}
+        if self._workspace and requests:
+            batch_log.log_questions(self._workspace, requests, self._index.classes)
+
+    def add(self, answers: Iterable[tuple[Any, Any]]) -> None:
+        asked = batch_log.asked(self._workspace) if self._workspace else self._questions.values()
+        questions, offered = {one.sha256: one for one in asked}, classes_key(self._index.classes)
+        labels: dict[str, Label] = {}
+        for name, answer in answers:
+            name, digest = self._example(str(name))
+            label = self._spelling(name, answer)
+            number, kind = (one.round, one.kind) if (one := questions.get(digest)) else (0, "given")
+            first = labels.setdefault(digest, Label(name, label, number, kind, digest, offered))
+            if first.label != label:
+                raise LabelError(
+                    f"{first.id!r} is labelled {first.label!r} and {name!r} is labelled {label!r}, "
+                    "but they are the same example or exact copies; keep one answer"
+                )
+        if self._store:
+            self._store.add(list(labels.values()), self._index.finder, self._index.classes, "overwrite")
+        else:
+            self._labels |= labels
+
+    def _example(self, name: str) -> tuple[str, str]:
+        try:
+            row = self._index.finder.resolve(name)
+        except InputError as error:
+            raise LabelError(str(error)) from None
+        target = self._index.finder.domain
+        if target.digests[row] not in self._index.rows:
+            raise LabelError(f"{name!r} is also in the test set, so no model is fitted on it")
+        with suppress(OSError):  # A file that is gone cannot have been mistaken for another.
+            if target.kind == "images" and file_digest(target.file(row)) != target.digests[row]:
+                raise LabelError(
+                    f"{name!r} is another picture now than when this learner read it; make or open it again"
+                )
+        return target.ids[row], target.digests[row]
+
+    def _spelling(self, name: str, answer: Any) -> str:
+        text = UNKNOWN_NAME if answer is None else str(answer)
+        if (position := self._spellings.find(text)) is None:
+            raise LabelError(
+                f"the label {text!r} of {name!r} is not a class. {suggestion(text, self._names)} "
+                "To add a class, list it in the parameter `new_classes`."
+            )
+        return self._names[position]

@@ -1,0 +1,65 @@
+"""Parameters by dotted key, such as `query.budget`: from flags or keywords to params.yaml."""
+
+import io
+from collections.abc import Iterator, Mapping
+from importlib.resources import files
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from adapt.config.params import Params, read_yaml
+from adapt.utils.names import suggestion
+from serve.errors import ParameterError
+
+TEMPLATE = files("adapt.config") / "params.yaml"
+
+
+def render_params(changes: Mapping[str, Any]) -> tuple[str, Params]:
+    """The text of params.yaml with `changes` made, and what it means, checked."""
+    yaml = YAML()
+    yaml.width = 4096
+    document = yaml.load(TEMPLATE.read_text(encoding="utf-8"))
+    for key, value in changes.items():
+        *sections, name = key.split(".")
+        node = document
+        for section in sections:
+            node = node.setdefault(section, {})
+            if not isinstance(node, dict):
+                raise ParameterError(f"cannot set {key}: {section} is a value, and has no keys under it")
+        node[name] = value
+    text = io.StringIO()
+    yaml.dump(document, text)
+    return text.getvalue(), Params.parse(read_yaml(text.getvalue(), "the parameters"), "the parameters")
+
+
+def dotted(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from dotted(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def from_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Python's `query={"budget": 60}` or `budget=60`. `method` and `backbone` may be given as a name."""
+    full_keys = {"method": "method.name", "backbone": "backbone.name"} | {
+        key: f"{group}.{key}"
+        for group, values in read_yaml(TEMPLATE.read_text(encoding="utf-8"), "params.yaml").items()
+        for key in (values if isinstance(values, dict) else ())
+        if key != "name"
+    }
+    changes = {}
+    for key, value in keywords.items():
+        if key.partition(".")[0] not in (names := [*full_keys, *Params.model_fields]):
+            raise ParameterError(f"{key!r} is not a parameter. {suggestion(key, names)}")
+        is_group = key in Params.model_fields and isinstance(value, Mapping)
+        changes |= dotted({key if is_group else full_keys.get(key, key): value})
+    return {key: _plain(value) for key, value in changes.items()}
+
+
+def _plain(value: Any) -> Any:
+    """What YAML can hold, out of paths, tuples and NumPy's numbers."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, list | tuple | set):
+        return [_plain(item) for item in value]
+    return value if value is None or isinstance(value, int | float) else str(value)

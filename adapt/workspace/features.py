@@ -1,0 +1,31 @@
+"""Computing a domain's features with the graph that will serve them."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adapt.config.params import Params
+from adapt.data.domains import Domain
+from adapt.data.embedded import Embedded
+from adapt.data.embedding import embed, embed_into
+from adapt.export.agreement import AGREEMENT_FILE
+from adapt.workspace import layout
+from adapt.workspace.root import Workspace
+from serve.inference.runtime import device_for_int8
+
+
+def write_features(folder: Path, domain: Domain, params: Params, prepared: Workspace) -> None:
+    """What `Embedded.load` reads. `prepared` holds the backbone."""
+    if domain.kind == "features":
+        Embedded(domain, domain.features()).save(folder)
+        return
+    is_int8 = (prepared / layout.BACKBONE / AGREEMENT_FILE).exists()
+    device = device_for_int8(params.device) if is_int8 else params.device
+    embed_into(folder, domain, prepared / layout.SERVED_GRAPH, device, params.cluster)
+
+
+def features_under(graphs: Path, examples: Embedded, params: Params) -> NDArray[np.float32]:
+    """The stored features are the frozen backbone's. A fine-tuned one in `graphs` computes them anew."""
+    tuned = graphs / layout.BACKBONE_GRAPH
+    return embed(examples.domain, tuned, params.device)[1] if tuned.exists() else examples.features
