@@ -251,7 +251,7 @@ class Learner:
                 examples.target, domain=target.model_copy(update={"labels": labels})
             )
         if isinstance(test, str | PathLike):
-            domain = read_domain(as_path(fspath(test)), labelled=True, order=target.columns)
+            domain = read_domain(as_path(fspath(test)), labelled=True, order=target.columns, use="test")
         elif isinstance(test, tuple | list) and len(test) == 2 and target.kind == "features":
             file = _array_file(self._scratch / "test.npz", *test, "the test set")
             domain = read_domain(file, labelled=True, order=target.columns)

@@ -1,5 +1,6 @@
 """The `acclimate` command. Each command imports its heavy parts when it runs, so `--help` is quick."""
 
+import os
 import sys
 from typing import Annotated
 
@@ -19,6 +20,7 @@ from adapt.cli.status import status
 from adapt.utils.console import console, print_messages
 from adapt.utils.storage import is_storage_failure
 from serve.errors import InputError
+from serve.utils.cores import usable_cores
 
 app = typer.Typer(
     help="Adapt an image classifier to new images with few labels, and serve it.",
@@ -52,6 +54,9 @@ def _options(
 
 
 def main() -> None:
+    # PyTorch and NumPy would start a thread for each core, whatever a container's CPU quota.
+    if (cores := usable_cores()) < (os.cpu_count() or 1):
+        os.environ.setdefault("OMP_NUM_THREADS", str(cores))
     try:
         app()
     except Exception as error:

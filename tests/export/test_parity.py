@@ -3,7 +3,7 @@ import pytest
 
 from adapt.export.parity import check_parity, pytorch_answers
 from adapt.export.tracing import trace_head
-from adapt.models.network import Head
+from adapt.models.network import Cut, Head
 from serve.errors import InputError
 from tests.helpers.synthetic import feature_problem
 
@@ -35,7 +35,7 @@ def test_an_answer_that_depends_on_its_batch_fails_the_export(model):
         def forward(self, features):
             return super().forward(features - features.mean(dim=0))
 
-    head = Centred(model.head.classifier, (model.head.known_score, 0.5))
+    head = Centred(model.head.classifier, Cut(model.head.known_score, 0.5))
     with pytest.raises(InputError, match="batch size 1"):
         check_parity(
             trace_head(head, 24).SerializeToString(), pytorch_answers(head, model.features[:8].numpy())
