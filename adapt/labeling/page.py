@@ -62,11 +62,5 @@ def _choices(names: list[str], keys: str) -> list[dict[str, str]]:
 
 def _question(request: Request) -> dict[str, object]:
     """An audit judges the model, so its guess must not sway the answer."""
-    question = request.model_dump(include={"id", "round", "kind", "sha256"})
-    if request.kind == "audit":
-        return question
-    return (
-        question
-        | {"guess": request.guess}
-        | ({} if request.guess == UNKNOWN_NAME else {"certainty": request.confidence})
-    )
+    guess = set() if request.kind == "audit" else {"guess", "certainty"}
+    return request.model_dump(include={"id", "round", "kind", "sha256", *guess}, exclude_none=True)

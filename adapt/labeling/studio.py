@@ -1,7 +1,7 @@
 """Sending a batch to Label Studio, and fetching its answers."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count, islice
 from pathlib import Path
@@ -132,14 +132,14 @@ def push(studio: Studio, name: str | None, pool: Pool) -> None:
     say(f"Label at {studio.url}projects/{project['id']}/data, then run `acclimate labels pull`.")
 
 
-def pull(studio: Studio, name: str | None) -> tuple[list[Entry], str]:
+def pull(studio: Studio, name: str | None, classes: Sequence[str] = ()) -> tuple[list[Entry], str]:
     """The project's answers, and what to call it."""
     projects, name = studio.projects(), name or default_title()
     if (project := _find(projects, name)) is None:
         hint = f" {suggestion(name, [one['title'] for one in projects])}" if projects else ""
         raise InputError(f"{studio.url} has no project {name!r}; push first, or give --project.{hint}")
     origin = f"Label Studio's project {project['id']}"
-    return from_tasks(studio.tasks(project), origin), origin
+    return from_tasks(studio.tasks(project), origin, classes=classes), origin
 
 
 def default_title() -> str:
@@ -160,7 +160,8 @@ def _find(projects: list[Project], name: str) -> Project | None:
 def _task(picture: Picture, config: LabelConfig, version: str, offered: str) -> dict[str, Any]:
     """The task holds its own pixels, so it needs no storage, and works on another machine."""
     request, values = picture.request, attributes(picture.request)
-    prediction = config.prediction(request.guess, request.confidence, version)
+    score = request.confidence if request.certainty is None else request.certainty
+    prediction = config.prediction(request.guess, score, version)
     return {
         "data": {config.image_key: picture.uri, "offered": offered, **values},
         "predictions": [prediction] if prediction and "guess" in values else [],

@@ -55,7 +55,8 @@ def record(domain, classes, *, answers=(), batch=(), audit=(), number=2, simulat
             round=number,
             kind="audit" if row in audit else "query",
             guess=classes[-1],
-            confidence=0.62,
+            confidence=0.9,
+            certainty=0.62,
             known_score=0.7,
             query_score=0.5,
         )

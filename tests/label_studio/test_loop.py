@@ -18,6 +18,8 @@ from tests.helpers.servers import acclimate, serving
 from tests.helpers.synthetic import write_pictures
 from tests.helpers.workspaces import init
 
+pytestmark = pytest.mark.slow
+
 CLASSES = ["$price <b> & 猫", "007", "NA"]
 TITLE = "Acclimate: work"
 
@@ -75,7 +77,7 @@ def test_push_sends_the_batch_in_order_and_once(studio, personal_token, monkeypa
     assert list(map(choices, tasks)) == [[], *([as_choice(request.guess)] for request in batch[1:])]
     # A score shows only if its version is the project's.
     assert [task["predictions_score"] for task in tasks[1:]] == pytest.approx(
-        [one.confidence for one in batch[1:]]
+        [one.certainty for one in batch[1:]]
     )
 
 

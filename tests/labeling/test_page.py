@@ -81,7 +81,7 @@ def test_keys_answer_and_correct_and_half_a_batch_is_saved(page, build, photos):
     press(page, "Enter")
     assert (page.inner_text("#guess"), answers(page)[0]) == ("Audit", "")
     press(page, "2")
-    assert (page.inner_text("#guess"), page.inner_text("#confidence")) == ("fish", "62%")
+    assert (page.inner_text("#guess"), page.inner_text("#confidence")) == ("fish", "62% sure")
     page.wait_for_timeout(350)
     press(page, "Enter", "u", "S", "1")
     assert answers(page) == ["dog", "fish", "unknown", "skip", "cat", ""]
@@ -239,6 +239,22 @@ def test_answers_saved_but_not_imported_outlast_the_next_round(page, waiting, ne
     repro(next_batch, round=2)
     open_round(page)
     assert not page.is_visible("#earlier") and page.evaluate("localStorage.length") == 0
+
+
+def test_answers_that_an_older_page_kept_are_still_there(page, build, photos):
+    page.goto(build().as_uri())
+    press(page, "1")
+    older = {
+        "id": "0.png",
+        "label": "dog",
+        "round": 2,
+        "kind": "query",
+        "sha256": photos.digests[0],
+        "saved": True,
+    }
+    page.evaluate("row => localStorage.setItem(localStorage.key(0), JSON.stringify(row))", older)
+    page.goto(build(batch=[4, 5], number=3).as_uri())
+    assert saved(page) == {"0.png": "dog"}
 
 
 def test_earlier_answers_can_be_discarded(page, build):

@@ -19,6 +19,8 @@ from tests.helpers.labeling import gateway, rows
 from tests.helpers.servers import acclimate, serving, write_candidate
 from tests.helpers.tiny_model import picture
 
+pytestmark = pytest.mark.slow
+
 JSON = {"Content-Type": "application/json"}
 PERSONAL_TOKEN = "a.personal.token"
 CONFIG = """<View><Image name="photo" value="$url"/><Choices name="colour" toName="photo">

@@ -54,7 +54,7 @@ function showQuestion() {
   byId("forward").disabled = at === questions.length - 1;
   byId("guess-title").textContent = guess ? "The model's guess" : "This one tests the model, so no guess is shown";
   byId("guess").textContent = guess ?? "Audit";
-  byId("confidence").textContent = certainty === undefined ? "" : `${Math.round(100 * certainty)}%`;
+  byId("confidence").textContent = certainty === undefined ? "" : `${Math.round(100 * certainty)}% sure`;
   frames.forEach((frame, index) => frame.setAttribute("aria-current", index === at));
   byId("strip").scrollLeft = frames[at].offsetLeft - byId("strip").clientWidth / 2;
 }
