@@ -6,7 +6,7 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 export DVC_NO_ANALYTICS := 1
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: run test test-label-studio lint install
+.PHONY: run test test-unit test-label-studio lint install
 
 run: install  ## Build the digits model, and print its figures beside source-only's.
 	$(VENV)/bin/dvc repro
@@ -15,6 +15,9 @@ run: install  ## Build the digits model, and print its figures beside source-onl
 test: install
 	$(VENV)/bin/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
+test-unit: install  ## The tests that start no other program.
+	$(VENV)/bin/pytest -q -n 2 --dist loadfile -m "not slow"
+
 test-label-studio: install $(STUDIO_VENV)/.installed  ## Drive a real Label Studio through the loop.
 	ACCLIMATE_TEST_LABEL_STUDIO=$(abspath $(STUDIO_VENV))/bin/label-studio $(VENV)/bin/pytest -q tests/label_studio
 
@@ -22,6 +25,7 @@ lint: install
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports --no-logo
 
 install: $(VENV)/.installed
 

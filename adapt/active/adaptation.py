@@ -27,7 +27,7 @@ from adapt.models.bundle import Bundle
 from adapt.models.spec import read_spec
 from adapt.query.budget import Budget
 from adapt.training.memo import Memo
-from adapt.training.optimisation import torch_device
+from adapt.training.optimisation import seeded, torch_device
 from adapt.training.task import SKIPPED, Answer, Answers, Task
 from adapt.utils.console import say, warn
 from adapt.utils.names import first_few
@@ -57,7 +57,9 @@ class Adaptation:
         self.algorithm = Algorithm.of(params.method, params.query.strategy)
         self._situation = situation_of(params, examples, prepared / layout.SOURCE_MODEL)
         device, finetune, classes = torch_device(params.device), params.backbone.finetune, examples.classes
-        bundle = Bundle.load(str(prepared / layout.SOURCE_MODEL), with_backbone=finetune)
+        with seeded(0):  # Building a network draws random numbers, even if its weights are then loaded.
+            bundle = Bundle.load(str(prepared / layout.SOURCE_MODEL), with_backbone=finetune)
+            backbone = load_backbone(prepared / layout.BACKBONE) if finetune else nn.Identity()
         size = bundle.backbone.spec.image_size if bundle.backbone else None
         self.inputs = TrainingInputs(device, size, params.backbone.flip)
         self.index = PoolIndex(examples, params.seed)
@@ -68,7 +70,7 @@ class Adaptation:
             source_model=bundle.network(classes).to(device),
             pool=self.inputs.samples(examples.target, self.index.target_rows),
             answers=Answers.of([], device),
-            backbone=load_backbone(prepared / layout.BACKBONE).to(device) if finetune else nn.Identity(),
+            backbone=backbone.to(device),
             open_set=params.open_set,
             seed=params.seed,
             sample_size=params.query.sample,

@@ -11,6 +11,7 @@ from adapt.data.labels import Label
 from adapt.data.source_model import describe_source_model
 from adapt.methods.needs import Situation, check_needs
 from adapt.models.bundle import Bundle
+from adapt.training.optimisation import seeded
 from serve.errors import ParameterError
 
 
@@ -20,10 +21,11 @@ def situation_of(params: Params, examples: Examples, source_model: Path) -> Situ
     if params.backbone.finetune and on_features:
         raise ParameterError("feature files have no backbone to fine-tune; set backbone.finetune to false")
     source_size = target_size = examples.target.features.shape[1]
-    if on_features:
-        source_size = (
-            source.features.shape[1] if source else Bundle.load(str(source_model)).classifier.feature_size
-        )
+    if on_features and source:
+        source_size = source.features.shape[1]
+    elif on_features:
+        with seeded(0):
+            source_size = Bundle.load(str(source_model)).classifier.feature_size
     known = source_classes(source.domain) if source else describe_source_model(str(source_model)).classes
     return Situation(
         has_source_data=source is not None,

@@ -18,7 +18,7 @@ from adapt.data.embedded import Embedded
 from adapt.models.backbones import Backbone, load_backbone
 from adapt.models.bundle import Bundle
 from adapt.models.source import SourceClassifier
-from adapt.training.optimisation import torch_device
+from adapt.training.optimisation import seeded, torch_device
 from adapt.training.source import train_source_model
 from adapt.utils.names import first_few
 from adapt.utils.once import fingerprint
@@ -99,5 +99,6 @@ class Preparation:
         if (stored / KEY_FILE).is_file() and (stored / KEY_FILE).read_text() == key:
             shutil.copytree(stored, made)
         else:
-            write(made)
+            with seeded(0):  # Building a network draws random numbers, even if its weights are then loaded.
+                write(made)
             write_whole(made / KEY_FILE, key)
