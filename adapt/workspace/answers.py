@@ -97,7 +97,7 @@ class AnswerStore:
                 cells = _cells(label)
                 if old is None and label.label:
                     outcome.new += 1
-                    targets = [rows[0][0] if rows else None]
+                    targets: list[Row | None] = [rows[0][0] if rows else None]
                 elif old is None or (not is_update and (label.label == old.label or supersedes(old, label))):
                     outcome.same += 1
                     events += [Event(action="confirmed", row=_filled(cells), stamp=stamp)] if stamp else []
@@ -151,7 +151,9 @@ class AnswerStore:
             missing = self._missing(ids)
             blank = dict.fromkeys((*LABEL_COLUMNS, "offered"), "")
             edits: list[Edit] = [
-                (row, blank | lost.row) for _, lost, rows in missing for row in rows or [None]
+                (row, blank | lost.row if lost.row else None)
+                for _, lost, rows in missing
+                for row in rows or [None]
             ]
             self._commit(edits, [])
         self.read()  # The notes beside labels.csv may have vanished too.
@@ -207,9 +209,14 @@ class AnswerStore:
             if row["label"]:
                 present[self._journal.history(row["id"], row["sha256"].lower())].append(row)
         missing = [
-            (parse_label(Row(0, history.row), str(JOURNAL)), history, present[history])
+            (
+                parse_label(Row(0, history.row or history.events[-1].row), str(JOURNAL)),
+                history,
+                present[history],
+            )
             for history in self._journal.histories
-            if history.row and all(history.is_undone_by(row.cells) for row in present[history])
+            if (history.row or present[history])
+            and all(history.is_undone_by(row.cells) for row in present[history])
         ]
         finder = Finder.among([label for label, _, _ in missing])
         if strangers := [name for name in ids if not finder.with_id(name)]:

@@ -73,13 +73,5 @@ def _refuse_to_lose_answers(store: AnswerStore) -> None:
         )
 
 
-def write_batch(path: Path, batch: Sequence[Request]) -> None:
-    save_batch(Workspace(), batch, Workspace().classes())
-
-
 def unimported(path: Path, labels: Path) -> list[Label]:
     return waiting_answers(AnswerStore(Workspace()))
-
-
-def refuse_to_lose_answers(path: Path, labels: Path) -> None:
-    check_answers(Workspace())

@@ -48,11 +48,17 @@ class History:
         self.row: dict[str, str] = {}
         """What labels.csv should hold now. Empty if the answer was removed on purpose."""
         self.sha256 = ""
+        self.is_cleared = False
+        """Whether a labeling page removed the answer, which is a correction like any other."""
 
     def is_undone_by(self, cells: Mapping[str, str]) -> bool:
         """Whether `cells` hold an answer that has since been corrected."""
         earlier = (meaning(event.row) for event in self.events if event.action in ("added", "edited"))
-        return bool(self.row) and meaning(cells) != meaning(self.row) and meaning(cells) in earlier
+        return (
+            (bool(self.row) or self.is_cleared)
+            and meaning(cells) != meaning(self.row)
+            and meaning(cells) in earlier
+        )
 
     def is_from(self, page: str, label: str) -> bool:
         saved = (
@@ -104,6 +110,7 @@ class Journal:
         history.events.append(event)
         if event.action not in ("confirmed", "declined"):
             history.row, history.sha256 = {} if event.action == "removed" else event.row, sha256
+            history.is_cleared = not history.row and event.stamp is not None
             self._by_id[tidy(name)] = history
         if sha256:
             self._by_content[sha256] = history

@@ -60,6 +60,15 @@ def test_a_file_brings_back_an_answer_that_vanished():
     assert imported() == ["mug"]
 
 
+def test_a_cleared_answer_that_git_brings_back_is_removed_by_restore():
+    imported(saved(0, "mug"))
+    committed = layout.LABELS.read_bytes()
+    imported(saved(1, ""))
+    write(layout.LABELS, committed)
+    acclimate("labels", "restore")
+    assert answers() == []
+
+
 def test_another_persons_page_neither_corrects_nor_clears_without_consent():
     imported(saved(0, "mug"))
     assert imported(saved(1, "", page="p2")) == ["mug"]
