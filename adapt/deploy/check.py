@@ -161,7 +161,7 @@ def _answer_faults(live: int | None, used: int | None, evidence: Evidence) -> It
         return
     if (ignored := evidence.ignored_answers()) and ignored >= used:
         yield f"it uses {used:,} answers, and ignores {ignored:,} whose files have changed since"
-    elif live and live >= 2 * used:
+    elif live and live >= 2 * (used + len(evidence.outdated)):
         yield f"it uses {used:,} answers, and the live model used {live:,}"
 
 

@@ -21,6 +21,7 @@ from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, fold
 from adapt.utils.storage import as_path
 from adapt.workspace import layout
 from adapt.workspace.root import Workspace
+from adapt.workspace.run_record import RunRecord
 from serve.errors import InputError
 from serve.inference.model import Model
 
@@ -59,10 +60,15 @@ class Evidence:
 
     workspace: Workspace
 
-    @cached_property
+    @property
     def answers(self) -> list[Label]:
-        """Those that the last run was given."""
-        return self.workspace.run_record().answers if (self.workspace / layout.RUN).exists() else []
+        """Those that the last run was given, and used."""
+        return self._run.answers if self._run else []
+
+    @property
+    def outdated(self) -> list[Label]:
+        """Answers of `unknown` that the last run set aside on purpose, because a class was added."""
+        return self._run.outdated if self._run else []
 
     @property
     def has_stale_audit(self) -> bool:
@@ -134,12 +140,16 @@ class Evidence:
         )
 
     @cached_property
+    def _run(self) -> RunRecord | None:
+        return self.workspace.run_record() if (self.workspace / layout.RUN).exists() else None
+
+    @cached_property
     def _target(self) -> Embedded | None:
         return self.workspace.embedded("target")
 
     @cached_property
     def _asked(self) -> set[str]:
-        return {answer.sha256 for answer in self.answers}
+        return {answer.sha256 for answer in (*self.answers, *self.outdated)}
 
     @cached_property
     def _source(self) -> set[str]:

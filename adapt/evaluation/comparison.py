@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from adapt.data.embedded import Embedded
 from adapt.data.rows import UNKNOWN
-from adapt.evaluation.metrics import calibration_error, score
+from adapt.evaluation.metrics import auroc, calibration_error, score
 from adapt.evaluation.results import Comparison, Figures
 from adapt.evaluation.scores import UNSCORED, Scores
 from adapt.utils.names import SKIP_NAME, Lookup, fold
@@ -68,4 +68,10 @@ def _with_calibration(scores: Scores) -> Figures:
     found = figures(scores.label, scores.truth)
     if (scores.truth > UNKNOWN).any():
         found["ece"] = round(calibration_error(scores.nearest, scores.probability, scores.truth), 4)
+    label, certainty, truth = (part[scores.scored] for part in (scores.label, scores.certainty, scores.truth))
+    if len(right := label == truth):
+        # Shifted by one, "unknown" counts as a class like the others.
+        found["certainty_ece"] = round(calibration_error(label + 1, certainty, truth + 1), 4)
+    if right.any() and not right.all():
+        found["auroc"] = round(auroc(right, certainty), 4)
     return found

@@ -1,4 +1,4 @@
-"""Figures of merit, in percent. Labels are class indices, and −1 is "unknown"."""
+"""Figures of merit. Labels are class indices, and −1 is "unknown"."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ CALIBRATION_BINS = 15
 
 
 def score(predicted: NDArray[Any], truth: NDArray[Any]) -> dict[str, float]:
-    """Accuracy; OS* and the share of known examples rejected; and, where some are unknown, Unk and HOS.
+    """In percent: accuracy; OS* and the known examples rejected; and, where some are unknown, Unk and HOS.
 
     OS* is the mean accuracy over the known classes that occur, and Unk the recall of "unknown".
     """
@@ -41,3 +41,10 @@ def calibration_error(nearest: NDArray[Any], probability: NDArray[Any], truth: N
     bins = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
     gaps = np.bincount(bins, weights=right - confidence)
     return float(np.abs(gaps).sum() / len(right))
+
+
+def auroc(right: NDArray[np.bool_], certainty: NDArray[Any]) -> float:
+    """The chance that a right answer has a higher certainty than a wrong one. A tie counts as half."""
+    wrong = np.sort(certainty[~right])
+    below, up_to = wrong.searchsorted(certainty[right], "left"), wrong.searchsorted(certainty[right], "right")
+    return float((below + up_to).mean() / (2 * len(wrong)))

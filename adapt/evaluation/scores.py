@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 UNSCORED = -2
 ROWS_PER_CALL = 512
 CURVE_ROWS = 5000
-OUTPUTS = ("label", "probabilities", "known_score", "threshold", "query_score")
+OUTPUTS = ("label", "probabilities", "known_score", "threshold", "query_score", "certainty")
 
 
 def curve_rows(count: int) -> Rows:
@@ -34,6 +34,8 @@ class Scores(NamedTuple):
     query_score: NDArray[np.float32]
     truth: NDArray[np.int64]
     """A class, UNKNOWN or UNSCORED."""
+    certainty: NDArray[np.float32] = np.empty(0, np.float32)
+    """The probability that `label` is right."""
 
     @classmethod
     def of(cls, head: "onnx.ModelProto", features: NDArray[np.float32], truth: NDArray[np.int64]) -> Self:
@@ -48,7 +50,8 @@ class Scores(NamedTuple):
 
         starts = range(0, len(features), ROWS_PER_CALL)
         chunks = map(columns, progress(starts, "Scoring", len(starts)))
-        return cls._make([*map(np.concatenate, zip(*chunks, strict=True)), truth])
+        *found, certainty = map(np.concatenate, zip(*chunks, strict=True))
+        return cls._make([*found, truth, certainty])
 
     @property
     def scored(self) -> NDArray[np.bool_]:

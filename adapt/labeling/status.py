@@ -1,22 +1,20 @@
 """Where a workspace stands, and what to do next."""
 
 import filecmp
-import os
 from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from adapt.config.params import Params, load_params
-from adapt.data.domains import Domain
-from adapt.data.folders import scan
-from adapt.data.labels import Label, read_labels
+from adapt.data.inputs import current_image_ids
+from adapt.data.labels import Label
 from adapt.evaluation.results import Results
 from adapt.labeling.pool import Pool
+from adapt.query.audit import OPEN_SHARE
 from adapt.query.budget import spent
 from adapt.utils.names import first_few, suggestion
-from adapt.utils.storage import as_path, is_remote
 from adapt.workspace import dvc_lock, layout
-from adapt.workspace.batch_file import unimported
+from adapt.workspace.answers import AnswerStore, vanished_message
+from adapt.workspace.batch_file import waiting_answers
 from adapt.workspace.root import Workspace
 from adapt.workspace.run_record import RunRecord
 from serve.releases.record import Record
@@ -27,35 +25,47 @@ SERVE = (
 )
 
 
-def describe() -> Iterator[RenderableType]:
-    params = load_params(layout.PARAMS)
-    waiting = unimported(layout.TO_LABEL, layout.LABELS)
-    if not (layout.RUN.is_file() and layout.CLASSES.is_file()):
+def describe(workspace: Workspace) -> Iterator[RenderableType]:
+    params = workspace.params()
+    has_run = all((workspace / file).is_file() for file in (layout.RUN, layout.CLASSES))
+    pool = Pool.load(workspace) if has_run else None
+    store = pool.store if pool else AnswerStore(workspace)
+    waiting = waiting_answers(store)
+    if vanished := store.vanished():
+        yield vanished_message(vanished)
+    if pool is None:
         yield "No model has been adapted here yet."
         yield _import_first(waiting) if waiting else "Next: run `dvc repro`."
         return
-    record, pool = RunRecord.load(layout.RUN), Pool.load()
-    results = Results.model_validate_json(layout.METRICS.read_bytes()) if layout.METRICS.is_file() else None
-    if results and results.labels != len(record.answers):
-        results = None  # They are an earlier run's.
-    unreadable = _unreadable(pool.target)
-    labels = _usable_labels(pool, unreadable)
-    # A simulated run adds its oracle's answers to labels.csv's.
+    record, unreadable = workspace.run_record(), _unreadable(pool)
+    results, labels = _results(workspace, record), _usable_labels(pool, unreadable)
+    # A simulated run adds its oracle's answers to those of labels.csv.
     answers = {answer.sha256: answer for answer in record.answers if record.simulated} | labels
-    unfitted = _differences(record, answers, pool)
-    answered = sum(request.sha256 in labels for request in record.batch)
+    outdated = {answer.sha256: answer for answer in record.outdated}
+    answered = sum(
+        one.sha256 in labels and not (one.sha256 in outdated and labels[one.sha256].newer_classes)
+        for one in record.batch
+    )
+    present = current_image_ids(params.data, workspace.root)
+    changed_images = [] if present is None else sorted(present.symmetric_difference(pool.target.ids))
+    is_unfinished = dvc_lock.has_stale_stage(workspace)
 
     yield _progress(record, list(answers.values()))
+    if outdated:
+        yield f"Answers of `unknown` that predate a class, and are asked again: {len(outdated)}."
     if unreadable:
-        yield f"Left out of the target, since they cannot be read: {first_few(unreadable.ids)}."
+        yield f"Left out of the target, since they cannot be read: {first_few(list(unreadable))}."
     if results:
-        yield from _figures(results, record, params)
-    yield _live_release()
+        has_moved = is_unfinished or len(changed_images) > max(1, OPEN_SHARE * len(pool.target))
+        yield from _figures(results, record, has_moved=has_moved)
+    if results and (workspace / layout.REPORT).is_file():
+        yield f"The report is {layout.REPORT}."
+    yield _live_release(workspace)
     if waiting:
         yield _import_first(waiting)
     elif typo := next((label for label in labels.values() if pool.spelling(label.label) is None), None):
         yield (
-            f"Next: mend {layout.LABELS}, where the label {typo.label!r} of {typo.id!r} is not a class. "
+            f"Next: correct {layout.LABELS}, where the label {typo.label!r} of {typo.id!r} is not a class. "
             f"{suggestion(typo.label, pool.answers)} To add a class, list it under `data.new_classes`."
         )
     elif 0 < answered < len(record.batch):
@@ -64,13 +74,13 @@ def describe() -> Iterator[RenderableType]:
             "Or run `dvc repro` now, to fit those and choose the rest anew."
         )
         yield from _ways_to_label(pool)
-    elif unfitted:
+    elif unfitted := _differences(record, answers, pool):
         yield f"Next: run `dvc repro`. Changes in {layout.LABELS} that are not fitted yet: {unfitted}."
-    elif changed := dvc_lock.changed_parameters():
+    elif changed := dvc_lock.changed_parameters(workspace):
         yield f"Next: run `dvc repro`, since {layout.PARAMS} has changed: {first_few(changed)}."
-    elif changed := _changed_images(params, pool.target):
-        yield f"Next: run `dvc repro`, since images were added, moved or removed: {first_few(changed)}."
-    elif not (results and all(file.is_file() for file in LAST_OUTPUTS)) or dvc_lock.has_stale_stage():
+    elif changed_images:
+        yield f"Next: run `dvc repro`, since images were added, moved or removed: {first_few(changed_images)}."
+    elif is_unfinished or not (results and all((workspace / file).is_file() for file in LAST_OUTPUTS)):
         yield "Next: run `dvc repro`. The last run has not finished."
     elif record.batch:
         yield f"Next: label the batch of {len(record.batch)}, then run `dvc repro`."
@@ -83,50 +93,47 @@ def describe() -> Iterator[RenderableType]:
             yield f"To label more, raise `query.budget` in {layout.PARAMS} and run `dvc repro`."
 
 
-def _live_release() -> str:
-    if (live := Record.load(layout.RELEASE_RECORD).live) is None:
+def _results(workspace: Workspace, record: RunRecord) -> Results | None:
+    """None if they are missing, or those of an earlier run."""
+    results = Results.load(file) if (file := workspace / layout.METRICS).is_file() else None
+    return results if results and results.labels == len(record.answers) else None
+
+
+def _live_release(workspace: Workspace) -> str:
+    if (live := Record.load(workspace / layout.RELEASE_RECORD).live) is None:
         return "No release is live; `acclimate deploy` makes one of the candidate."
-    released = layout.RELEASES / live / layout.MODEL.name
-    if released.is_file() and layout.MODEL.is_file() and filecmp.cmp(released, layout.MODEL, shallow=False):
+    released, model = workspace / layout.RELEASES / live / layout.MODEL.name, workspace / layout.MODEL
+    if released.is_file() and model.is_file() and filecmp.cmp(released, model, shallow=False):
         return f"Live release: {live}, which is the candidate."
     return f"Live release: {live}, which is not the candidate; `acclimate deploy` releases that."
 
 
-def _unreadable(target: Domain) -> Domain:
-    """What `embed` has skipped. Its warnings scroll by, and only in the run that meets the files."""
-    readable = set((embedded.domain if (embedded := Workspace().embedded("target")) else target).digests)
-    return target.take([row for row, digest in enumerate(target.digests) if digest not in readable])
+def _unreadable(pool: Pool) -> dict[str, str]:
+    """The digests of what `embed` has skipped, by id. Only the run that meets those files warns of them."""
+    target, embedded = pool.target, pool.workspace.embedded("target")
+    readable = set((embedded.domain if embedded else target).digests)
+    return {
+        name: digest
+        for name, digest in zip(target.ids, target.digests, strict=True)
+        if digest not in readable
+    }
 
 
-def _usable_labels(pool: Pool, unreadable: Domain) -> dict[str, Label]:
+def _usable_labels(pool: Pool, unreadable: dict[str, str]) -> dict[str, Label]:
     """labels.csv by picture, less the examples that no model is fitted on: unreadable or in the test set."""
-    test = Workspace().manifest("test")
-    unusable = {*unreadable.digests, *(test.digests if test else ())}
-    labels: dict[str, Label] = {}
-    for label in read_labels(layout.LABELS):
-        if (example := pool.find(label.id, label.sha256)) and example.sha256 not in unusable:
-            labels.setdefault(example.sha256, label)
-    return labels
+    test = pool.workspace.manifest("test")
+    unusable = {*unreadable.values(), *(test.digests if test else ())}
+    return {digest: label for digest, label in pool.labels().items() if digest not in unusable}
 
 
 def _differences(record: RunRecord, answers: dict[str, Label], pool: Pool) -> int:
     """How many answers were added, corrected or removed since the model was fitted."""
-    then = {answer.sha256: (answer.label, answer.round, answer.kind) for answer in record.answers}
+    then = {one.sha256: (one.label, one.round, one.kind) for one in (*record.answers, *record.outdated)}
     now = {digest: (pool.spelling(one.label), one.round, one.kind) for digest, one in answers.items()}
-    return sum(then.get(digest) != now.get(digest) for digest in then.keys() | now.keys())
-
-
-def _changed_images(params: Params, target: Domain) -> list[str]:
-    """By name, and only where the target is a folder of the user's own."""
-    if target.kind != "images" or as_path(params.data.target or "") != target.path:
-        return []
-    present, listed = scan(target.path).keys(), set(target.ids)
-    added = {
-        name for name in present - listed if is_remote(target.path) or os.access(target.path / name, os.R_OK)
-    }
-    changed = added | (listed - present)
-    # `pull` leaves out a name that is not UTF-8, so that one would be new for ever.
-    return sorted(filter(str.isprintable, changed))
+    renewed = {one.sha256 for one in record.outdated if not answers.get(one.sha256, one).newer_classes}
+    return sum(
+        then.get(digest) != now.get(digest) or digest in renewed for digest in then.keys() | now.keys()
+    )
 
 
 def _progress(record: RunRecord, answers: list[Label]) -> str:
@@ -143,24 +150,22 @@ def _progress(record: RunRecord, answers: list[Label]) -> str:
     return f"The rounds are over: {labels}."
 
 
-def _figures(results: Results, record: RunRecord, params: Params) -> Iterator[RenderableType]:
-    table = results.table(record.method)
-    if table:
+def _figures(results: Results, record: RunRecord, *, has_moved: bool) -> Iterator[RenderableType]:
+    """`has_moved`: the target may no longer be the one that these figures describe."""
+    if table := results.table(record.method):
         yield table
-    yield f"Model {results.model_version} calls {results.called_unknown:.1f}% of the target unknown."
-    if results.estimate:
-        yield (
-            "Accuracy on an audit of {audited:.0f}: {accuracy:.0f}% (90% interval: {low:.0f} to {high:.0f})."
-        ).format(**results.estimate)
-    elif not table and params.query.audit:
+    yield from (results.model_copy(update={"audit": None}) if has_moved else results).sentences()
+    if table or (results.audit and not has_moved):
+        return
+    if results.audit or any(answer.kind == "audit" for answer in record.answers):
+        yield "Its accuracy is not known until `dvc repro` has checked that the audit covers today's pool."
+    elif record.budget.audit:
         yield "Its accuracy is not known until the audit's questions are answered and fitted."
-    elif not table:
+    else:
         yield (
             f"Its accuracy is not known. For an estimate, set `query.audit` in {layout.PARAMS} "
             "to how many labels of the budget may go to a random sample."
         )
-    if layout.REPORT.is_file():
-        yield f"The report is {layout.REPORT}."
 
 
 def _import_first(waiting: list[Label]) -> str:
@@ -172,7 +177,7 @@ def _import_first(waiting: list[Label]) -> str:
 
 def _ways_to_label(pool: Pool) -> Iterator[str]:
     if pool.target.kind == "images":
-        if layout.LABELING_PAGE.is_file():
+        if (pool.workspace / layout.LABELING_PAGE).is_file():
             yield f"  In a browser: use {layout.LABELING_PAGE}, and `acclimate labels import` what it saves."
         yield "  In Label Studio: `acclimate labels push`, and later `acclimate labels pull`."
     yield f"  In a spreadsheet: fill in {layout.TO_LABEL}, and `acclimate labels import {layout.TO_LABEL}`."

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from numpy.typing import NDArray
 
 from adapt.config.params import Params
 from adapt.data.embedded import Embedded
@@ -18,6 +17,7 @@ from adapt.export.assembly import head_of
 from adapt.utils.console import console, say
 from adapt.utils.names import SKIP_NAME
 from adapt.workspace import layout
+from adapt.workspace.features import features_under
 from adapt.workspace.root import Workspace
 from adapt.workspace.run_record import RunRecord
 from serve.inference.metadata import Metadata
@@ -30,6 +30,7 @@ def run(params: Params) -> None:
     workspace = Workspace()
     record, model = workspace.run_record(), onnx.load(workspace / layout.MODEL)
     target, test, source = workspace.target(), workspace.embedded("test"), workspace.manifest("source")
+    answers = [*record.answers, *record.outdated]
     parts = {"target": _with_truth(target, workspace.truth())} | ({"test": test} if test else {})
     head, baseline = head_of(model), workspace / layout.SOURCE_ONLY / layout.HEAD_GRAPH
     comparisons: dict[str, Comparison] = {}
@@ -39,20 +40,18 @@ def run(params: Params) -> None:
         comparisons[role], scores[role] = compare(
             head,
             onnx.load(baseline) if has_baseline else None,
-            Embedded(part.domain, _features(workspace / layout.FINAL, part, params)),
+            Embedded(part.domain, features_under(workspace / layout.FINAL, part, params)),
             record.classes,
-            asked={answer.sha256 for answer in record.answers},
+            asked={answer.sha256 for answer in answers},
             source=source.digests if source else (),
-            source_only_features=_features(baseline.parent, part, params) if has_baseline else None,
+            source_only_features=features_under(baseline.parent, part, params) if has_baseline else None,
         )
     domain, predicted = target.domain, scores["target"].label
     audit = estimate = None
-    if any(answer.kind == "audit" for answer in record.answers):
+    if any(answer.kind == "audit" for answer in answers):
         pool = domain.shuffle(domain.distinct_rows(set(test.domain.digests if test else ())), params.seed)
         digests, size = domain.take(pool).digests, record.budget.audit
-        audit, estimate = judge_audit(
-            digests, predicted[pool], record.answers, record.classes, size, params.seed
-        )
+        audit, estimate = judge_audit(digests, predicted[pool], answers, record.classes, size, params.seed)
     scored = {role: comparison for role, comparison in comparisons.items() if comparison.examples}
     results = Results(
         model_version=Metadata.from_properties(
@@ -74,15 +73,6 @@ def run(params: Params) -> None:
 def _with_truth(target: Embedded, truth: dict[str, str]) -> Embedded:
     labels = [truth.get(name, SKIP_NAME) for name in target.domain.ids] if truth else None
     return Embedded(target.domain.model_copy(update={"labels": labels}), target.features)
-
-
-def _features(folder: Path, examples: Embedded, params: Params) -> NDArray[np.float32]:
-    """The cached features are the frozen backbone's own; a fine-tuned one in `folder` computes them anew."""
-    if not (tuned := folder / layout.BACKBONE_GRAPH).exists():
-        return examples.features
-    from adapt.data.embedding import embed  # It is slow to import, and seldom needed.
-
-    return embed(examples.domain, tuned, params.device)[1]
 
 
 def _called_unknown(labels: Labels) -> float:

@@ -39,6 +39,8 @@ def test_copies_of_the_source_are_counted_and_like_what_was_asked_not_scored(hea
     assert (comparison.examples, comparison.leaked) == (4, 2)
     assert comparison.adapted == comparison.source_only
     assert [comparison.adapted[name] for name in ("accuracy", "os_star", "unk")] == [50, 50, 50]
+    # Both wrong answers and one right one are certain, and the rejection has a certainty of 2/3.
+    assert comparison.adapted["certainty_ece"] == pytest.approx((2 + 1 / 3) / 4, abs=1e-3)
 
 
 def test_with_nothing_left_there_are_no_figures(head, examples):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from adapt.evaluation.metrics import calibration_error, hos, score
+from adapt.evaluation.metrics import auroc, calibration_error, hos, score
 
 
 def test_os_star_weighs_classes_equally():
@@ -24,3 +24,8 @@ def test_calibration_error_leaves_unknown_examples_out():
     assert calibration_error(
         probabilities.argmax(axis=1), probabilities.max(axis=1), np.array([0, 1, 1, -1])
     ) == pytest.approx((0.8 + 0.3) / 3)
+
+
+def test_auroc_counts_a_tie_as_half():
+    right = np.array([True, True, False, False])
+    assert auroc(right, np.array([0.9, 0.5, 0.5, 0.1])) == 3.5 / 4

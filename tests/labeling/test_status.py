@@ -1,6 +1,8 @@
 """`acclimate status` at each point of the loop."""
 
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -8,14 +10,24 @@ import pytest
 
 from adapt.data.embedded import Embedded
 from adapt.data.labels import Label
-from adapt.evaluation.results import Comparison
+from adapt.evaluation.results import AuditState, Comparison, Results
 from adapt.workspace import layout
+from adapt.workspace.answers import AnswerStore
+from adapt.workspace.label_sheet import Sheet
 from adapt.workspace.root import Workspace
 from serve.errors import InputError
 from serve.releases.record import Figures, Record
 from tests.helpers.files import write
 from tests.helpers.labeling import IDS, digest, fill_batch, import_text, repro, set_params
 from tests.helpers.servers import acclimate
+
+ESTIMATE = {"audited": 20, "accuracy": 85, "low": 67.8, "high": 93.8}
+WHOLE = AuditState(answered=20, owed=0, covers_pool=True)
+
+
+def set_results(**figures):
+    results = Results.model_validate_json(layout.METRICS.read_bytes())
+    write(layout.METRICS, results.model_copy(update=figures).model_dump_json())
 
 
 @pytest.fixture
@@ -56,7 +68,8 @@ def test_it_leads_through_two_rounds(waiting, status):
     repro(IDS[4:6], round=2)
     assert status().startswith("Round 2 of 2: 4 of 6 labels spent.\n")
     import_text("id,label\nd.png,007\nx/e.png,007\ny/e.png,mug\n")
-    repro(estimate={"audited": 20, "accuracy": 85, "low": 67.8, "high": 93.8})
+    repro()
+    set_results(estimate=ESTIMATE, audit=WHOLE)
     said = status()
     assert said.startswith("The rounds are over: 6 of 6 labels spent, and 1 given unasked.\n")
     assert "audit of 20: 85% (90% interval: 68 to 94)" in said
@@ -138,3 +151,68 @@ def test_the_live_release(waiting, status):
     assert "Live release: v1, which is the candidate." in status()
     write(layout.MODEL, b"newer")
     assert "Live release: v1, which is not the candidate; `acclimate deploy`" in status()
+
+
+def test_vanished_answers_are_named_and_labels_csv_is_parsed_once(waiting, status, monkeypatch):
+    import_text("id,label\nd.png,mug\n")
+    write(layout.LABELS, "id,label\n")
+    parsed = []
+    monkeypatch.setattr("adapt.workspace.answers.Sheet", lambda path: parsed.append(path) or Sheet(path))
+    assert "1 answer has vanished from labels.csv or changed back: 'd.png'." in status()
+    assert len(parsed) == 1
+
+
+def test_an_audit_is_not_shown_once_the_pool_has_moved_on(waiting, status):
+    set_results(estimate=ESTIMATE, audit=WHOLE)
+    picture = Path("new/a.png").read_bytes()
+    write(Path("new/one more.png"), picture)
+    assert "85%" in status()
+    for number in range(20):
+        write(Path(f"new/{number}.png"), picture)
+    said = status()
+    assert "85%" not in said and "that the audit covers today's pool" in said
+    repro(IDS[:4])
+    set_results(audit=AuditState(answered=20, owed=15, covers_pool=False))
+    assert (
+        "does not cover today's pool, so it gives no accuracy. Audit questions to answer first: 15"
+        in status()
+    )
+
+
+def test_an_estimate_that_an_earlier_version_never_checked_is_not_shown(waiting, status):
+    import_text("id,label\na.png,mug\n")
+    repro(estimate=ESTIMATE)
+    said = status()
+    assert "85%" not in said and "until `dvc repro` has checked" in said
+
+
+def test_an_outdated_unknown_is_neither_unfitted_nor_an_answer_to_its_new_question(waiting, status):
+    import_text("id,label\nshelf/b.png,unknown\n")
+    set_params(data__new_classes=["pen"])
+    repro(["shelf/b.png", "d.png"])
+    record = Workspace().run_record()
+    old = AnswerStore(Workspace()).read()
+    write(layout.RUN, record.model_copy(update={"answers": [], "outdated": old}).model_dump_json())
+    set_results(labels=0)
+    said = status()
+    assert "are asked again: 1." in said and "Next: label the batch of 2," in said
+    import_text("id,label\nshelf/b.png,unknown\nd.png,mug\n")
+    assert "not fitted yet: 2." in status()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("module", "heavy"),
+    [
+        (
+            "adapt.cli, adapt.labeling.status",
+            {"torch", "scipy", "sklearn", "onnx", "onnxruntime", "PIL", "httpx"},
+        ),
+        ("adapt.stages.evaluate", {"torch", "scipy", "sklearn"}),
+    ],
+)
+def test_status_and_evaluate_import_nothing_heavy(module, heavy):
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", f"import sys, {module}; print(*sys.modules)"], text=True
+    )
+    assert not heavy.intersection(loaded.split())
