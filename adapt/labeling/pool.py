@@ -27,7 +27,7 @@ class Pool:
     """Whether the data was read just now, and not by the last `dvc repro`."""
 
     @classmethod
-    def load(cls, workspace: Workspace = Workspace()) -> Self:  # noqa: B008
+    def load(cls, workspace: Workspace) -> Self:
         """The target as the last `dvc repro` found it, which is quick. Classes in params.yaml count too."""
         new_classes = workspace.params().data.new_classes
         if not ((workspace / layout.CLASSES).is_file() and (target := workspace.manifest("target"))):

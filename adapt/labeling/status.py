@@ -47,7 +47,7 @@ def describe(workspace: Workspace) -> Iterator[RenderableType]:
         for one in record.batch
     )
     present = current_image_ids(params.data, workspace.root)
-    changed_images = [] if present is None else sorted(present.symmetric_difference(pool.target.ids))
+    other_ids = [] if present is None else sorted(present.symmetric_difference(pool.target.ids))
     is_unfinished = dvc_lock.has_stale_stage(workspace)
 
     yield _progress(record, list(answers.values()))
@@ -56,7 +56,7 @@ def describe(workspace: Workspace) -> Iterator[RenderableType]:
     if unreadable:
         yield f"Left out of the target, since they cannot be read: {first_few(list(unreadable))}."
     if results:
-        has_moved = is_unfinished or len(changed_images) > max(1, OPEN_SHARE * len(pool.target))
+        has_moved = is_unfinished or len(other_ids) > max(1, OPEN_SHARE * len(pool.target))
         yield from _figures(results, record, has_moved=has_moved)
     if results and (workspace / layout.REPORT).is_file():
         yield f"The report is {layout.REPORT}."
@@ -78,8 +78,8 @@ def describe(workspace: Workspace) -> Iterator[RenderableType]:
         yield f"Next: run `dvc repro`. Changes in {layout.LABELS} that are not fitted yet: {unfitted}."
     elif changed := dvc_lock.changed_parameters(workspace):
         yield f"Next: run `dvc repro`, since {layout.PARAMS} has changed: {first_few(changed)}."
-    elif changed_images:
-        yield f"Next: run `dvc repro`, since images were added, moved or removed: {first_few(changed_images)}."
+    elif other_ids:
+        yield f"Next: run `dvc repro`, since images were added, moved or removed: {first_few(other_ids)}."
     elif is_unfinished or not (results and all((workspace / file).is_file() for file in LAST_OUTPUTS)):
         yield "Next: run `dvc repro`. The last run has not finished."
     elif record.batch:

@@ -1,7 +1,6 @@
 """reports/to_label.csv: the next batch as a table that a person may fill in."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from adapt.data.finder import Finder
 from adapt.data.labels import LABEL_COLUMNS, Label, classes_key, read_labels
@@ -71,7 +70,3 @@ def _refuse_to_lose_answers(store: AnswerStore) -> None:
             f"{table} has answers that are not in {layout.LABELS}: {first_few(waiting)}. "
             f"Run `acclimate labels import {table}` to keep them, or delete the file to drop them."
         )
-
-
-def unimported(path: Path, labels: Path) -> list[Label]:
-    return waiting_answers(AnswerStore(Workspace()))

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from adapt.config.editing import render_params
 from adapt.data.domains import read_domain
 from adapt.data.embedded import Embedded
 from adapt.data.labels import Label, write_labels
@@ -14,7 +15,6 @@ from adapt.deploy import evidence, releasing
 from adapt.evaluation.results import AuditState
 from adapt.query.budget import Budget
 from adapt.workspace import layout
-from adapt.workspace.creation import render_params
 from adapt.workspace.root import Workspace
 from adapt.workspace.run_record import RunRecord
 from serve.errors import InputError
