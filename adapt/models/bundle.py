@@ -51,7 +51,8 @@ class Bundle:
             weights = load_file(folder / WEIGHTS_FILE)
             classes, features = weights["class_means"].shape
             classifier = SourceClassifier(features, classes, description.imported)
-            classifier.load_state_dict({"probe": classifier.probe} | weights)  # Older models have none.
+            # Older models lack these two, which then stay zero.
+            classifier.load_state_dict({"probe": classifier.probe, "scatter": classifier.scatter} | weights)
             backbone = load_backbone(folder) if with_backbone and description.input == "images" else None
         except (OSError, SafetensorError, KeyError, RuntimeError, TypeError, ValueError) as error:
             raise InputError(f"the source model {folder} is not whole; copy it again ({error})") from None

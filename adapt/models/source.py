@@ -12,6 +12,7 @@ from adapt.models.network import Evidence
 
 WIDTH = 256
 NEVER = -30.0
+SCATTER_RANK = 64
 
 
 class WeightNormalised(nn.Module):
@@ -41,6 +42,8 @@ class SourceClassifier(nn.Module):
     """K×D: each class's mean unit-length source feature; zeros where the source data was never seen."""
     probe: Tensor
     """K×(D + 1): weights and bias of a logistic regression on unit-length features; zeros if not fitted."""
+    scatter: Tensor
+    """SCATTER_RANK×D: F, where FᵀF ≈ the within-class covariance of unit-length features; or zeros."""
 
     def __init__(self, features: int, classes: int, imported: bool = False) -> None:
         super().__init__()
@@ -54,6 +57,7 @@ class SourceClassifier(nn.Module):
         self.head = WeightNormalised(width, classes)
         self.register_buffer("class_means", torch.zeros(classes, features))
         self.register_buffer("probe", torch.zeros(classes, features + 1))
+        self.register_buffer("scatter", torch.zeros(SCATTER_RANK, features))
         self.eval()
 
     @property
