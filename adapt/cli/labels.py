@@ -66,7 +66,7 @@ def pull(
 
     on_conflict, pool = _on_conflict(overwrite, keep), _pool()
     with studio.connect(url, token) as server:
-        entries, origin = studio.pull(server, project)
+        entries, origin = studio.pull(server, project, pool.classes)
     add_answers(entries, origin, pool, on_conflict)
 
 

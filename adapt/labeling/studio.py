@@ -132,7 +132,7 @@ def push(studio: Studio, name: str | None, pool: Pool) -> None:
     say(f"Label at {studio.url}projects/{project['id']}/data, then run `acclimate labels pull`.")
 
 
-def pull(studio: Studio, name: str | None, classes: Sequence[str] = ()) -> tuple[list[Entry], str]:
+def pull(studio: Studio, name: str | None, classes: Sequence[str]) -> tuple[list[Entry], str]:
     """The project's answers, and what to call it."""
     projects, name = studio.projects(), name or default_title()
     if (project := _find(projects, name)) is None:

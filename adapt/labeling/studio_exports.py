@@ -88,13 +88,8 @@ def read_csv(path: Path, classes: Sequence[str]) -> list[Entry]:
     return from_tasks(tasks, str(path), classes=classes)
 
 
-def from_tasks(
-    tasks: Iterable[Task], origin: str, tag: str | None = None, classes: Sequence[str] = ()
-) -> list[Entry]:
-    """One entry for each choice, so that a disagreement is noticed. A Skip yields to an answer.
-
-    The class is read from the tag named `tag` or, without one, from the tag that names the most `classes`.
-    """
+def from_tasks(tasks: Iterable[Task], origin: str, classes: Sequence[str]) -> list[Entry]:
+    """One entry for each choice, so that a disagreement is noticed. A Skip yields to an answer."""
     # A task that was pushed holds its picture, which is not needed here.
     tasks = [
         task.model_copy(update={"data": task.data | {"image": ""}}) if task.data.get(ID_KEY) else task
@@ -102,7 +97,7 @@ def from_tasks(
     ]
     known = Lookup(classes)
     results = [result for task in tasks for one in task.annotations for result in one.result or ()]
-    tags = [tag] if tag else _class_tags(results, classes)
+    tags = _class_tags(results, classes)
     entries, classless = [], []
     for task in tasks:
         said = []
