@@ -33,17 +33,17 @@ class Clusters(NamedTuple):
         distances = np.linalg.norm(points - model.cluster_centers_[labels], axis=1)
         return cls(labels, distances.astype(np.float32), np.bincount(labels, weights)[labels])
 
-    def places(self, cost: NDArray[Any]) -> NDArray[np.int64]:
-        """Each point's place within its cluster: 0 for the member of lowest `cost`."""
+    def ranks(self, cost: NDArray[Any]) -> NDArray[np.int64]:
+        """Each point's rank within its cluster: 0 for the member of lowest `cost`."""
         order = np.lexsort((cost, self.labels))
         labels = self.labels[order]
-        places = np.empty_like(order)
-        places[order] = np.arange(len(order)) - np.searchsorted(labels, labels)
-        return places
+        ranks = np.empty_like(order)
+        ranks[order] = np.arange(len(order)) - np.searchsorted(labels, labels)
+        return ranks
 
-    def in_turn(self, cost: NDArray[Any]) -> NDArray[np.int64]:
-        """All points: each cluster's cheapest member, heaviest cluster first, then each one's next."""
-        return np.lexsort((self.labels, -self.weights, self.places(cost)))
+    def round_robin(self, cost: NDArray[Any]) -> NDArray[np.int64]:
+        """All points, by their rank within their cluster, and then by the cluster's weight."""
+        return np.lexsort((self.labels, -self.weights, self.ranks(cost)))
 
 
 def k_means(query: Query, count: int) -> list[int]:
@@ -60,7 +60,7 @@ def clue(query: Query, count: int) -> list[int]:
 def _central(query: Query, count: int, weights: NDArray[np.float64] | None) -> list[int]:
     seed = int(query.generator().integers(2**32))
     clusters = Clusters.of(query.embedding()[query.candidates], count, seed, weights)
-    return query.candidates[clusters.in_turn(clusters.distances)[:count]].tolist()
+    return query.candidates[clusters.round_robin(clusters.distances)[:count]].tolist()
 
 
 def core_set(query: Query, count: int) -> list[int]:

@@ -1,6 +1,6 @@
 """Where a stage keeps the state of its training loops, so that a run that was killed need not start again.
 
-A stage is a function of its inputs, so its next run meets the same loops in the same order. Each has a file.
+A stage is deterministic, so its next run has the same loops in the same order. Each loop has one file.
 """
 
 import hashlib
@@ -21,8 +21,6 @@ from safetensors.numpy import save
 from adapt.utils.console import warn
 from serve.utils.files import write_whole
 
-FORMAT_VERSION = "1"
-
 Arrays = Mapping[str, NDArray[np.generic]]
 
 
@@ -30,10 +28,10 @@ Arrays = Mapping[str, NDArray[np.generic]]
 class Checkpoint:
     file: Path
     inputs: str
-    """A hash of all that the loop depends on."""
+    """A hash of all that the loop depends on, the code included."""
 
     def save(self, state: Arrays) -> None:
-        notes = {"format_version": FORMAT_VERSION, "inputs": self.inputs, "sha256": _digest(state)}
+        notes = {"inputs": self.inputs, "sha256": _digest(state)}
         write_whole(self.file, save(dict(state), notes))
 
     def load(self) -> Arrays | None:
@@ -43,7 +41,7 @@ class Checkpoint:
         try:
             with safe_open(self.file, "numpy") as file:
                 notes = file.metadata() or {}
-                if (notes.get("format_version"), notes.get("inputs")) != (FORMAT_VERSION, self.inputs):
+                if notes.get("inputs") != self.inputs:
                     return None
                 state = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
             if _digest(state) == notes.get("sha256"):

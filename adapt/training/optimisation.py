@@ -1,8 +1,10 @@
 """Pieces that every training loop shares."""
 
 import math
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,14 +12,15 @@ from torch import Tensor, nn
 from serve.errors import InputError
 from serve.inference.runtime import Device
 
+_global_state = threading.RLock()
+
 
 def torch_device(device: Device) -> torch.device:
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError("CUDA was asked for, but PyTorch finds no GPU; set `device` to auto or cpu")
     if device == "cpu" or not torch.cuda.is_available():
         return torch.device("cpu")
-    # Thresholds are set on PyTorch's features, which TF32 would move away from those that are served.
-    torch.backends.cudnn.allow_tf32 = False
+    torch.cuda.init()  # So that `seeded` finds its generators.
     return torch.device("cuda")
 
 
@@ -35,12 +38,24 @@ def in_mixed_precision(backbone: nn.Module, inputs: Tensor) -> Tensor:
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """PyTorch's random numbers start from `seed` inside the block, and go on as before after it."""
+    """Inside the block, PyTorch's random numbers start from `seed` and convolutions use no TF32.
+
+    Both are process-wide, so the blocks of different threads take turns, and each restores what it found.
+    """
     # Asking a GPU for its state would start CUDA, which `device: cpu` must not.
-    gpus = torch.cuda.device_count() if torch.cuda.is_initialized() else 0
-    with torch.random.fork_rng(devices=range(gpus)):
-        torch.manual_seed(seed)
-        yield
+    gpus = torch.cuda.default_generators if torch.cuda.is_initialized() else ()
+    convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
+    with _global_state, torch.random.fork_rng(range(len(gpus)), device_type="cuda"):
+        # Not `torch.manual_seed`, which leaves a seed waiting for a CUDA that starts later.
+        for generator in (torch.default_generator, *gpus):
+            generator.manual_seed(seed)
+        precision = convolutions.fp32_precision
+        if gpus:  # Thresholds are set on PyTorch's features, and TF32 would move them from the served ones.
+            convolutions.fp32_precision = "ieee"
+        try:
+            yield
+        finally:
+            convolutions.fp32_precision = precision
 
 
 def reverse_gradient(values: Tensor, factor: float = 1.0) -> Tensor:
@@ -58,19 +73,21 @@ def rate_factor(step: int, decay: float) -> float:
     return (1 + decay * step) ** -0.75
 
 
-class Sgd:
-    """SGD with Nesterov momentum 0.9. A backbone learns at a tenth of the new layers' rate."""
+def parameter_groups(backbone: nn.Module, layers: nn.Module, learning_rate: float) -> list[dict[str, Any]]:
+    """A backbone learns at a tenth of the new layers' rate."""
+    return [
+        {"params": list(backbone.parameters()), "lr": learning_rate / 10},
+        {"params": list(layers.parameters()), "lr": learning_rate},
+    ]
 
-    def __init__(
-        self, backbone: nn.Module, layers: nn.Module, learning_rate: float, weight_decay: float, decay: float
-    ) -> None:
-        """The rate falls by `rate_factor`, with this `decay`."""
-        groups = [{"params": list(module.parameters())} for module in (backbone, layers)]
-        self._optimiser = torch.optim.SGD(
-            groups, momentum=0.9, nesterov=True, weight_decay=weight_decay, fused=True
-        )
-        self._weights = [weight for group in groups for weight in group["params"]]
-        self._rates, self._decay, self._steps = (learning_rate / 10, learning_rate), decay, 0
+
+class Optimiser:
+    """A PyTorch optimiser whose rates fall by `rate_factor`, and whose state fits into a checkpoint."""
+
+    def __init__(self, optimiser: torch.optim.Optimizer, decay: float = 0) -> None:
+        self._optimiser, self._decay, self._steps = optimiser, decay, 0
+        self._rates = [group["lr"] for group in optimiser.param_groups]
+        self._weights = [weight for group in optimiser.param_groups for weight in group["params"]]
 
     def step(self, loss: Tensor) -> None:
         for group, rate in zip(self._optimiser.param_groups, self._rates, strict=True):
@@ -80,16 +97,31 @@ class Sgd:
         self._optimiser.step()
         self._steps += 1
 
+    def clear_averages(self) -> None:
+        self._optimiser.state.clear()
+
     def state_dict(self) -> dict[str, Tensor]:
-        momenta = {
-            str(number): self._optimiser.state[weight]["momentum_buffer"]
+        return {"steps": torch.tensor(self._steps)} | {
+            f"{number}.{name}": values
             for number, weight in enumerate(self._weights)
-            if weight in self._optimiser.state
+            for name, values in self._optimiser.state.get(weight, {}).items()
         }
-        return {"steps": torch.tensor(self._steps), **momenta}
 
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
         self._steps = int(state["steps"])
-        for number, weight in enumerate(self._weights):
-            if (momentum := state.get(str(number))) is not None:
-                self._optimiser.state[weight]["momentum_buffer"] = torch.empty_like(weight).copy_(momentum)
+        for key in state.keys() - {"steps"}:
+            number, name = key.split(".")
+            weight, values = self._weights[int(number)], state[key]
+            # A fused step needs the weight's own memory layout.
+            self._optimiser.state[weight][name] = torch.empty_like(weight).copy_(values) if values.dim() else values
+
+
+class Sgd(Optimiser):
+    """SGD with Nesterov momentum 0.9."""
+
+    def __init__(
+        self, backbone: nn.Module, layers: nn.Module, learning_rate: float, weight_decay: float, decay: float
+    ) -> None:
+        groups = parameter_groups(backbone, layers, learning_rate)
+        sgd = torch.optim.SGD(groups, momentum=0.9, nesterov=True, weight_decay=weight_decay, fused=True)
+        super().__init__(sgd, decay)

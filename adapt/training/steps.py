@@ -26,12 +26,12 @@ Part = Stateful | Tensor
 
 
 def training_steps(
-    description: str, count: int, network: Network, *carried: Part, answers: Answers | None = None
+    description: str, count: int, network: Network, *state_parts: Part, answers: Answers | None = None
 ) -> Iterator[int]:
     """The steps of range(count) that are still to do, under a progress bar.
 
-    `carried` is all else that one step leaves to the next. Before the first step, it, the network and
-    the random numbers are put back as a killed run left them. `answers` are those that the loop learns.
+    `state_parts` are the loop's state beside the network and the random numbers. All of it is restored
+    from a checkpoint before the first step. `answers` are those that the loop trains on.
     """
     weight, checkpoint = next(network.backbone.parameters(), None), None
     if weight is not None:
@@ -42,7 +42,7 @@ def training_steps(
         yield from progress(range(count), description, count)
         return
 
-    parts, done = [network, _RandomNumbers(weight.device), *carried], 0
+    parts, done = [network, _RandomNumbers(weight.device), *state_parts], 0
     if (state := checkpoint.load()) is not None:
         done = int(state["done"])
         _restore(parts, state)

@@ -15,7 +15,7 @@ from adapt.data.samples import Features
 from adapt.export.parity import check_parity, pytorch_answers
 from adapt.export.tracing import trace_head
 from adapt.methods.lcal import Lcal, losses
-from adapt.methods.lcal.labelling import UNREACHED, pseudo_labels, reliable_labels, spread_answers
+from adapt.methods.lcal.labelling import UNLABELLED, pseudo_labels, reliable_labels, propagate_answers
 from adapt.models.network import Evidence, Network
 from adapt.models.source import SourceClassifier
 from adapt.openset.entropy import entropy_score, entropy_split, two_means_threshold
@@ -25,7 +25,7 @@ from tests.helpers.synthetic import Problem, feature_problem
 
 LOG_P = tensor([[0.8, 0.1, 0.1], [0.2, 0.7, 0.1], [0.4, 0.3, 0.3]]).log()
 LABELS = tensor([0, 1, UNKNOWN])
-ANSWERED, GUESSED, REJECTED = torch.eye(3, dtype=torch.bool)
+ANSWERED, PSEUDO_LABELLED, REJECTED = torch.eye(3, dtype=torch.bool)
 BRIEF = {"epochs": 2, "min_steps": 1}
 SHORT = {"epochs": 8}
 
@@ -46,7 +46,7 @@ def problem():
 
 
 def test_losses_of_the_worked_example():
-    assert losses.label_loss(LOG_P, LABELS, ANSWERED, GUESSED, 0.3).item() == near(0.330146)
+    assert losses.label_loss(LOG_P, LABELS, ANSWERED, PSEUDO_LABELLED, 0.3).item() == near(0.330146)
     assert losses.information_loss(LOG_P, ~REJECTED).item() == near(0.720425 + 0.155264)
     assert losses.unknown_loss(LOG_P, REJECTED).item() == near(1.108079)
 
@@ -103,9 +103,9 @@ def test_the_rule_stores_the_split_as_a_known_score():
 def test_an_answer_spreads_to_neighbours_and_the_most_similar_anchor_wins():
     embedding = on_circle(0.0, 10, 25, 40, 41, 180) * tensor([[1], [5], [1], [0.1], [1], [1]])
     answers = Answers.of([Answer(0, 2), Answer(3, UNKNOWN), Answer(4, 1)])
-    assert spread_answers(embedding, answers, 2).tolist() == [2, 2, UNKNOWN, UNKNOWN, 1, UNREACHED]
-    assert spread_answers(embedding, answers, 0).tolist() == [2, UNREACHED, UNREACHED, UNKNOWN, 1, UNREACHED]
-    assert spread_answers(embedding, Answers.of([]), 15).tolist() == [UNREACHED] * 6
+    assert propagate_answers(embedding, answers, 2).tolist() == [2, 2, UNKNOWN, UNKNOWN, 1, UNLABELLED]
+    assert propagate_answers(embedding, answers, 0).tolist() == [2, UNLABELLED, UNLABELLED, UNKNOWN, 1, UNLABELLED]
+    assert propagate_answers(embedding, Answers.of([]), 15).tolist() == [UNLABELLED] * 6
 
 
 def test_clustering_mends_a_prediction_and_leaves_out_a_class_never_predicted():
@@ -116,7 +116,7 @@ def test_clustering_mends_a_prediction_and_leaves_out_a_class_never_predicted():
 def test_answers_correct_both_reliable_sets():
     logits = tensor([[9.0, 0], [0, 9], [0, 0], [9, 0], [0, 0], [9, 0]])
     pool = Evidence.of_logits(logits, on_circle(0.0, 90, 45, 0, 80, 0))
-    spread = tensor([UNREACHED, UNREACHED, UNREACHED, UNKNOWN, 1, 1])
+    spread = tensor([UNLABELLED, UNLABELLED, UNLABELLED, UNKNOWN, 1, 1])
     assert reliable_labels(pool, spread, None).tolist() == [0, 1, UNKNOWN, UNKNOWN, 1, 1]
     assert reliable_labels(pool, torch.full((6,), UNKNOWN), None).tolist() == [UNKNOWN] * 6
 

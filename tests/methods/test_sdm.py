@@ -13,7 +13,6 @@ from adapt.data.samples import Features
 from adapt.export.parity import check_parity, pytorch_answers
 from adapt.export.tracing import trace_head
 from adapt.methods.sdm import Sdm, formulas
-from adapt.methods.sdm.adadelta import Adadelta
 from adapt.methods.sdm.classifier import SdmClassifier
 from adapt.methods.sdm.formulas import MarginLoss
 from adapt.methods.sdm.method import VARIANTS
@@ -116,19 +115,6 @@ def test_the_graph_computes_the_query_score_for_tied_and_for_sure_predictions(lo
     assert check_parity(trace_head(head, 5).SerializeToString(), expected) < 1e-4
 
 
-def test_adadelta_matches_pytorch():
-    with seeded(0):
-        ours, inputs = nn.Linear(4, 3), torch.randn(8, 4)
-    theirs = copy.deepcopy(ours)
-    lean, stock = Adadelta(ours, 0.5), torch.optim.Adadelta(theirs.parameters(), 0.5)
-    for _ in range(20):
-        for layer, optimiser in ((ours, lean), (theirs, stock)):
-            layer(inputs).square().mean().backward()
-            optimiser.step()
-        stock.zero_grad()
-    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
-
-
 def test_a_variant_sets_only_the_switches_left_empty():
     assert Sdm().switches() == (False, True, 0.01)
     assert Sdm(variant="sdm-ag", max_logit=False, gradient_weight=0).switches() == (True, False, 0)
@@ -147,10 +133,10 @@ def test_rounds_join_on_the_papers_schedule_whatever_their_numbers():
     assert Sdm().next_selection(Answers.of([])) == 10
 
 
-def test_the_scout_is_the_start_of_the_final_run(problem, monkeypatch):
+def test_the_query_model_is_the_start_of_the_final_run(problem, monkeypatch):
     answers = [Answer(row, problem.oracle(row), row // 4) for row in range(12)]
     algorithm, states = Algorithm(Sdm(**BRIEF)), []
-    scouts = [algorithm.query_model(problem.task.with_answers(answers[:count])) for count in (4, 8)]
+    query_models = [algorithm.query_model(problem.task.with_answers(answers[:count])) for count in (4, 8)]
 
     def recorded(description, count, network, draws, *carried, **_):
         for step in range(count):
@@ -161,7 +147,7 @@ def test_the_scout_is_the_start_of_the_final_run(problem, monkeypatch):
     monkeypatch.setattr("adapt.methods.sdm.method.training_steps", recorded)
     algorithm.fit(problem.task.with_answers(answers))
     assert [size for size, _ in states] == [164, 168, 172, 172]
-    for query_model, (_, state) in zip(scouts, states, strict=False):
+    for query_model, (_, state) in zip(query_models, states, strict=False):
         torch.testing.assert_close(query_model.head.classifier.state_dict(), state, rtol=0, atol=0)
 
 

@@ -155,7 +155,7 @@ def test_the_nuclear_term_trains_only_the_auxiliary_classifier(problem):
 def test_mixup_changes_nothing_but_the_heads(problem):
     run = training(problem.task)
     before = {name: value.clone() for name, value in run.network.state_dict().items()}
-    run.sgd(run.backbone, run.classifier).step(run.mixup_loss(run.classifier.heads, *run.survey()))
+    run.sgd(run.backbone, run.classifier).step(run.mixup_loss(run.classifier.heads, *run.evaluate_pool()))
     changed = {
         name for name, value in run.network.state_dict().items() if not torch.equal(value, before[name])
     }

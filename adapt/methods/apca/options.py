@@ -16,7 +16,7 @@ class Options(Settings, frozen=True):
     consistency_weight: float = Field(1, ge=0)
     kld_weight: float = Field(0.1, ge=0)
     confidence: float = Field(0.95, ge=0, lt=1)
-    """τ: a weak view's prediction teaches the strong view only if it is surer than this."""
+    """τ, the confidence above which a weak view's prediction becomes the strong view's pseudo-label."""
     prototype_rate: float = Field(0.1, gt=0, le=1)
     """η, the weight of the newest batch in a prototype's moving average."""
     distance: Distance = "cosine"

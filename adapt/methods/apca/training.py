@@ -60,8 +60,8 @@ class Training:
         network = Network(self.backbone, self.classifier).train()
         sgd = Sgd(self.backbone, self.classifier, options.learning_rate, options.weight_decay, decay=1e-4)
         draws = *self.source_batches.draws, self.labelled_draws, self.unlabelled_draws
-        carried = sgd, self.prototypes, *draws
-        for _ in training_steps("Training APCA", steps, network, *carried, answers=self.task.answers):
+        state = sgd, self.prototypes, *draws
+        for _ in training_steps("Training APCA", steps, network, *state, answers=self.task.answers):
             sgd.step(self.loss())
         return network.eval()
 
@@ -89,15 +89,15 @@ class Training:
         loss += options.entropy_weight * self.entropy_term(weak)
         if not full:
             return loss
-        guesses = logits(weak).detach()
+        weak_logits = logits(weak).detach()
         if options.consistency_weight:
             consistency = formulas.consistency_loss(
-                guesses, logits(strong), options.confidence, options.kld_weight
+                weak_logits, logits(strong), options.confidence, options.kld_weight
             )
             loss += options.consistency_weight * consistency
         if not options.prototype_gradient:
             labelled, weak = labelled.detach(), weak.detach()
-        prototypes, exists = self.prototypes.update(drawn, labelled, weak, guesses.argmax(dim=1))
+        prototypes, exists = self.prototypes.update(drawn, labelled, weak, weak_logits.argmax(dim=1))
         distances = formulas.distances(source, prototypes, options.distance, options.temperature)
         return loss + options.prototype_weight * formulas.prototype_loss(distances, source_labels, exists)
 

@@ -10,34 +10,34 @@ from adapt.models.network import Evidence
 from adapt.openset.entropy import entropy_score, two_means_threshold
 from adapt.training.task import Answers
 
-UNREACHED = -3
+UNLABELLED = -3
 
 
-def spread_answers(embedding: Tensor, answers: Answers, neighbours: int) -> Tensor:
-    """Each row's own answer; else that of the most similar anchor whose neighbour it is; else UNREACHED."""
-    anchors, said = answers.rows.to(embedding.device), answers.labels.to(embedding.device)
-    cosines, reached = nearest_neighbours(normalize(embedding, dim=1), anchors, neighbours)
+def propagate_answers(embedding: Tensor, answers: Answers, neighbours: int) -> Tensor:
+    """A row's own answer, or that of the nearest anchor that has it as a neighbour, or UNLABELLED."""
+    anchors, labels = answers.rows.to(embedding.device), answers.labels.to(embedding.device)
+    cosines, covered = nearest_neighbours(normalize(embedding, dim=1), anchors, neighbours)
     order = cosines.flatten().argsort(descending=True, stable=True)
-    # Each row takes the first offer made to it: its own answer, then the anchors' by similarity, then none.
-    everyone = torch.arange(len(embedding), device=embedding.device)
-    rows = torch.cat([anchors, reached.flatten()[order], everyone])
-    offers = torch.cat(
-        [said, said.repeat_interleave(reached.shape[1])[order], torch.full_like(everyone, UNREACHED)]
+    # Each row takes its first proposal: its own answer, then the anchors' by similarity, then none.
+    all_rows = torch.arange(len(embedding), device=embedding.device)
+    rows = torch.cat([anchors, covered.flatten()[order], all_rows])
+    proposals = torch.cat(
+        [labels, labels.repeat_interleave(covered.shape[1])[order], torch.full_like(all_rows, UNLABELLED)]
     )
     positions = torch.arange(len(rows), device=embedding.device)
-    return offers[everyone.scatter_reduce(0, rows, positions, "amin", include_self=False)]
+    return proposals[all_rows.scatter_reduce(0, rows, positions, "amin", include_self=False)]
 
 
 def reliable_labels(pool: Evidence, spread: Tensor, threshold: float | None) -> Tensor:
     """UNKNOWN on U = {E > δ} and a pseudo-label on the rest, C; both corrected by the `spread` answers."""
     entropies = 1 - entropy_score(pool)
     threshold = two_means_threshold(entropies) if threshold is None else threshold
-    reached = spread != UNREACHED
-    known = torch.where(reached, spread != UNKNOWN, entropies <= threshold)
+    covered = spread != UNLABELLED
+    known = torch.where(covered, spread != UNKNOWN, entropies <= threshold)
     labels = torch.full_like(spread, UNKNOWN)
     if known.any():
         labels[known] = pseudo_labels(pool.embedding[known], pool.probabilities[known])
-    return torch.where(reached, spread, labels)
+    return torch.where(covered, spread, labels)
 
 
 def pseudo_labels(embedding: Tensor, probabilities: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""LCAL's training: the source model, made sure of the pool's known part and unsure of the rest."""
+"""LCAL's training: it lowers the source model's entropy on the pool's known part, and raises it elsewhere."""
 
 import copy
 
@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from adapt.data.rows import UNKNOWN
 from adapt.methods.base import Method, Need
 from adapt.methods.lcal import losses
-from adapt.methods.lcal.labelling import UNREACHED, reliable_labels, spread_answers
+from adapt.methods.lcal.labelling import UNLABELLED, reliable_labels, propagate_answers
 from adapt.methods.lcal.selection import NEIGHBOURS, Pick, local_diversity
 from adapt.models.network import Cut, Evidence, Network, evidence_of
 from adapt.models.source import SourceClassifier
@@ -67,10 +67,10 @@ class Lcal(Method, frozen=True):
         backbone, classifier = network.backbone, network.classifier
         assert isinstance(classifier, SourceClassifier)
         classifier.head.requires_grad_(self.train_head)
-        pool = _survey(network, task)
-        spread = spread_answers(pool.embedding, task.answers, self.neighbours if self.spread else 0)
-        answered = spread if self.trust_spread else spread_answers(pool.embedding, task.answers, 0)
-        trusted = answered != UNREACHED
+        pool = _pool_evidence(network, task)
+        spread = propagate_answers(pool.embedding, task.answers, self.neighbours if self.spread else 0)
+        answered = spread if self.trust_spread else propagate_answers(pool.embedding, task.answers, 0)
+        trusted = answered != UNLABELLED
         # No entropy is above 1, so in a closed set only an answer makes a row unknown.
         threshold = self.entropy_threshold if task.open_set.enabled else 1.0
         steps = max(len(task.pool) // self.batch_size, self.min_steps)
@@ -80,7 +80,7 @@ class Lcal(Method, frozen=True):
         draws = Batches(len(labels), self.batch_size, task.pool.read_ahead)
         for step in training_steps("Training LCAL", total, network, sgd, draws, labels, answers=task.answers):
             if step and step % steps == 0:
-                labels.copy_(reliable_labels(_survey(network, task), spread, threshold))
+                labels.copy_(reliable_labels(_pool_evidence(network, task), spread, threshold))
                 draws.restart(len(labels))
             network.train(len(task.pool) > 1)  # One row has no batch statistics.
             rows = next(draws)
@@ -92,13 +92,13 @@ class Lcal(Method, frozen=True):
     def loss(self, log_p: Tensor, labels: Tensor, trusted: Tensor, done: float) -> Tensor:
         """L = L_kn + L_im + η L_unk (reconstructed). `trusted` marks the labels that are answers."""
         known = labels != UNKNOWN
-        answered, guessed = known & trusted, known & ~trusted
+        answered, pseudo_labelled = known & trusted, known & ~trusted
         return (
-            self.label_loss * losses.label_loss(log_p, labels, answered, guessed, self.pseudo_label_weight)
+            self.label_loss * losses.label_loss(log_p, labels, answered, pseudo_labelled, self.pseudo_label_weight)
             + self.information_loss * losses.information_loss(log_p, known)
             + self.unknown_loss * losses.unknown_weight(done) * losses.unknown_loss(log_p, ~known)
         )
 
 
-def _survey(network: Network, task: Task) -> Evidence:
+def _pool_evidence(network: Network, task: Task) -> Evidence:
     return evidence_of(network.eval().classifier, task.pool.features(network.backbone))

@@ -34,18 +34,18 @@ def local_diversity(
     unit = normalize(query.evidence.embedding, dim=1).cpu()
     entropies = 1 - entropy_score(query.evidence)
     threshold = two_means_threshold(entropies) if threshold is None else threshold
-    clarity = (entropies - threshold).abs().cpu().numpy()
+    distance_to_threshold = (entropies - threshold).abs().cpu().numpy()
     wanted = query.budget if cluster_share is None else math.ceil(cluster_share * len(unit))
     clusters = Clusters.of(unit.numpy(), min(max(wanted, 1), len(unit)), query.seed)
-    cost = (clusters.distances if pick == "central" else clarity).copy()
+    cost = (clusters.distances if pick == "central" else distance_to_threshold).copy()
     if cluster_share is None:
-        # A cluster that holds an answer has had its turn.
+        # A cluster that already holds an answer is asked about last.
         cost[query.answers.rows.cpu().numpy()] = -1
-        ranking = clusters.in_turn(cost)
+        ranking = clusters.round_robin(cost)
     else:
-        places = clusters.places(cost)
-        ranking = np.lexsort((clarity, places))
-        anchors = np.count_nonzero(places == 0)
+        ranks = clusters.ranks(cost)
+        ranking = np.lexsort((distance_to_threshold, ranks))
+        anchors = np.count_nonzero(ranks == 0)
         ranking[:anchors] = isolated_first(unit, ranking[:anchors], neighbours)
     return ranking[np.isin(ranking, query.candidates)][:count].tolist()
 

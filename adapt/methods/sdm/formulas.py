@@ -42,13 +42,13 @@ class MarginLoss:
     def gradient(self, logits: Tensor, classes: Tensor) -> Tensor:
         """∇_z L = (p − e_y) + (v − s (s · v)) / ‖z‖, with v = t − (Σ_i t_i + μ) e_y. Just v if `printed`."""
         scores = logits if self.printed else normalize(logits, dim=1)
-        pull = (
-            _balanced(self.weights(self.hinges(scores, classes)), classes) - float(self.max_logit) * classes
+        score_term = (
+            _zero_sum(self.weights(self.hinges(scores, classes)), classes) - float(self.max_logit) * classes
         )
         if self.printed:
-            return pull
+            return score_term
         length = logits.norm(dim=1, keepdim=True).clamp_min(1e-12)
-        return _balanced(logits.softmax(dim=1), classes) + (pull - scores * _sum(scores * pull)) / length
+        return _zero_sum(logits.softmax(dim=1), classes) + (pull - scores * _sum(scores * score_term)) / length
 
 
 def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
@@ -70,7 +70,7 @@ def query_score(logits: Tensor, weight: Tensor, loss: MarginLoss, gradient_weigh
 def score_gradient(logits: Tensor) -> Tensor:
     """∇_z Q = −p₁ e_c₁ + p₂ e_c₂ + (p₁ − p₂) p, where c₁ and c₂ are the two likeliest classes."""
     (first, second), p = _top_two(logits), logits.softmax(dim=1)
-    return _balanced(p * (second + _sum((first - second) * p)), first)
+    return _zero_sum(p * (second + _sum((first - second) * p)), first)
 
 
 def expected_loss_gradient(logits: Tensor, loss: MarginLoss) -> Tensor:
@@ -88,10 +88,10 @@ def _top_two(logits: Tensor) -> tuple[Tensor, Tensor]:
     return first.to(logits.dtype), second.to(logits.dtype)
 
 
-def _balanced(rows: Tensor, classes: Tensor) -> Tensor:
+def _zero_sum(rows: Tensor, classes: Tensor) -> Tensor:
     """`rows`, with the entry at each row's class set so that the row sums to 0.
 
-    This gives p − e_c without computing p_c − 1, which is all rounding error for a sure prediction.
+    This gives p − e_c without computing p_c − 1, which is all rounding error for a confident prediction.
     """
     others = rows * (1 - classes)
     return others - _sum(others) * classes

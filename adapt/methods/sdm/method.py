@@ -1,4 +1,4 @@
-"""SDM's training: one run on the source, which each round's answers join on a schedule."""
+"""SDM's training: one run, in which each round's answers join the training set at a fixed epoch."""
 
 from bisect import bisect_right
 from functools import lru_cache
@@ -12,7 +12,6 @@ from torch.nn.functional import one_hot
 
 from adapt.data.rows import UNKNOWN
 from adapt.methods.base import Method
-from adapt.methods.sdm.adadelta import Adadelta
 from adapt.methods.sdm.classifier import SdmClassifier
 from adapt.methods.sdm.examples import TrainingSet
 from adapt.methods.sdm.formulas import GRADIENT_WEIGHT, MarginLoss, cross_entropy
@@ -20,7 +19,7 @@ from adapt.models.network import Cut, Evidence, Network
 from adapt.openset.entropy import fixed_entropy
 from adapt.query.base import Query
 from adapt.training.minibatches import Batches
-from adapt.training.optimisation import in_mixed_precision
+from adapt.training.optimisation import Optimiser, in_mixed_precision, parameter_groups
 from adapt.training.steps import training_steps
 from adapt.training.task import Answers, Task
 
@@ -80,7 +79,7 @@ class Sdm(Method, frozen=True):
         return query.highest(query.evidence.query_score.cpu().numpy(), count)
 
     def cut(self, task: Task, classifier: nn.Module, pool: Evidence) -> Cut:
-        """Unknown if E > 0.5; but if n queries met no unknown, at most 1/(n + 2) of the pool is."""
+        """Unknown if E > 0.5. If n queries found no unknown, at most 1/(n + 2) of the pool is rejected."""
         cut = fixed_entropy(pool)
         queried = int((task.answers.rounds > 0).sum())
         if not queried or (task.answers.labels == UNKNOWN).any() or (task.source and task.source.rejects):
@@ -102,7 +101,7 @@ class Sdm(Method, frozen=True):
         return VARIANTS[self.variant]._replace(**chosen)
 
     def _train(self, task: Task, epochs: int) -> Network:
-        """No step depends on `epochs` or on answers yet to join, so a short run is a long one's start."""
+        """No step depends on `epochs` or on later answers, so a shorter run is a prefix of a longer one."""
         dynamic, max_logit, gradient_weight = self.switches()
         loss = MarginLoss(self.margin, dynamic, max_logit, printed=self.loss == "printed")
         classifier = SdmClassifier(task.feature_size(task.pool), task.classes, loss, gradient_weight)
@@ -115,19 +114,16 @@ class Sdm(Method, frozen=True):
 
         lengths = (max(len(examples(epoch)) // self.batch_size, self.min_steps) for epoch in range(epochs))
         *starts, steps = accumulate(lengths, initial=0)
-        optimisers = Adadelta(backbone, self.learning_rate / 10), Adadelta(classifier, self.learning_rate)
+        optimiser = Optimiser(torch.optim.Adadelta(parameter_groups(backbone, classifier, self.learning_rate)))
         draws = Batches(0, self.batch_size, lambda members: examples(epoch).read_ahead(members))
-        for step in training_steps("Training SDM", steps, network, draws, *optimisers, answers=task.answers):
+        for step in training_steps("Training SDM", steps, network, draws, optimiser, answers=task.answers):
             epoch = bisect_right(starts, step) - 1
             if step == starts[epoch]:
                 draws.restart(len(examples(epoch)))
-                for optimiser in optimisers:
-                    optimiser.restart()  # As the authors do.
+                optimiser.clear_averages()  # The authors build it anew in each epoch.
             inputs, labels = examples(epoch).batch(next(draws))
             logits = classifier.logits(in_mixed_precision(backbone, inputs))
-            self._losses(loss, logits, labels).mean().backward()
-            for optimiser in optimisers:
-                optimiser.step()
+            optimiser.step(self._losses(loss, logits, labels).mean())
         return network.eval()
 
     def _losses(self, loss: MarginLoss, logits: Tensor, labels: Tensor) -> Tensor:

@@ -49,8 +49,8 @@ def partners(labels: Tensor, pseudo_labels: Tensor, admitted: Tensor) -> tuple[T
     """Which source rows have an admitted target row with ŷ = y, and for each of those a random such row."""
     matches = (labels.unsqueeze(1) == pseudo_labels) & admitted
     paired = matches.any(dim=1)
-    lots = torch.rand(matches.shape, device=matches.device)
-    return paired, torch.where(matches, lots, -1).argmax(dim=1)[paired]
+    noise = torch.rand(matches.shape, device=matches.device)
+    return paired, torch.where(matches, noise, -1).argmax(dim=1)[paired]
 
 
 def mix(source: Tensor, paired: Tensor, target: Tensor, source_share: float) -> Tensor:

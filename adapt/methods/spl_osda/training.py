@@ -41,16 +41,16 @@ class Training:
         mixing = self.sgd(nn.Identity(), heads or nn.Identity())
         if heads is not None:
             self.pretrain(heads)
-        period, survey = self.steps if heads is None else 2 * self.steps, None
-        carried = self.auxiliary, aligning, mixing, *self.draws
-        for step in training_steps("Training SPL-OSDA", epochs * period, self.network, *carried):
+        period, evaluation = self.steps if heads is None else 2 * self.steps, None
+        state = self.auxiliary, aligning, mixing, *self.draws
+        for step in training_steps("Training SPL-OSDA", epochs * period, self.network, *state):
             epoch, at = divmod(step, period)
             if heads is None or at < self.steps:
                 ramp = reversal_ramp((epoch * self.steps + at) / (epochs * self.steps))
                 aligning.step(self.alignment_loss(ramp if self.options.reversal_ramp else 1))
-                survey = None
+                evaluation = None
                 continue
-            pool, threshold = survey = survey or self.survey()
+            pool, threshold = evaluation = evaluation or self.evaluate_pool()
             mixing.step(self.mixup_loss(heads, pool, threshold))
             if step + 1 == epochs * period:
                 share = self.admitted(heads, pool.embedding, threshold).float().mean()
@@ -114,12 +114,12 @@ class Training:
         )
         return target if self.options.variant == "no-source-term" else source + target
 
-    def survey(self) -> tuple[Evidence, float]:
-        """Step 2b: the pool's evidence, and h. It freezes F, so what the mixup reads of both stays true."""
+    def evaluate_pool(self) -> tuple[Evidence, float]:
+        """Step 2b: the pool's evidence, and h. It freezes F, so both stay valid during the mixup."""
         self.network.eval()
         pool = evidence_of(self.classifier, self.task.pool.features(self.backbone))
-        by_hand = self.task.open_set.threshold
-        return pool, self.options.rule(pool).threshold if by_hand is None else by_hand
+        fixed = self.task.open_set.threshold
+        return pool, self.options.rule(pool).threshold if fixed is None else fixed
 
     def mixup_loss(self, heads: Heads, pool: Evidence, threshold: float) -> Tensor:
         """Step 2c."""
