@@ -31,7 +31,7 @@ Array = NDArray[Any]
 
 
 class _Wrapped(nn.Module):
-    """A fitted model as a classifier. Once an answer has said "unknown", that is its first class."""
+    """A fitted model as a classifier. Once an answer has been "unknown", that is its first class."""
 
     def __init__(self, classes: int, predict: Callable[[Array], Array], estimator: Any = None) -> None:
         super().__init__()
@@ -80,11 +80,11 @@ class Logistic(Peer, frozen=True):
         from skactiveml.pool import Badge, Clue, DropQuery, RandomSampling, UncertaintySampling
 
         pool = _unit(query.features)
-        said = np.full(len(pool), np.nan)
-        said[query.answers.rows.cpu().numpy()] = query.answers.labels.cpu().numpy()
+        answered = np.full(len(pool), np.nan)
+        answered[query.answers.rows.cpu().numpy()] = query.answers.labels.cpu().numpy()
         seed = int(np.random.default_rng([query.seed, len(query.answers)]).integers(2**31))
         if self.strategy == "random":
-            return RandomSampling(random_state=seed).query(pool, said, batch_size=count).tolist()
+            return RandomSampling(random_state=seed).query(pool, answered, batch_size=count).tolist()
         clustering = {"cluster_algo_dict": {"random_state": seed}}
         strategy = {
             "margin": functools.partial(UncertaintySampling, method="margin_sampling"),
@@ -94,7 +94,7 @@ class Logistic(Peer, frozen=True):
         }[self.strategy or "margin"](random_state=seed)
         # The fourth argument keeps the classifier from being fitted again, on the pool alone.
         picks = strategy.query(
-            pool, said, SklearnClassifier(query.classifier.estimator), False, batch_size=count
+            pool, answered, SklearnClassifier(query.classifier.estimator), False, batch_size=count
         )
         return list(map(int, picks))
 

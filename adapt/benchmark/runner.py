@@ -51,7 +51,7 @@ def run_jobs(
 
 
 def run_missing(plans: Sequence[Plan], problems: Problems) -> None:
-    """Each result is stored at once, so an interruption loses only the run in hand."""
+    """Each result is stored at once, so an interruption loses only the current run."""
     wanted: dict[str, tuple[Run, bool]] = {}
     # Tables with a plot come last, so that a run which they share records its curve.
     for table, rows in sorted(plans, key=lambda plan: plan.table.plot):

@@ -96,12 +96,12 @@ class Run(Setup, frozen=True):
             values["backbone"] = suite.backbone
         run = cls.parse(values, f"the run of {values['task']}")
         run._check()
-        idle = [] if suite.images else ["backbone", "image_size", "precision"]
+        irrelevant = [] if suite.images else ["backbone", "image_size", "precision"]
         changes = {}
         if run.shots or not run.budget or not run.takes_labels():
-            idle += ["strategy", "rounds", "audit"]
+            irrelevant += ["strategy", "rounds", "audit"]
             changes["budget"] = 0.0
-        return run.model_copy(update=changes | {key: cls.model_fields[key].default for key in idle})
+        return run.model_copy(update=changes | {key: cls.model_fields[key].default for key in irrelevant})
 
     @property
     def domains(self) -> list[str]:

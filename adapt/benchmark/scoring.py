@@ -17,6 +17,7 @@ from adapt.benchmark.runs import Run
 from adapt.benchmark.store import Result
 from adapt.config.params import OpenSet
 from adapt.data.rows import Rows
+from adapt.evaluation.estimate import audit_estimate
 from adapt.evaluation.metrics import calibration_error, score
 from adapt.evaluation.scores import Scores
 from adapt.export.tracing import trace_head
@@ -103,10 +104,12 @@ def _situation(run: Run, problem: Problem) -> Situation:
     )
 
 
-def _figures(problem: Problem, answers: Sequence[Answer], said: Predictions, rows: Rows) -> dict[str, float]:
+def _figures(
+    problem: Problem, answers: Sequence[Answer], predicted: Predictions, rows: Rows
+) -> dict[str, float]:
     from sklearn.metrics import roc_auc_score
 
-    labels, nearest, probability, certainty = (part[rows] for part in said)
+    labels, nearest, probability, certainty = (part[rows] for part in predicted)
     truth = problem.truth[rows]
     figures, right = score(labels, truth), labels == truth
     figures |= {"headline": headline(figures), "labels": len(answers)}
@@ -116,9 +119,7 @@ def _figures(problem: Problem, answers: Sequence[Answer], said: Predictions, row
         figures["auroc"] = float(roc_auc_score(right, certainty))
     if (truth >= 0).any():
         figures["ece"] = calibration_error(nearest, probability, truth)
-    if audit := [said.label[answer.row] == answer.label for answer in answers if answer.kind == "audit"]:
-        from adapt.evaluation.estimate import audit_estimate  # scipy.stats takes a second to load.
-
+    if audit := [predicted.label[answer.row] == answer.label for answer in answers if answer.kind == "audit"]:
         estimate = audit_estimate(int(sum(audit)), len(audit))
         figures["coverage"] = 100.0 * (estimate.low <= figures["accuracy"] <= estimate.high)
         figures["width"] = estimate.high - estimate.low

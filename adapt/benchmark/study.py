@@ -1,4 +1,4 @@
-"""A study file: tables whose rows and columns lay their settings over the table's and the study's."""
+"""A study file: its tables, whose columns and rows override the table's and the study's settings."""
 
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple

@@ -7,34 +7,39 @@ import numpy as np
 
 from adapt.benchmark import markdown
 from adapt.benchmark.figures import FIGURES
-from adapt.benchmark.peers import PEERS
 from adapt.benchmark.runs import Run
-from adapt.benchmark.store import load_result
+from adapt.benchmark.store import Result, load_result
 from adapt.benchmark.study import Cell, Plan, Row, Study
-from adapt.benchmark.wording import PROTOCOLS, arrow, column_protocol, default_title, own_settings
+from adapt.benchmark.wording import arrow, column_protocol
 
 NOT_RUN = "not run"
 REFUSED = "refused"
+SCORED = {"rest": "the rest of the pool", "held-out": "held-out images"}
 
 Rows = list[tuple[Row, list[Cell]]]
 
 
 def page(study: Study, plans: Sequence[Plan], command: str, plots: dict[int, str]) -> str:
     """`plots` maps a table's position to its picture's file name."""
+    facts = [[column_protocol(cells) for cells in _columns(plan.rows)] for plan in plans]
+    shared = _common([column for table in facts for column in table])
     blocks = [
         f"# {text(study.title or 'Benchmark')}",
         study.notes,
-        f"Made by `{command}`. Figures are those of the final model, in percent: the mean over tasks and "
-        "seeds ± the standard deviation over seeds.",
+        f"Made by `{command}`. Each cell is the final model's mean over tasks and seeds ± the standard "
+        f"deviation over seeds. {_sentence('Every table', shared)}",
     ]
     for position, plan in enumerate(plans):
         table, rows = plan.table, shown_rows(plan)
-        blocks += [table.title and f"## {text(table.title)}", _summary(rows)]
+        blocks += [table.title and f"## {text(table.title)}", _protocol(rows, facts[position], shared)]
+        blocks.append(_summary(rows))
         if table.per_task:
             blocks += [_per_task(rows, at) for at in range(len(rows[0][1]))]
         if position in plots:
             blocks.append(f"![The headline figure against the number of labels](<{plots[position]}>)")
-        blocks += [table.notes, _protocol(plan, rows)]
+        results = _results([cell for _, cells in rows for cell in cells])
+        blocks += dict.fromkeys(f"Refused: {text(result.refusal)}." for result in results if result.refusal)
+        blocks.append(table.notes)
     return "\n\n".join(block.strip() for block in blocks if block) + "\n"
 
 
@@ -44,7 +49,8 @@ def text(words: str) -> str:
 
 
 def title(row: Row, cells: Sequence[Cell]) -> str:
-    return row.title or default_title(cells[0].every_run()[0])
+    run = cells[0].every_run()[0]
+    return row.title or " + ".join(filter(None, [run.method, run.strategy]))
 
 
 def shown_rows(plan: Plan) -> Rows:
@@ -55,16 +61,16 @@ def shown_rows(plan: Plan) -> Rows:
 
 
 def figure_title(figure: str, cells: Sequence[Cell]) -> str:
-    if figure == "headline":
-        results = [load_result(run) for cell in cells for run in cell.every_run()]
-        kinds = {
-            "HOS" if "hos" in result.figures else "Accuracy"
-            for result in results
-            if result and result.figures
-        }
-        if len(kinds) == 1:
-            return kinds.pop()
-    return FIGURES[figure].title
+    kinds = {"hos" if "hos" in result.figures else "accuracy" for result in _results(cells) if result.figures}
+    return FIGURES[kinds.pop() if figure == "headline" and len(kinds) == 1 else figure].title
+
+
+def _results(cells: Sequence[Cell]) -> list[Result]:
+    return [result for cell in cells for run in cell.every_run() if (result := load_result(run))]
+
+
+def _columns(rows: Rows) -> list[Sequence[Cell]]:
+    return list(zip(*(cells for _, cells in rows), strict=True))
 
 
 def _value(runs: dict[str, list[Run]], figure: str) -> str:
@@ -79,9 +85,9 @@ def _value(runs: dict[str, list[Run]], figure: str) -> str:
 
 
 def _heading(rows: Rows, at: int, figure: str) -> str:
-    cell = rows[0][1][at]
-    name = figure_title(figure, [cells[at] for _, cells in rows])
-    return ", ".join(filter(None, [text(cell.column.title), name, cell.protocol.replace("-", " ")]))
+    cell, name = rows[0][1][at], figure_title(figure, _columns(rows)[at])
+    protocol = cell.protocol.replace("-", " ") if len({cell.protocol for cell in rows[0][1]}) > 1 else ""
+    return ", ".join(filter(None, [text(cell.column.title), name, protocol]))
 
 
 def _summary(rows: Rows) -> str:
@@ -107,26 +113,22 @@ def _per_task(rows: Rows, at: int) -> str:
     return markdown.table(lines[0], lines[1:])
 
 
-def _protocol(plan: Plan, rows: Rows) -> str:
-    cells = rows[0][1]
-    runs = [run for _, own in rows for cell in own for run in cell.every_run()]
-    lines = [
-        (f"**{text(cell.column.title)}:** " if cell.column.title else "")
-        + column_protocol([own[at] for _, own in rows])
-        for at, cell in enumerate(cells)
+def _protocol(rows: Rows, facts: list[list[str]], stated: list[str]) -> str:
+    """What is not yet `stated`: first for the whole table, then for each column."""
+    cells, shared = rows[0][1], _common(facts)
+    sentences = [_sentence("Setting", shared, stated)]
+    if len({cell.protocol for cell in cells}) == 1:
+        sentences.append(f"Scored on {SCORED[cells[0].protocol]}.")
+    sentences += [
+        _sentence(text(cell.column.title), own, shared) for cell, own in zip(cells, facts, strict=True)
     ]
-    lines += [PROTOCOLS[cell.protocol] for cell in cells]
-    lines += [FIGURES[figure].meaning for cell in cells for figure in cell.column.figures]
-    if any(run.method in PEERS for run in runs):
-        lines.append("The peers (`logistic`, `skada-…`) are scored in scikit-learn, not through ONNX.")
-    if any(run.finetune for run in runs):
-        lines.append("A fine-tuned backbone is run in PyTorch, and its head through ONNX.")
-    lines += [
-        f"{text(title(row, own))}: {own_settings(row)}"
-        for row, own in rows
-        if row in plan.table.rows and own_settings(row)
-    ]
-    results = map(load_result, runs)
-    lines += [f"Refused: {text(result.refusal)}." for result in results if result and result.refusal]
-    items = "\n".join(f"- {line}" for line in dict.fromkeys(lines) if line)
-    return f"<details><summary>Protocol</summary>\n\n{items}\n\n</details>"
+    return " ".join(dict.fromkeys(filter(None, sentences)))
+
+
+def _common(lists: Sequence[list[str]]) -> list[str]:
+    return [fact for fact in lists[0] if all(fact in other for other in lists)]
+
+
+def _sentence(subject: str, facts: Sequence[str], stated: Sequence[str] = ()) -> str:
+    new = "; ".join(fact for fact in facts if fact not in stated)
+    return new and f"{subject}: {new}."

@@ -20,7 +20,9 @@ def column_protocol(cells: Sequence[Cell]) -> list[str]:
     column, run = cells[0].column, cells[0].every_run()[0]
     suite = SUITES[column.suite]
     values = {"known": suite.known, "shots": suite.shots} | column.model_dump(mode="json", exclude_unset=True)
-    known = f"{values['known']} known classes" if values["known"] else "open set" if suite.open else "closed set"
+    known = (
+        f"{values['known']} known classes" if values["known"] else "open set" if suite.open else "closed set"
+    )
     facts = [suite.title, known + f" and {suite.unknown} unknown" * bool(suite.unknown)]
     if column.tasks != ["all"]:
         facts.append(", ".join(map(arrow, suite.tasks(column.tasks))))

@@ -113,7 +113,9 @@ class Optimiser:
             number, name = key.split(".")
             weight, values = self._weights[int(number)], state[key]
             # A fused step needs the weight's own memory layout.
-            self._optimiser.state[weight][name] = torch.empty_like(weight).copy_(values) if values.dim() else values
+            self._optimiser.state[weight][name] = (
+                torch.empty_like(weight).copy_(values) if values.dim() else values
+            )
 
 
 class Sgd(Optimiser):

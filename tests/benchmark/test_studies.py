@@ -29,7 +29,7 @@ def test_every_packaged_study_can_be_planned(name):
 def test_the_manual_names_every_key_suite_figure_and_peer():
     manual = (Path(__file__).parents[2] / "docs/benchmarks/README.md").read_text(encoding="utf-8")
     names = {*Table.model_fields, *Row.model_fields, *SUITES, *FIGURES, *PEERS}
-    assert {name for name in names if f"`{name}`" not in manual and f"{name}:" not in manual} == set()
+    assert {name for name in names if f"`{name}`" not in manual} == set()
 
 
 def test_a_row_beats_a_column_which_beats_the_table_and_the_study():
@@ -101,13 +101,25 @@ def test_a_page_sums_up_tasks_and_seeds():
     assert r"| a \| \<b> | 86.0 ± 1.4 | -3.0 | – | 91.3 (paper) |" in lines
     assert r"| a \| \<b> | 82.0 ± 2.8 | 90.0 ± 0.0 |" in lines
     assert "| auto | not run | not run | not run |  |" in lines
-    assert any(re.match(r"\| +\| Accuracy, rest \| Worst gap, rest", line) for line in lines)
+    assert any(re.match(r"\| +\| Accuracy \| Worst gap", line) for line in lines)
 
 
-@pytest.mark.parametrize(("method", "words"), [("spl-osda", "; no labels."), ("sdm", "; 5% of the pool")])
+@pytest.mark.parametrize(("method", "words"), [("spl-osda", "; no labels;"), ("sdm", "; 5% of the pool")])
 def test_the_protocol_names_a_budget_only_if_a_row_takes_labels(method, words):
     study, plans = planned({"suite": "generated", "rows": [{"method": method}]})
     assert words in page(study, plans, "acclimate benchmark", {})
+
+
+def test_each_fact_of_the_protocol_is_stated_once_at_the_widest_level():
+    columns = [{"title": "Few", "budget": 4}, {"title": "Noisy", "wrong_answers": 0.1}]
+    tables = {"rows": [{}], "columns": columns, "known": 3}, {"rows": [{}], "protocols": "held-out"}
+    printed = page(*planned(*tables, suite="generated", seeds=1), "acclimate benchmark", {})
+    assert "Every table: Generated data; seed 0." in printed and printed.count("Generated data") == 1
+    assert (
+        "Setting: 3 known classes. Scored on the rest of the pool. Few: 4 images labelled in 5 rounds. "
+        "Noisy: 5% of the pool labelled in 5 rounds; `wrong_answers: 0.1`."
+    ) in printed
+    assert "Setting: closed set; 5% of the pool labelled in 5 rounds. Scored on held-out images." in printed
 
 
 def test_the_strategies_study_holds_every_strategy():

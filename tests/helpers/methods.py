@@ -5,10 +5,11 @@ from collections import defaultdict
 QUICK = defaultdict(
     dict,
     {
-        "lcal": {"epochs": 2},
+        "sdm": {"epochs": 3, "first_selection": 1, "selection_interval": 1, "min_steps": 5},
+        "lcal": {"epochs": 2, "min_steps": 4},
         "spl-osda": {"epochs": 2, "steps": 15},
-        "apca": {"steps": 20},
-        "plr-sa": {"steps": 20},
+        "apca": {"steps": 8, "width": 32},
+        "plr-sa": {"steps": 8, "hidden_size": 32},
     },
 )
 

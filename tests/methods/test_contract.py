@@ -42,6 +42,11 @@ def fitted(task):
     return {name: algorithm(name).fit(task) for name in METHODS}
 
 
+@pytest.fixture(scope="module")
+def small():
+    return feature_problem(known=2, unknown=1, per_class=6)
+
+
 def algorithm(name, strategy=None):
     return Algorithm.of(MethodChoice(name=name, options=QUICK[name]), strategy)
 
@@ -49,9 +54,13 @@ def algorithm(name, strategy=None):
 def assert_exports(model):
     expected = pytorch_answers(model.head, model.features[:6].numpy())
     check_parity(trace_head(model.head, model.features.shape[1]).SerializeToString(), expected)
+    assert_valid(model)
+
+
+def assert_valid(model):
     outputs = pytorch_answers(model.head, model.features.numpy())
     np.testing.assert_allclose(outputs["probabilities"].sum(axis=1), 1, atol=1e-5)
-    for name in ("known_score", "threshold", "entropy", "consistency", "confidence"):
+    for name in ("known_score", "threshold", "entropy", "consistency", "confidence", "certainty"):
         assert outputs[name].shape == (len(model.features),)
         assert ((outputs[name] >= 0) & (outputs[name] <= 1 + 1e-6)).all(), name
     rejected = outputs["known_score"] < outputs["threshold"]
@@ -89,8 +98,7 @@ def test_a_method_repeats_itself_and_leaves_its_task_alone(task, fitted, name):
 
 @pytest.mark.parametrize("answered", ["nothing", "unknown", "everything"])
 @pytest.mark.parametrize("name", METHODS)
-def test_a_method_copes_with_two_classes_and_a_pool_of_five(name, answered):
-    small = feature_problem(known=2, unknown=1, per_class=6)
+def test_a_method_copes_with_two_classes_and_a_pool_of_five(small, name, answered):
     rows = [
         row
         for label, count in ((UNKNOWN, 1), (0, 2), (1, 2))
@@ -100,7 +108,9 @@ def test_a_method_copes_with_two_classes_and_a_pool_of_five(name, answered):
     if Need.LABEL_IN_EVERY_CLASS not in algorithm(name).method.needs():
         answers = answers[: {"nothing": 0, "unknown": 1, "everything": 5}[answered]]
     tiny = replace(small.task, pool=Features(small.task.pool.vectors[rows]))
-    assert_exports(algorithm(name).fit(tiny.with_answers(answers)))
+    model = algorithm(name).fit(tiny.with_answers(answers))
+    # Answers decide a graph's parts only by whether one of them is "unknown".
+    (assert_valid if answered == "unknown" else assert_exports)(model)
 
 
 @pytest.mark.parametrize("strategy", [None, *STRATEGIES])

@@ -104,7 +104,14 @@ def test_an_answer_spreads_to_neighbours_and_the_most_similar_anchor_wins():
     embedding = on_circle(0.0, 10, 25, 40, 41, 180) * tensor([[1], [5], [1], [0.1], [1], [1]])
     answers = Answers.of([Answer(0, 2), Answer(3, UNKNOWN), Answer(4, 1)])
     assert propagate_answers(embedding, answers, 2).tolist() == [2, 2, UNKNOWN, UNKNOWN, 1, UNLABELLED]
-    assert propagate_answers(embedding, answers, 0).tolist() == [2, UNLABELLED, UNLABELLED, UNKNOWN, 1, UNLABELLED]
+    assert propagate_answers(embedding, answers, 0).tolist() == [
+        2,
+        UNLABELLED,
+        UNLABELLED,
+        UNKNOWN,
+        1,
+        UNLABELLED,
+    ]
     assert propagate_answers(embedding, Answers.of([]), 15).tolist() == [UNLABELLED] * 6
 
 

@@ -248,7 +248,9 @@ def test_needs(situation, reason, refused):
 
 
 def test_the_paper_preset_trains_wide_encoders_on_a_pool_smaller_than_its_features():
-    preset = read_yaml((Path(adapt.__file__).parent / "presets" / "plr-sa-paper.yaml").read_text(), "preset")
+    preset = read_yaml(
+        (Path(adapt.__file__).parent / "workspace/presets" / "plr-sa-paper.yaml").read_text(), "preset"
+    )
     wide = feature_problem(target_size=100, per_class=5)
     model = fit(wide, **preset["method"]["options"] | {"steps": 3})
     assert model.head.classifier.encoder.first.weight.shape == ((100 + WIDTH) // 2, 100)

@@ -1,7 +1,6 @@
 title: APCA
 notes: >-
-  [APCA](../methods/apca.md) with three labelled target images a class. No figure from the paper is known.
-  Its options were tried on W→A only.
+  No figure from the paper on [APCA](../methods/apca.md) is known. Its options were tried on W→A only.
 backbone: timm/resnet50.a1_in1k
 suite: office31-few-shot
 method: apca
@@ -17,7 +16,6 @@ tables:
 
   - title: Ablations
     source_only: false
-    per_task: true
     rows:
       - {title: MME, options: {variant: mme}}
       - {title: MME + prototypes, options: {consistency_weight: 0}}
@@ -35,4 +33,3 @@ tables:
     rows:
       - {title: S+T, options: {variant: s+t}}
       - {title: APCA}
-    notes: One seed and a short schedule, 300 steps.

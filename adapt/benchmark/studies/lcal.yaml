@@ -1,7 +1,6 @@
 title: LCAL
 notes: >-
-  [LCAL](../methods/lcal.md) with no source data and 5% of the target labelled, on frozen ResNet-50 features unless a
-  table says otherwise. The figures are HOS. The paper fine-tunes the backbone; whether it scores queried images is not known.
+  The paper on [LCAL](../methods/lcal.md) fine-tunes the backbone, and may score queried images.
 backbone: timm/resnet50.a1_in1k
 suite: office31-open-11
 method: lcal
@@ -9,7 +8,7 @@ source_free: true
 rounds: 1
 
 tables:
-  - title: Office-31, 10 known and 11 unknown classes
+  - title: Office-31
     protocols: [rest, held-out]
     per_task: true
     rows:
@@ -49,7 +48,7 @@ tables:
       - {title: "Core-set, no spreading", strategy: core-set, options: *alone}
       - {title: "BADGE, no spreading", strategy: badge, options: *alone}
 
-  - title: Fine-tuning the small CNN on the digits, 0 to 5 known
+  - title: Fine-tuning the small CNN on the digits
     suite: digits-open
     finetune: true
     seeds: 1
@@ -57,4 +56,4 @@ tables:
     figures: [os_star, unk, hos]
     rows:
       - {title: LCAL, options: {epochs: 8}}
-    notes: One run on a short schedule, 8 epochs in place of 15. It shows that fine-tuning works, and no more.
+    notes: LCAL trained for 8 epochs instead of 15.

@@ -1,12 +1,11 @@
 title: SDM
 notes: >-
-  [SDM](../methods/sdm.md) with 5% of the target labelled in five rounds, on frozen ResNet-50 features unless a
-  table says otherwise. The paper fine-tunes the backbone and scores the whole target, queried images included.
+  The paper on [SDM](../methods/sdm.md#results) fine-tunes the backbone, and scores queried images too.
 backbone: timm/resnet50.a1_in1k
 method: sdm
 
 tables:
-  - title: Office-31, closed set
+  - title: Office-31
     per_task: true
     rows:
       - title: SDM
@@ -20,7 +19,7 @@ tables:
       - title: SDM
       - {title: "SDM's loss, random selection", strategy: random}
 
-  - title: Variants, on DINOv2-S
+  - title: Variants
     backbone: facebook/dinov2-small
     tasks: [webcam->amazon, dslr->amazon]
     protocols: held-out
@@ -39,9 +38,9 @@ tables:
     source_training: {epochs: 2}
     rows:
       - {title: SDM, options: {epochs: 10, first_selection: 2, selection_interval: 1}}
-    notes: One run on a short schedule, 10 epochs in place of 40. It shows that fine-tuning works, and no more.
+    notes: SDM trained for 10 epochs instead of 40.
 
-  - title: Fine-tuning ResNet-18 on five Office-31 classes
+  - title: Fine-tuning ResNet-18
     backbone: timm/resnet18.a1_in1k
     finetune: true
     tasks: amazon->webcam
@@ -54,6 +53,4 @@ tables:
     source_training: {epochs: 2, batch_size: 24}
     rows:
       - {title: SDM, options: {epochs: 10, first_selection: 3, selection_interval: 2, min_steps: 1, batch_size: 24}}
-    notes: >-
-      One run on a short schedule: 64×64 pixels, at most 30 images a class, 10 labels in two rounds, and 60 steps.
-      The source-only model had 30 steps.
+    notes: SDM trained for 60 steps, and source-only for 30.

@@ -1,13 +1,12 @@
 title: SPL-OSDA
 notes: >-
-  [SPL-OSDA](../methods/spl-osda.md) with no target labels. Its defaults were chosen on A→W, W→A and D→A.
-  No figure from the paper is known.
+  No figure from the paper on [SPL-OSDA](../methods/spl-osda.md) is known. Its defaults were chosen on A→W, W→A and D→A.
 backbone: timm/resnet50.a1_in1k
 suite: office31-open
 figures: [hos, os_star, unk]
 
 tables:
-  - title: Office-31, 10 known and 21 unknown classes
+  - title: Office-31
     per_task: true
     rows:
       - {title: SPL-OSDA, method: spl-osda}
@@ -15,9 +14,7 @@ tables:
       - title: OSBP, joint batch, learning rate 0.01
         method: spl-osda
         options: {variant: osbp, joint_batch: true, learning_rate: 0.01}
-    notes: >-
-      The source model rejects where the normalised entropy is above 0.5. OSBP stands twice because
-      SPL-OSDA's defaults do not suit it.
+    notes: OSBP appears twice because SPL-OSDA's defaults do not suit it.
 
   - title: Ablations
     tasks: [amazon->webcam, dslr->amazon]
@@ -39,4 +36,4 @@ tables:
     seeds: 1
     rows:
       - {title: SPL-OSDA, method: spl-osda, options: {epochs: 4, steps: 30}}
-    notes: One seed and a short schedule, 4 epochs of 30 steps a phase.
+    notes: SPL-OSDA trained for 4 epochs of 30 steps a phase.

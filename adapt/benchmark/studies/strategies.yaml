@@ -1,14 +1,11 @@
 title: Query strategies
-notes: >
-  Every strategy under the default method, on images that were held out: the rest of the pool would flatter a
-  strategy that picks hard images.
+notes: Each [strategy](../methods/strategies.md) picks for the default method.
 method: auto
 protocols: held-out
 tasks: [amazon->webcam, webcam->amazon]
 
 tables:
-  - title: Office-31, closed set
-    suite: office31
+  - suite: office31
     figures: [headline, seconds]
     per_task: true
     plot: true

@@ -10,7 +10,9 @@ def unknown_loss(log_p: Tensor, unknown: Tensor) -> Tensor:
     return _mean(-log_p.mean(dim=1), unknown)
 
 
-def label_loss(log_p: Tensor, labels: Tensor, answered: Tensor, pseudo_labelled: Tensor, weight: float) -> Tensor:
+def label_loss(
+    log_p: Tensor, labels: Tensor, answered: Tensor, pseudo_labelled: Tensor, weight: float
+) -> Tensor:
     """L_kn = mean_{D_L} [−ln p_y] + α mean_{D_PL} [−ln p_ŷ] (eq. 2)."""
     errors = -log_p.gather(1, labels.clamp_min(0).unsqueeze(1)).squeeze(1)
     return _mean(errors, answered) + weight * _mean(errors, pseudo_labelled)

@@ -94,7 +94,8 @@ class Lcal(Method, frozen=True):
         known = labels != UNKNOWN
         answered, pseudo_labelled = known & trusted, known & ~trusted
         return (
-            self.label_loss * losses.label_loss(log_p, labels, answered, pseudo_labelled, self.pseudo_label_weight)
+            self.label_loss
+            * losses.label_loss(log_p, labels, answered, pseudo_labelled, self.pseudo_label_weight)
             + self.information_loss * losses.information_loss(log_p, known)
             + self.unknown_loss * losses.unknown_weight(done) * losses.unknown_loss(log_p, ~known)
         )

@@ -48,7 +48,9 @@ class MarginLoss:
         if self.printed:
             return score_term
         length = logits.norm(dim=1, keepdim=True).clamp_min(1e-12)
-        return _zero_sum(logits.softmax(dim=1), classes) + (pull - scores * _sum(scores * score_term)) / length
+        return (
+            _zero_sum(logits.softmax(dim=1), classes) + (pull - scores * _sum(scores * score_term)) / length
+        )
 
 
 def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:

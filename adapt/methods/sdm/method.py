@@ -114,7 +114,9 @@ class Sdm(Method, frozen=True):
 
         lengths = (max(len(examples(epoch)) // self.batch_size, self.min_steps) for epoch in range(epochs))
         *starts, steps = accumulate(lengths, initial=0)
-        optimiser = Optimiser(torch.optim.Adadelta(parameter_groups(backbone, classifier, self.learning_rate)))
+        optimiser = Optimiser(
+            torch.optim.Adadelta(parameter_groups(backbone, classifier, self.learning_rate))
+        )
         draws = Batches(0, self.batch_size, lambda members: examples(epoch).read_ahead(members))
         for step in training_steps("Training SDM", steps, network, draws, optimiser, answers=task.answers):
             epoch = bisect_right(starts, step) - 1
