@@ -54,10 +54,6 @@ def algorithm(name, strategy=None):
 def assert_exports(model):
     expected = pytorch_answers(model.head, model.features[:6].numpy())
     check_parity(trace_head(model.head, model.features.shape[1]).SerializeToString(), expected)
-    assert_valid(model)
-
-
-def assert_valid(model):
     outputs = pytorch_answers(model.head, model.features.numpy())
     np.testing.assert_allclose(outputs["probabilities"].sum(axis=1), 1, atol=1e-5)
     for name in ("known_score", "threshold", "entropy", "consistency", "confidence", "certainty"):
@@ -108,9 +104,7 @@ def test_a_method_copes_with_two_classes_and_a_pool_of_five(small, name, answere
     if Need.LABEL_IN_EVERY_CLASS not in algorithm(name).method.needs():
         answers = answers[: {"nothing": 0, "unknown": 1, "everything": 5}[answered]]
     tiny = replace(small.task, pool=Features(small.task.pool.vectors[rows]))
-    model = algorithm(name).fit(tiny.with_answers(answers))
-    # Answers decide a graph's parts only by whether one of them is "unknown".
-    (assert_valid if answered == "unknown" else assert_exports)(model)
+    assert_exports(algorithm(name).fit(tiny.with_answers(answers)))
 
 
 @pytest.mark.parametrize("strategy", [None, *STRATEGIES])
