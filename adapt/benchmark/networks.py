@@ -4,24 +4,22 @@ import copy
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import onnx
 import torch
 from safetensors.torch import load_model, save_model
 from torch import nn
 
 from adapt.benchmark.runs import Run
-from adapt.benchmark.store import fingerprint, made_once
+from adapt.benchmark.store import benchmark_cache
 from adapt.config.params import SMALL_CNN
 from adapt.data.domains import Domain, source_classes
 from adapt.data.samples import Pixels
-from adapt.export.calibration import calibration_images
-from adapt.export.quantisation import quantise
-from adapt.export.tracing import trace_backbone
+from adapt.export.backbone import fp32_graph, int8_graph
 from adapt.models.backbones import Backbone, pretrained_backbone, small_cnn
 from adapt.models.network import Network
 from adapt.models.source import SourceClassifier
 from adapt.training.source import FROM_SCRATCH, train_source_model, trained_small_cnn
 from adapt.training.task import Source, feature_size
+from adapt.utils.once import fingerprint, made_once
 
 
 def pixels(run: Run, files: Sequence[Path], size: int, device: torch.device) -> Pixels:
@@ -55,14 +53,7 @@ def backbone_of(run: Run, source: Domain) -> Backbone:
 
 
 def backbone_graph(run: Run, source: Domain) -> Path:
-    def write(path: Path) -> None:
-        backbone = backbone_of(run, source)
-        graph = trace_backbone(backbone)
-        if run.precision == "int8":
-            graph = quantise(graph, calibration_images(backbone.spec.image_size))
-        onnx.save(graph, path)
-
-    return made_once(f"backbones/{_graph_key(run, source)}.onnx", write)
+    return (int8_graph if run.precision == "int8" else fp32_graph)(backbone_of(run, source))
 
 
 def source_model(run: Run, domain: Domain, source: Source, backbone: nn.Module) -> Network:
@@ -72,7 +63,7 @@ def source_model(run: Run, domain: Domain, source: Source, backbone: nn.Module) 
     settings = run.model_dump(include={"finetune", "source_training", "noise_source", "seed"})
     _load_or_train(
         network,
-        f"source-models/{fingerprint(_graph_key(run, domain), settings, domain.digests, domain.labels)}",
+        f"source-models/{fingerprint(graph_key(run, domain), settings, domain.digests, domain.labels)}",
         lambda: train_source_model(source, classes, run.source_training, run.seed, backbone),
     )
     return network.to(source.labels.device).eval()
@@ -87,9 +78,12 @@ def _backbone_key(run: Run, source: Domain) -> str:
     return fingerprint(run.backbone, run.image_size, *trained_on)
 
 
-def _graph_key(run: Run, source: Domain) -> str:
+def graph_key(run: Run, source: Domain) -> str:
     return _backbone_key(run, source) + ("-int8" if run.precision == "int8" else "")
 
 
 def _load_or_train(module: nn.Module, name: str, train: Callable[[], nn.Module]) -> None:
-    load_model(module, made_once(f"{name}.safetensors", lambda path: save_model(train(), str(path))))
+    load_model(
+        module,
+        made_once(benchmark_cache() / f"{name}.safetensors", lambda path: save_model(train(), str(path))),
+    )

@@ -13,7 +13,7 @@ from adapt.benchmark.generated import write_generated
 from adapt.benchmark.local_data import field_domain, published_shots, shfa_domain
 from adapt.benchmark.runs import Run
 from adapt.benchmark.splits import first_of_each, oracle_answers, split_target
-from adapt.benchmark.store import fingerprint, made_once
+from adapt.benchmark.store import benchmark_cache
 from adapt.benchmark.suites import SUITES
 from adapt.data.catalogue import fetch_domain
 from adapt.data.domains import Domain, read_domain, source_classes
@@ -22,6 +22,7 @@ from adapt.data.rows import UNKNOWN, Rows
 from adapt.data.samples import Features, Samples
 from adapt.training.optimisation import torch_device
 from adapt.training.task import Answer, Source, Task
+from adapt.utils.once import fingerprint, made_once
 from serve.errors import InputError
 from serve.inference.runtime import Device
 
@@ -48,6 +49,7 @@ class Problems:
         self._data = data
         self._device = device
         self._domains: dict[tuple[str, str], Domain] = {}
+        self._graphs: dict[str, Path] = {}
         self._features: dict[str, Tensor] = {}
 
     def of(self, run: Run) -> Problem:
@@ -76,7 +78,7 @@ class Problems:
             )
             samples = [networks.pixels(run, part, network.spec.image_size, device) for part in parts]
         else:
-            graph = networks.backbone_graph(run, source_domain) if source_domain.kind == "images" else None
+            graph = self._graph(run, source_domain) if source_domain.kind == "images" else None
             ours = self._vectors(source_domain, graph)
             theirs = torch.cat([self._vectors(target, graph) for target in targets])
             if run.noise_source:
@@ -129,13 +131,21 @@ class Problems:
         if dataset == "shfa":
             return self._domains.setdefault(key, shfa_domain(name, self._data))
         if dataset == "generated":
-            path = made_once(f"generated/{key[1]}.npz", lambda path: write_generated(path, name, run.seed))
+            path = made_once(
+                benchmark_cache() / f"generated/{key[1]}.npz",
+                lambda path: write_generated(path, name, run.seed),
+            )
         elif dataset == "digits" or self._data is None:
             path = fetch_domain(dataset, name)
         else:
             own_folder = self._data / dataset
             path = fetch_domain(dataset, name, own_folder if own_folder.exists() else self._data)
         return self._domains.setdefault(key, read_domain(path, labelled=True))
+
+    def _graph(self, run: Run, source: Domain) -> Path:
+        if (key := networks.graph_key(run, source)) not in self._graphs:
+            self._graphs[key] = networks.backbone_graph(run, source)
+        return self._graphs[key]
 
     def _vectors(self, domain: Domain, graph: Path | None) -> Tensor:
         key = fingerprint(graph, domain.digests)

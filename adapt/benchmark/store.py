@@ -1,16 +1,13 @@
-"""Results and costly intermediate files, kept in the cache folder under a hash of what made them."""
+"""The runs' results, kept in the cache folder under a hash of their settings."""
 
-import hashlib
 import json
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-from filelock import FileLock
 from pydantic import BaseModel
 
 from adapt.benchmark.runs import Run
 from adapt.data.cache import cache_dir
+from adapt.utils.once import fingerprint
 from serve.utils.files import atomic
 
 
@@ -20,10 +17,6 @@ class Result(BaseModel, frozen=True):
     """The number of answers and the headline figure at every round, where a plot asked for them."""
     refusal: str | None = None
     """Why the method could not run on this data."""
-
-
-def fingerprint(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
 
 
 def load_result(run: Run) -> Result | None:
@@ -40,24 +33,15 @@ def save_result(run: Run, result: Result) -> None:
 
 
 def drop_results(method: str) -> None:
-    for path in (_root() / "runs" / method).glob("[!.]*.json"):
+    for path in (benchmark_cache() / "runs" / method).glob("[!.]*.json"):
         path.unlink(missing_ok=True)
 
 
-def made_once(name: str, write: Callable[[Path], object]) -> Path:
-    """The file `name`, which `write` makes if it is not there. Other processes wait for it."""
-    path = _root() / name
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{path}.lock"):
-        if not path.exists():
-            with atomic(path) as temporary:
-                write(temporary)
-    return path
-
-
-def _root() -> Path:
+def benchmark_cache() -> Path:
     return cache_dir() / "benchmark-v1"
 
 
 def _path(run: Run) -> Path:
-    return _root() / "runs" / run.method / f"{fingerprint(run.model_dump(exclude_defaults=True))}.json"
+    return (
+        benchmark_cache() / "runs" / run.method / f"{fingerprint(run.model_dump(exclude_defaults=True))}.json"
+    )

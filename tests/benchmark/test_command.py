@@ -23,6 +23,7 @@ def study(tmp_path):
     return tmp_path / "mine.yaml"
 
 
+@pytest.mark.slow
 def test_a_benchmark_resumes_reruns_and_writes_its_page(study, tmp_path, monkeypatch):
     done, carry_out = [], runner.carry_out
 

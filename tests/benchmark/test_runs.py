@@ -10,6 +10,7 @@ from adapt.benchmark import networks
 from adapt.benchmark.peers import PEER_STRATEGIES
 from adapt.benchmark.problems import Problems
 from adapt.benchmark.scoring import carry_out, scored_rows
+from adapt.config.params import SourceTraining
 from adapt.data.catalogue import DATASETS, Dataset, Part
 from adapt.evaluation.metrics import score
 from adapt.query.budget import Budget
@@ -24,6 +25,7 @@ def result(data=None, **settings):
     return carry_out(run, Problems(data).of(run))
 
 
+@pytest.mark.slow
 def test_the_figure_is_that_of_the_final_model_on_the_rows_never_asked_about():
     run = small_run(known=3, budget=8, rounds=2)
     problem = Problems(None).of(run)
@@ -36,6 +38,7 @@ def test_the_figure_is_that_of_the_final_model_on_the_rows_never_asked_about():
     assert outcome.curve[-1][1] == expected["hos"]
 
 
+@pytest.mark.slow
 def test_held_out_scores_only_unseen_rows_and_their_truth_changes_no_answer():
     run = small_run(protocol="held-out", budget=6, rounds=1, audit=3)
     problem = Problems(None).of(run)
@@ -130,11 +133,13 @@ def test_a_closed_field_suite_drops_the_classes_that_the_source_lacks(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_field_suite_reads_images_once_a_backbone_is_set(tmp_path):
+def test_a_field_suite_reads_images_once_a_backbone_is_set(tmp_path, monkeypatch):
+    monkeypatch.setattr("adapt.training.source.FROM_SCRATCH", SourceTraining(epochs=1))
     for seed, name in enumerate(["trashnet", "web"]):
         write_features(tmp_path / f"waste-{name}.npz", "ab", 5, seed)
         write_pictures(tmp_path / "waste" / name, ["x", "y"], 4, shifted=bool(seed))
-    assert field_problem(tmp_path, "waste", backbone="small-cnn", image_size=8)[1].classes == ["x", "y"]
+    _, problem = field_problem(tmp_path, "waste", backbone="small-cnn", image_size=8)
+    assert problem.classes == ["x", "y"]
 
 
 def test_the_kernel_ridge_learns_unknown_and_knows_when_it_is_right():
@@ -145,6 +150,7 @@ def test_the_kernel_ridge_learns_unknown_and_knows_when_it_is_right():
     assert figures["certainty_ece"] < 0.2
 
 
+@pytest.mark.slow
 def test_fine_tuning_with_published_shots(tmp_path, monkeypatch):
     parts = {"webcam": Part(images=18), "amazon": Part(images=18)}
     monkeypatch.setitem(DATASETS, "office31", Dataset("", 3, parts))
@@ -164,6 +170,7 @@ def test_fine_tuning_with_published_shots(tmp_path, monkeypatch):
     assert carry_out(run, problem).figures["accuracy"] > 60
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", PEER_STRATEGIES)
 def test_a_peer_learns_unknown_from_its_answers(strategy):
     figures = result(method="logistic", strategy=strategy, known=3, budget=30, rounds=2).figures
@@ -171,6 +178,7 @@ def test_a_peer_learns_unknown_from_its_answers(strategy):
     assert figures["hos"] > 60
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["skada-coral", "skada-subspace"])
 def test_a_peer_adapts_with_no_labels(method):
     figures = result(method=method, protocol="held-out").figures

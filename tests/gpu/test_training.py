@@ -21,6 +21,8 @@ from tests.helpers.methods import FINE_TUNING, QUICK
 from tests.helpers.second_device import CPU, DEVICE, SecondDevice
 from tests.helpers.synthetic import feature_problem, pixel_problem
 
+pytestmark = pytest.mark.slow
+
 # Short, since rounding errors grow with every step.
 OPTIONS = QUICK | FINE_TUNING
 FROZEN = [(name, {}) for name in METHODS] + [

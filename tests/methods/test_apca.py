@@ -109,6 +109,7 @@ def test_the_entropy_rises_through_the_classifier_and_falls_through_the_extracto
     assert entropy() > before if rises else entropy() < before
 
 
+@pytest.mark.slow
 def test_every_variant_and_option_gives_its_own_model(problem):
     def fitted(**option):
         model = problem.run("apca", shots=1, width=32, steps=10, **option).model
@@ -126,6 +127,7 @@ def test_every_variant_and_option_gives_its_own_model(problem):
     assert fitted(prototype_weight=0, consistency_weight=0) == approx(fitted(variant="mme"), abs=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shots", [0, 1])
 def test_the_unlabelled_pool_brings_a_gain(problem, shots):
     full, supervised = (
@@ -135,6 +137,7 @@ def test_the_unlabelled_pool_brings_a_gain(problem, shots):
     assert full > supervised + 4
 
 
+@pytest.mark.slow
 def test_answers_of_unknown_become_a_class_that_is_rejected(open_problem):
     step = open_problem.run("apca", labels=24, rounds=1, strategy="random", **SMALL)
     assert open_problem.figures(step)["hos"] > 90
@@ -144,6 +147,7 @@ def test_answers_of_unknown_become_a_class_that_is_rejected(open_problem):
     )
 
 
+@pytest.mark.slow
 def test_source_examples_of_unknown_are_rejected_too(open_problem):
     task, unknown = open_problem.task, torch.from_numpy(open_problem.truth == UNKNOWN)
     strangers = task.pool.vectors[unknown]
@@ -158,6 +162,7 @@ def test_a_closed_set_does_not_train_on_what_was_called_unknown(open_problem):
     assert not run.classifier.rejects
 
 
+@pytest.mark.slow
 def test_it_trains_when_the_whole_pool_is_labelled(problem):
     task = problem.task.with_answers(Answer(row, label) for row, label in enumerate(problem.truth.tolist()))
     model = Algorithm(Apca(**SMALL)).fit(task)

@@ -92,6 +92,7 @@ def test_a_method_repeats_itself_and_leaves_its_task_alone(task, fitted, name):
     torch.testing.assert_close(tensors(task), tensors(before), rtol=0, atol=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("answered", ["nothing", "unknown", "everything"])
 @pytest.mark.parametrize("name", METHODS)
 def test_a_method_copes_with_two_classes_and_a_pool_of_five(small, name, answered):
@@ -126,6 +127,7 @@ def test_a_strategy_works_with_no_labels_yet(problem, strategy):
     assert len(set(chooser.select(problem.task, chooser.fit(problem.task), (), 5, budget=5))) == 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", RULES)
 @pytest.mark.parametrize("name", ["auto", "source-only", "spl-osda"])
 def test_a_rule_scores_unknown_examples_lower_and_exports(problem, task, name, rule):

@@ -79,6 +79,7 @@ def test_a_method_trains_a_copy_of_the_backbone(problem, name, shots):
     assert not any(torch.equal(trained, next(start.parameters())) for start in given)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["source", *FINE_TUNING])
 def test_a_run_that_is_killed_after_every_step_gives_the_same_model(problem, tmp_path, monkeypatch, name):
     save, saved = Checkpoint.save, []
@@ -126,6 +127,7 @@ def test_a_frozen_run_keeps_no_checkpoint(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["source", *FINE_TUNING])
 def test_only_the_backbones_training_is_in_bfloat16(problem, monkeypatch, name):
     seen = set()

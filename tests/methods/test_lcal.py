@@ -15,7 +15,7 @@ from adapt.data.samples import Features
 from adapt.export.parity import check_parity, pytorch_answers
 from adapt.export.tracing import trace_head
 from adapt.methods.lcal import Lcal, losses
-from adapt.methods.lcal.labelling import UNLABELLED, pseudo_labels, reliable_labels, propagate_answers
+from adapt.methods.lcal.labelling import UNLABELLED, propagate_answers, pseudo_labels, reliable_labels
 from adapt.models.network import Evidence, Network
 from adapt.models.source import SourceClassifier
 from adapt.openset.entropy import entropy_score, entropy_split, two_means_threshold
@@ -128,6 +128,7 @@ def test_answers_correct_both_reliable_sets():
     assert reliable_labels(pool, torch.full((6,), UNKNOWN), None).tolist() == [UNKNOWN] * 6
 
 
+@pytest.mark.slow
 def test_a_gain_without_the_source_data_that_survives_export(problem):
     step = problem.run("lcal", labels=12, **SHORT)
     assert problem.figures(step)["hos"] > max(problem.figures(problem.run("source-only"))["hos"] + 20, 90)

@@ -192,6 +192,7 @@ def test_every_batch_holds_every_class_in_proportion(counts, size):
             assert ((excess > -1e-4) & (excess < 1)).all()
 
 
+@pytest.mark.slow
 def test_it_beats_the_target_only_baselines_on_features_of_another_size(problem):
     def accuracy(**options):
         return problem.figures(problem.run("plr-sa", shots=2, steps=250, hidden_size=64, **options))[

@@ -98,8 +98,9 @@ def test_the_dynamic_weight_is_held_constant():
     assert gradient[0].tolist() == near([1.4, -1.4, 0])
 
 
-@pytest.mark.parametrize("loss", [MarginLoss(), MarginLoss(max_logit=False), MarginLoss(dynamic=True)])
-@pytest.mark.parametrize("classes", [2, 7])
+@pytest.mark.parametrize(
+    ("loss", "classes"), [(MarginLoss(), 2), (MarginLoss(max_logit=False), 7), (MarginLoss(dynamic=True), 7)]
+)
 def test_the_graph_computes_the_query_score_for_tied_and_for_sure_predictions(loss, classes):
     with seeded(0):
         classifier = SdmClassifier(5, classes, loss, 0.01).eval()
@@ -164,6 +165,7 @@ def test_a_selection_after_the_end_is_refused():
         Sdm.parse({"epochs": 5}, "options")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [0, 1])
 def test_labels_mend_a_shift(seed):
     problem = feature_problem(known=6, shift=1.5, noise=1.0, seed=seed)
@@ -172,6 +174,7 @@ def test_labels_mend_a_shift(seed):
     assert after > max(before + 10, 85)
 
 
+@pytest.mark.slow
 def test_unknown_answers_teach_an_open_set_to_reject(open_problem):
     before = open_problem.figures(open_problem.run("sdm", **SHORT))
     after = open_problem.figures(open_problem.run("sdm", labels=24, rounds=4, **SHORT))

@@ -168,6 +168,7 @@ def test_a_threshold_set_by_hand_also_decides_what_is_mixed(problem, capsys, thr
     assert f"admitted {admitted:.0%} of the pool as known, at h = {threshold:.3f}" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_every_variant_and_option_gives_its_own_model_and_exports(problem):
     options = [{"variant": variant} for variant in get_args(Variant)]
     options += [{"disagreement": "variance"}, {"reversal_ramp": True}, {"joint_batch": True}]
@@ -176,11 +177,14 @@ def test_every_variant_and_option_gives_its_own_model_and_exports(problem):
     for option in options:
         model = problem.run("spl-osda", epochs=1, steps=12, **option).model
         answers = pytorch_answers(model.head, model.features[:4].numpy())
-        check_parity(trace_head(model.head, 24).SerializeToString(), answers)
+        # Only these change the graph, and the contract test exports the default one.
+        if option.get("variant") in ("no-cmmc", "osbp") or "disagreement" in option:
+            check_parity(trace_head(model.head, 24).SerializeToString(), answers)
         results.add((*answers["known_score"], answers["threshold"][0]))
     assert len(results) == len(options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_it_beats_the_source_model_on_a_large_open_set_shift(seed):
     problem = feature_problem(unknown=2, shift=0.8, seed=seed)
@@ -188,6 +192,7 @@ def test_it_beats_the_source_model_on_a_large_open_set_shift(seed):
     assert problem.figures(problem.run("spl-osda", epochs=3))["hos"] > baseline + 10
 
 
+@pytest.mark.slow
 def test_it_learns_to_reject_the_source_examples_of_unknown(problem):
     rejects = Features(problem.task.source.samples.vectors[problem.task.source.labels == 0][:20] + 0.5)
     task = replace(problem.task, source=replace(problem.task.source, rejects=rejects))

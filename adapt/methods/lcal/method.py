@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from adapt.data.rows import UNKNOWN
 from adapt.methods.base import Method, Need
 from adapt.methods.lcal import losses
-from adapt.methods.lcal.labelling import UNLABELLED, reliable_labels, propagate_answers
+from adapt.methods.lcal.labelling import UNLABELLED, propagate_answers, reliable_labels
 from adapt.methods.lcal.selection import NEIGHBOURS, Pick, local_diversity
 from adapt.models.network import Cut, Evidence, Network, evidence_of
 from adapt.models.source import SourceClassifier

@@ -49,7 +49,8 @@ class MarginLoss:
             return score_term
         length = logits.norm(dim=1, keepdim=True).clamp_min(1e-12)
         return (
-            _zero_sum(logits.softmax(dim=1), classes) + (score_term - scores * _sum(scores * score_term)) / length
+            _zero_sum(logits.softmax(dim=1), classes)
+            + (score_term - scores * _sum(scores * score_term)) / length
         )
 
 
