@@ -48,14 +48,14 @@ class Management:
 
     def start(self, slot: Slot) -> None:
         """Return once all the slot's workers have loaded their model."""
-        settings, log_start = slot.worker_settings, (self.folder / LOG_FILE).stat().st_size
+        settings = slot.worker_settings
         # A synchronous call would block one of the threads that serve predictions for as long as this takes.
         self._scale(slot, settings["minWorkers"], settings["maxWorkers"])
         deadline = time.monotonic() + START_SECONDS
         while len(ready_workers(state := self._describe(slot))) < settings["minWorkers"]:
             # TorchServe would restart a failing worker for minutes, and shows it as loading meanwhile.
             if not all(psutil.pid_exists(one["pid"]) for one in state["workers"] if one["pid"] > 0):
-                cause = torchserve.first_error(self.folder, log_start)
+                cause = slot.load_error or torchserve.NO_MESSAGE
                 raise InputError(f"a {slot.route} worker could not load the model: {cause}\n{self.see_log}")
             if time.monotonic() > deadline:
                 raise InputError(f"{slot.route} did not load in {START_SECONDS} seconds. {self.see_log}")
@@ -93,9 +93,8 @@ class Management:
     def _ping_worker(self, slot: Slot) -> Any:
         """The pid of whichever worker is free first. None if the queue is full, or none is free for long."""
         with suppress(NotAnswering):
-            return self._call("GET", f"{slot.route}/{slot.name}?customized=true")[0]["customizedMetadata"][
-                "pid"
-            ]
+            (description,) = self._call("GET", f"{slot.route}/{slot.name}?customized=true")
+            return description["customizedMetadata"]["pid"]
         return None
 
     def _scale(self, slot: Slot, fewest: int, most: int) -> None:

@@ -18,6 +18,7 @@ from serve.releases.store import PACKED_FILES, Release
 FIRST, SECOND = SLOTS = ("blue", "green")
 SETTINGS_FILE = "workers.yaml"
 CONTENTS_FILE = "contents.json"
+LOAD_ERROR_FILE = "load_error.txt"
 
 
 class Contents(BaseModel, protected_namespaces=()):
@@ -47,6 +48,12 @@ class Slot:
     def contents(self) -> Contents:
         return Contents.model_validate_json((self.folder / CONTENTS_FILE).read_bytes())
 
+    @property
+    def load_error(self) -> str | None:
+        """What a worker raised as it loaded this slot's release."""
+        file = self.folder / LOAD_ERROR_FILE
+        return file.read_text() if file.exists() else None
+
     def create(self, worker_settings: dict[str, int]) -> None:
         """An empty slot, laid out as an unpacked archive is."""
         model = {
@@ -62,6 +69,7 @@ class Slot:
     def fill(self, release: Release) -> None:
         """Only while the slot has no workers, since a worker that restarts reads these files again."""
         shutil.rmtree(self.folder / "__pycache__", ignore_errors=True)
+        (self.folder / LOAD_ERROR_FILE).unlink(missing_ok=True)
         with zipfile.ZipFile(release.archive(self.route)) as archive:
             archive.extractall(self.folder, PACKED_FILES)
         contents = Contents(release=release.name, model_version=release.metadata.model_version)

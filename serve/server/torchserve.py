@@ -23,6 +23,7 @@ from serve.server.tuning import frontend_properties, worker_settings
 
 KEY_LIFE_MINUTES = 100 * 365 * 24 * 60
 STOP_SECONDS = 10
+NO_MESSAGE = "it died without a message, perhaps for lack of memory"
 LONGEST_TEMP_PATH = 60
 """The workers' sockets go in the temporary folder, and a socket's whole path has about 100 bytes."""
 
@@ -67,21 +68,16 @@ def _temporary_folder() -> Iterator[Path]:
 
 
 def worker_failure(folder: Path) -> str | None:
-    """Why a worker could not load, once the log shows that one could not."""
-    failed = re.search(
-        r"Load model failed|Backend worker error|Error while registering model", _read(folder / LOG_FILE)
+    """Why a worker could not load at the server's start, once the log shows that one could not."""
+    log = _read(folder / LOG_FILE)
+    if not re.search(r"Load model failed|Backend worker error|Error while registering model", log):
+        return None
+    raised = (Slot(folder / STORE, route, FIRST).load_error for route in ROUTES)
+    # The first error in the log is the cause. TorchServe follows it with misleading ones of its own.
+    logged = re.findall(r"MODEL_LOG - [\w.]*(?:Error|Exception): (.+)", log) + re.findall(
+        "Exception: (.+)", log
     )
-    return first_error(folder) if failed else None
-
-
-def first_error(folder: Path, start: int = 0) -> str:
-    """Why a worker died, by the log from byte `start` on."""
-    log = _read(folder / LOG_FILE, start)
-    # The first error is the cause. TorchServe follows it with misleading ones of its own.
-    cause = re.search(r"MODEL_LOG - [\w.]*(?:Error|Exception): (.+)", log) or re.search(
-        r"Exception: (.+)", log
-    )
-    return cause[1] if cause else "it died without a message, perhaps for lack of memory"
+    return next(filter(None, [*raised, *logged]), NO_MESSAGE)
 
 
 def last_console_line(folder: Path) -> str:
@@ -90,10 +86,8 @@ def last_console_line(folder: Path) -> str:
     return lines[-1] if lines else "it left no message"
 
 
-def _read(log: Path, start: int = 0) -> str:
-    data = log.read_bytes() if log.exists() else b""
-    # A log that is shorter than it was has rolled over.
-    return data[start if start <= len(data) else 0 :].decode(errors="replace")
+def _read(log: Path) -> str:
+    return log.read_text("utf-8", errors="replace") if log.exists() else ""
 
 
 def _prepare(release: Release, settings: Settings, scratch: Path) -> list[str]:

@@ -22,17 +22,20 @@ import pytest
 
 from adapt.config.params import read_yaml
 from adapt.workspace import layout
-from adapt.workspace.creation import create_workspace, render_params
+from adapt.workspace.creation import create_workspace
 from adapt.workspace.layout import RELEASE_RECORD
 from serve.errors import InputError
 from serve.handlers import ROUTES
+from serve.inference.metadata import OPTIONAL_OUTPUTS, OUTPUTS
 from serve.releases.record import Record
 from serve.server.files import key_headers
 from serve.server.management import Management, ready_workers
 from serve.server.slots import SLOTS
-from serve.server.tuning import worker_settings
+from serve.server.tuning import START_SECONDS, worker_settings
 from tests.helpers.servers import ACCLIMATE, PATIENCE_SECONDS, acclimate, assert_gone, rebuild, serving
 from tests.helpers.tiny_model import picture
+
+pytestmark = pytest.mark.slow
 
 SOAK = os.environ.get("ACCLIMATE_SOAK") == "1"
 # Clients with no pause would starve the loading workers on a small machine.
@@ -48,8 +51,10 @@ REQUESTS = {
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     workspace = tmp_path_factory.mktemp("swaps")
-    create_workspace(workspace, render_params({"data.source": "gone", "data.target": "gone"})[0])
-    with chdir(rebuild(workspace, version="first")), serving(workspace, "--device", "cpu") as running:
+    create_workspace(workspace, {"data.source": "gone", "data.target": "gone"})
+    # The first release has only the outputs that the earliest models had.
+    rebuild(workspace, version="first", outputs=[name for name in OUTPUTS if name not in OPTIONAL_OUTPUTS])
+    with chdir(workspace), serving(workspace, "--device", "cpu") as running:
         yield running
 
 
@@ -112,6 +117,18 @@ def load(server):
     answers.update(sum((one.result() for one in clients), Counter()))
 
 
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_worker_has_as_long_to_load_as_we_wait_and_loads_no_pytorch(server, route):
+    assert describe(server, route)["startupTimeout"] == START_SECONDS > 120
+    libraries = " ".join(part.path for worker in workers(server, route) for part in worker.memory_maps())
+    assert "onnxruntime" in libraries and "libtorch" not in libraries
+
+
+def test_a_model_from_before_certainty_is_served(server):
+    for answer in (ask(server, "classify").json(), ask(server, "query").json()["items"][0]):
+        assert (answer["label"], answer["certainty"]) == ("red", None)
+
+
 def test_deploys_and_rollbacks_under_load_lose_no_request(server):
     new = [f"round-{number}" for number in range(ROUNDS)]
     with load(server) as answers:
@@ -150,7 +167,7 @@ def test_an_archive_that_fails_to_load_leaves_both_routes_as_they_were(server):
     assert not (layout.RELEASES / "broken").exists()
 
 
-def test_the_next_command_mends_deploys_that_were_cut_short(server, monkeypatch, capsys):
+def test_the_next_command_repairs_deploys_that_were_cut_short(server, monkeypatch, capsys):
     rebuild(server.workspace, version="cut")
     with subprocess.Popen([ACCLIMATE, "deploy"]) as killed:
         server.wait_for(lambda: slots_in_use(server) > len(ROUTES) or killed.poll() is not None)
