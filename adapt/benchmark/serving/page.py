@@ -100,19 +100,14 @@ def _phone(photo: PhonePhoto) -> str:
 def _method(setting: Setting) -> str:
     kilobytes = np.median([len(photo) for photo in setting.photos]) / 1000
     return f"""\
-- One server runs at a time, and shares its cores with the clients. Each client sends its next image once it is
-  answered: {CLIENTS} clients for {setting.seconds:g} s, then one for {LONE_SHARE * setting.seconds:g} s. With so few requests, p99 is close to the slowest.
-- Each figure is of one run. Where cores are shared, as in a virtual machine, their speed drifts between runs: distrust
-  small gaps, and give more `--seconds`.
-- For the lone request's difference, the server and a bare session with decoding take turns of {TURN} images, for
-  {setting.seconds:g} s. It is the median over images, and includes the client's own time.
-- All get the same {len(setting.photos)} images at {SIDE}×{SIDE}. The median one has {kilobytes:.0f} kB, and we decode it in {setting.decoding_ms:.1f} ms.
-- **Acclimate** is `acclimate serve --no-auth --device cpu`, with both routes and metrics. The head is `auto` with {CLASSES}
-  classes and {MAX_UNANSWERED:,} anchors, fitted on generated features. Whether int8 passes its check on a pool is not tested here.
-- **Stock** is the backbone and a linear head in PyTorch eager, behind TorchServe's `image_classifier` handler, with
-  TorchServe's own logging and a batch delay of {BATCH_DELAY_MS} ms. Every setting that was tried is listed, as workers × threads.
-- **The bare session** runs our graph on decoded images, with no HTTP. For {CLIENTS} clients it has the faster of two ways,
-  batches of {BATCH} on all cores or of {BATCH_PER_CORE} on each core, and its latency is that of one run.
-- Memory is resident memory after the load, summed over processes, so shared libraries count in each. Ready is the time
-  from launch until every worker has loaded or, for the bare session, from opening it to its first answer.
-- Answers under load are compared with those that the same images got alone."""  # noqa: E501
+- One server runs at a time and shares its cores with the clients: {CLIENTS} clients for {setting.seconds:g} s, then one for {LONE_SHARE * setting.seconds:g} s.
+  Each figure comes from one run, so distrust small gaps. With so few requests, p99 is close to the slowest.
+- All get the same {len(setting.photos)} images at {SIDE}×{SIDE}. The median file has {kilobytes:.0f} kB and takes {setting.decoding_ms:.1f} ms to decode.
+- **Acclimate** serves an `auto` head with {CLASSES} classes and {MAX_UNANSWERED:,} anchors, fitted on generated features, on the CPU
+  and without auth. Whether int8 passes its check on a pool is not tested here.
+- **Stock** is the backbone and a linear head in eager PyTorch, behind TorchServe's `image_classifier` handler with a
+  batch delay of {BATCH_DELAY_MS} ms. Every setting that was tried is listed, as workers × threads.
+- **The bare session** runs our graph on decoded images, without HTTP. Under load it uses the faster of batches of {BATCH} on
+  all cores and batches of {BATCH_PER_CORE} on each core.
+- A lone request's extra time is a median, with the server and the bare session taking turns of {TURN} images.
+- Memory is resident memory summed over processes. Ready is the time from launch until the model has loaded."""  # noqa: E501
