@@ -27,6 +27,7 @@ def serve(
     """Serve this workspace's live release with TorchServe, until Ctrl-C."""
     with _until_signalled(), ExitStack() as stack:
         from adapt.deploy import releasing
+        from adapt.workspace.root import Workspace
         from serve.server import launch, preflight
         from serve.server.files import KEY_FILE, LOG_FILE, Settings
         from serve.utils.http import is_loopback
@@ -36,10 +37,11 @@ def serve(
         preflight.check_java()
         if not is_loopback(host):
             warn("TorchServe speaks plain HTTP and gets no security fixes; put a TLS proxy in front")
-        with releasing.starting() as release:
+        workspace = Workspace()
+        with releasing.starting(workspace) as release:
             say(f"Starting TorchServe with {release.folder} ...")
             running = stack.enter_context(
-                launch.start(release, Settings(port, not no_auth, device, host), STATE)
+                launch.start(release, Settings(port, not no_auth, device, host), workspace / STATE)
             )
             provider = running.wait_until_ready()
         say(f"Ready at http://{host}:{port}: model {release.metadata.model_version} on {provider}")

@@ -51,7 +51,7 @@ class Drift:
 
     @property
     def value(self) -> float:
-        # Chance alone parts the two means: by each new input's own square, and by the pool's standard error.
+        # Subtract what chance adds: each new input's own square, and the pool's standard error.
         squared = self._shift @ self._shift - self._noise
         return max(0.0, float(squared / self._pool.variance - 1 / self._pool.count))
 

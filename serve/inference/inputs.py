@@ -135,9 +135,8 @@ class InputSpec:
         if self.kind == "features":
             rows = inputs if hasattr(inputs, "__len__") else list(inputs)
             first = next(iter(rows), ())
-            return (
-                [rows] if isinstance(first, Real) or getattr(rows, "ndim", 0) == 1 > np.ndim(first) else rows
-            )
+            is_one_row = isinstance(first, Real) or (getattr(rows, "ndim", None) == 1 and np.ndim(first) == 0)
+            return [rows] if is_one_row else rows
         shape = tuple(getattr(inputs, "shape", ()))
         if len(shape) == 2 or (len(shape) == 3 and shape[2] in pixels.CHANNELS):
             return [inputs]

@@ -32,7 +32,7 @@ class Prediction:
     """One for each known class, in the order of the model's `classes`."""
     embedding: NDArray[np.float32]
     certainty: float | None = None
-    """The probability that the answer, a class or unknown, is right. Models from 0.1.0 give None."""
+    """The probability that the answer, a class or unknown, is right. None for a model that predates it."""
 
     def __repr__(self) -> str:
         shown = f"label={self.label!r}, unknown={self.unknown}, known_score={self.known_score:.3g}"

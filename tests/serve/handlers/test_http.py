@@ -24,6 +24,8 @@ from serve.inference.drift import Reference
 from tests.helpers.servers import assert_stops_cleanly, serving, write_candidate
 from tests.helpers.tiny_model import THRESHOLD, picture
 
+pytestmark = pytest.mark.slow
+
 RED = picture("red")
 POOL = np.float32([[1, 0, 0], [0, 1, 0]] * 50)
 

@@ -39,6 +39,7 @@ def assert_can_be_sent(error):
     assert 0 < len(Refusal(error=str(error)).model_dump_json()) < 500
 
 
+@pytest.mark.slow
 @seeded
 @given(body=st.binary(max_size=30) | item.map(lambda value: json.dumps(value).encode()))
 def test_any_body_gives_an_input_or_a_short_refusal(image_model, feature_model, body):
@@ -60,6 +61,7 @@ def test_any_json_gives_a_query_or_a_short_refusal(value):
         assert_can_be_sent(error)
 
 
+@pytest.mark.slow
 @seeded
 @given(neighbours=st.lists(item, max_size=4), select=st.integers(0, 6))
 def test_no_neighbour_changes_a_good_item(ask, neighbours, select):

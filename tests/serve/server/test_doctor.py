@@ -2,11 +2,17 @@ import os
 import socket
 import subprocess
 
+import pytest
+
 from tests.helpers.servers import ACCLIMATE, free_port
+
+pytestmark = pytest.mark.slow
 
 
 def doctor(folder, *options, **variables):
     """The exit code, and each check's line."""
+    if "PYTHONPATH" in variables and "PYTHONPATH" in os.environ:
+        variables["PYTHONPATH"] += os.pathsep + os.environ["PYTHONPATH"]
     command = [ACCLIMATE, "doctor", *map(str, options)]
     result = subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True, text=True)
     assert "Traceback" not in result.stderr

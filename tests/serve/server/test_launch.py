@@ -46,12 +46,14 @@ def wait_for_workers(server):
     return family()
 
 
+@pytest.mark.slow
 def test_no_model(tmp_path):
     with serving(tmp_path, ready=False) as server:
         assert "run `dvc repro`" in failure(server)
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_no_java(workspace):
     with serving(workspace, ready=False, env={"PATH": "", "JAVA_HOME": ""}) as server:
         assert "none on PATH; install Java 17" in failure(server)
@@ -121,6 +123,7 @@ def test_only_predictions_leave_loopback(tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_a_worker_that_cannot_load(workspace):
     with serving(workspace, "--device", "cuda", ready=False, env={"CUDA_VISIBLE_DEVICES": "-1"}) as server:
         processes = wait_for_workers(server)
@@ -128,6 +131,7 @@ def test_a_worker_that_cannot_load(workspace):
         assert_gone(processes)
 
 
+@pytest.mark.slow
 def test_a_hang_up_during_start_up_from_the_live_release(workspace):
     with contextlib.chdir(workspace):
         acclimate("deploy")
@@ -138,6 +142,7 @@ def test_a_hang_up_during_start_up_from_the_live_release(workspace):
         assert "releases/tiny-1" in server.output
 
 
+@pytest.mark.slow
 def test_a_killed_command_leaves_no_server(workspace):
     with serving(workspace, ready=False, env={"TMPDIR": str(workspace)}) as server:
         processes = wait_for_workers(server)

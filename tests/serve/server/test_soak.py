@@ -27,6 +27,8 @@ from tests.helpers.requests import anything, item, text
 from tests.helpers.servers import PATIENCE_SECONDS, serving, write_candidate
 from tests.helpers.tiny_model import picture
 
+pytestmark = pytest.mark.slow
+
 FULL = os.environ.get("ACCLIMATE_SOAK") == "1"
 REQUESTS = 10_000 if FULL else 1000
 MEGABYTE = 10**6
