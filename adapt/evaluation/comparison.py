@@ -1,9 +1,9 @@
 """Which examples may be scored, and a model's figures on them beside source-only's."""
 
 from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-import onnx
 from numpy.typing import NDArray
 
 from adapt.data.embedded import Embedded
@@ -13,12 +13,15 @@ from adapt.evaluation.results import Comparison, Figures
 from adapt.evaluation.scores import UNSCORED, Scores
 from adapt.utils.names import SKIP_NAME, Lookup, fold
 
+if TYPE_CHECKING:
+    from adapt.evaluation.scores import Graph
+
 Labels = NDArray[np.int64]
 
 
 def compare(
-    head: onnx.ModelProto,
-    source_only: onnx.ModelProto | None,
+    head: "Graph",
+    source_only: "Graph | None",
     examples: Embedded,
     classes: Sequence[str],
     asked: Collection[str] = (),

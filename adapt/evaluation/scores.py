@@ -12,6 +12,8 @@ from adapt.utils.console import progress
 if TYPE_CHECKING:
     import onnx
 
+    Graph = Path | onnx.ModelProto
+
 UNSCORED = -2
 ROWS_PER_CALL = 512
 CURVE_ROWS = 5000
@@ -38,10 +40,10 @@ class Scores(NamedTuple):
     """The probability that `label` is right."""
 
     @classmethod
-    def of(cls, head: "onnx.ModelProto", features: NDArray[np.float32], truth: NDArray[np.int64]) -> Self:
+    def of(cls, head: "Graph", features: NDArray[np.float32], truth: NDArray[np.int64]) -> Self:
         from serve.inference.runtime import open_session  # The report only loads scores.
 
-        session = open_session(head.SerializeToString(), "cpu")
+        session = open_session(head if isinstance(head, Path) else head.SerializeToString(), "cpu")
 
         def columns(start: int) -> tuple[NDArray[Any], ...]:
             rows = np.array(features[start : start + ROWS_PER_CALL])

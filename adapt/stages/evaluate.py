@@ -1,10 +1,9 @@
-"""Scores the exported file, beside source-only, on examples that trained neither."""
+"""Scores the exported model, beside source-only, on examples that trained neither."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import onnx
 
 from adapt.config.params import Params
 from adapt.data.embedded import Embedded
@@ -13,14 +12,13 @@ from adapt.evaluation.audit import judge_audit
 from adapt.evaluation.comparison import Labels, compare, figures
 from adapt.evaluation.results import Comparison, Results
 from adapt.evaluation.scores import Scores, curve_rows
-from adapt.export.assembly import head_of
 from adapt.utils.console import console, say
+from adapt.utils.model_file import read_metadata
 from adapt.utils.names import SKIP_NAME
 from adapt.workspace import layout
 from adapt.workspace.features import features_under
 from adapt.workspace.root import Workspace
 from adapt.workspace.run_record import RunRecord
-from serve.inference.metadata import Metadata
 from serve.utils.files import write_whole
 
 CURVE_COLUMNS = ("labels", "called_unknown", "accuracy", "hos")
@@ -28,19 +26,20 @@ CURVE_COLUMNS = ("labels", "called_unknown", "accuracy", "hos")
 
 def run(params: Params) -> None:
     workspace = Workspace()
-    record, model = workspace.run_record(), onnx.load(workspace / layout.MODEL)
+    record = workspace.run_record()
     target, test, source = workspace.target(), workspace.embedded("test"), workspace.manifest("source")
     answers = [*record.answers, *record.outdated]
     parts = {"target": _with_truth(target, workspace.truth())} | ({"test": test} if test else {})
-    head, baseline = head_of(model), workspace / layout.SOURCE_ONLY / layout.HEAD_GRAPH
+    # The exported file holds this very head, after the backbone whose features are stored.
+    head, baseline = (workspace / folder / layout.HEAD_GRAPH for folder in (layout.FINAL, layout.SOURCE_ONLY))
     comparisons: dict[str, Comparison] = {}
     scores: dict[str, Scores] = {}
     for role, part in parts.items():
         has_baseline = baseline.exists() and part.domain.labels is not None
         comparisons[role], scores[role] = compare(
             head,
-            onnx.load(baseline) if has_baseline else None,
-            Embedded(part.domain, features_under(workspace / layout.FINAL, part, params)),
+            baseline if has_baseline else None,
+            Embedded(part.domain, features_under(head.parent, part, params)),
             record.classes,
             asked={answer.sha256 for answer in answers},
             source=source.digests if source else (),
@@ -54,9 +53,7 @@ def run(params: Params) -> None:
         audit, estimate = judge_audit(digests, predicted[pool], answers, record.classes, size, params.seed)
     scored = {role: comparison for role, comparison in comparisons.items() if comparison.examples}
     results = Results(
-        model_version=Metadata.from_properties(
-            {item.key: item.value for item in model.metadata_props}
-        ).model_version,
+        model_version=read_metadata(workspace / layout.MODEL).model_version,
         labels=len(record.answers),
         threshold=round(float(scores["target"].threshold[0]), 4),
         called_unknown=_called_unknown(predicted),

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from adapt.deploy import releasing
+from adapt.evaluation.scores import Scores
 from adapt.workspace import layout
 from adapt.workspace.root import Workspace
 from serve.errors import InputError
@@ -57,6 +58,9 @@ def test_the_audit_follows_the_pool_past_the_budget_and_leaked_copies_are_not_sc
 
     shutil.copy(whole, files.target)
     metrics = project.build().metrics
+    exported = project.model.run(files.features)["label"]
+    assert metrics["model_version"] == project.version
+    assert (Scores.load(project.root / layout.SCORES / "target.npz").label == exported).all()
     batch = answer_batch(project, files.answer)
     assert "estimate" not in metrics
     assert metrics["audit"] == {"answered": 20, "owed": len(batch), "covers_pool": False}
