@@ -26,7 +26,7 @@ from serve.server.swap import swap
 
 
 @contextmanager
-def starting(workspace: Workspace = Workspace()) -> Iterator[Release]:  # noqa: B008
+def starting(workspace: Workspace) -> Iterator[Release]:
     """The release for a server to start on. With none live, the candidate is, once the block succeeds."""
     with _in_turn(workspace) as record:
         if record.live is None:
