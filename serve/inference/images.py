@@ -144,7 +144,7 @@ def _correct_layout(image: TiffImageFile) -> None:
     else:
         return
     for index, tile in enumerate(image.tile):
-        layout, *rest = tile.args or ()
+        layout, *rest = tuple(tile.args or ())
         image.tile[index] = tile._replace(args=(layouts.get(layout, layout), *rest))
 
 
