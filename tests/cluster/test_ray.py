@@ -1,5 +1,6 @@
 """Embedding and prediction on a real Ray cluster of two nodes. A job costs seconds, so they are few."""
 
+import json
 import shutil
 import socket
 import sys
@@ -43,6 +44,7 @@ def kill_worker_at(gate, process, nodes):
     deadline = time.monotonic() + DEADLINE
     while (worker := nodes.reader_of(gate.file)) is None:
         assert time.monotonic() < deadline
+        time.sleep(0.05)
     worker.kill()
     gate.open()
 
@@ -55,8 +57,8 @@ def test_embedding_sends_what_the_cache_lacks_and_outlives_a_worker(nodes, bucke
     write(tmp_path / "target/cut.png", noise(0)[:60])
     pool = Pool(tmp_path, write_noise(tmp_path / "target", range(2 * BLOCK)), cluster=nodes.address)
     remote = write_noise(as_path(f"{bucket}/pool::1"), range(2 * BLOCK, 2 * BLOCK + 20))
-    targets = f"cluster: {nodes.address}\ndata: {{source: source, target: [target, '{remote}']}}\n"
-    write(tmp_path / layout.PARAMS, targets)
+    data = {"source": "source", "target": [str(tmp_path / "target"), str(remote)]}
+    write(tmp_path / layout.PARAMS, json.dumps({"cluster": nodes.address, "data": data}))
     assert len(pool.run("pull").listed()) == 1 + 2 * BLOCK + 20
     readable, local = embed(pool.listed(), pool.graph)
     shutil.rmtree(tmp_path / "cache")
