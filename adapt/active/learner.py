@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import onnx
 from numpy.typing import ArrayLike
 
 from adapt.active.adaptation import Adaptation, Fit
@@ -183,8 +182,8 @@ class Learner:
             core.write_source_only(baseline)
         fit, has_baseline = self._fit(), baseline.exists()
         comparison, _ = compare(
-            onnx.load(final / HEAD_GRAPH),
-            onnx.load(baseline / HEAD_GRAPH) if has_baseline else None,
+            final / HEAD_GRAPH,
+            baseline / HEAD_GRAPH if has_baseline else None,
             replace(examples, features=features_under(final, examples, core.params)),
             self.classes,
             asked={core.index.pool.digests[answer.row] for answer in (*fit.answers, *fit.outdated)},

@@ -6,19 +6,15 @@ import subprocess
 import sys
 from pathlib import Path
 
-import onnx
-
+from adapt.utils.model_file import read_metadata
 from serve.errors import InputError
 from serve.handlers import MODEL_FILE, ROUTES
-from serve.inference.metadata import Metadata
 from serve.utils import files
 
 
 def build_archives(model: Path, folder: Path) -> list[Path]:
     """Write classify.mar and query.mar into `folder`, versioned as the model is."""
-    version = Metadata.from_properties(
-        {item.key: item.value for item in onnx.load(model).metadata_props}
-    ).model_version
+    version = read_metadata(model).model_version
     with files.scratch(folder.resolve()) as scratch:
         shutil.copyfile(model, scratch / MODEL_FILE)
         return [_pack(route, version, scratch).replace(folder / f"{route}.mar") for route in ROUTES]

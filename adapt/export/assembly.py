@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import onnx
 from onnx import compose, helper
-from onnx.utils import Extractor
 from pydantic import BaseModel
 
 from adapt.export.agreement import AGREEMENT_FILE, Agreement
@@ -74,11 +73,6 @@ def assemble(
     )
     helper.set_model_props(model, metadata.to_properties())
     return model
-
-
-def head_of(model: onnx.ModelProto) -> onnx.ModelProto:
-    """The part of an assembled model that follows the backbone, for scoring cached features."""
-    return Extractor(model).extract_model([JOINT], [output.name for output in model.graph.output])
 
 
 def _join(backbone: onnx.ModelProto, head: onnx.ModelProto) -> onnx.ModelProto:

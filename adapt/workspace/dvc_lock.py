@@ -30,14 +30,14 @@ class _Lock(BaseModel):
     stages: dict[str, _Stage] = {}
 
 
-def changed_parameters(workspace: Workspace = Workspace()) -> list[str]:  # noqa: B008
+def changed_parameters(workspace: Workspace) -> list[str]:
     """The dotted keys whose values in params.yaml are not those that a stage ran with."""
     values = _read(workspace / layout.PARAMS)
     used = (item for stage in _stages(workspace) for item in stage.params.get(str(layout.PARAMS), {}).items())
     return sorted({key for key, value in used if _value(values, key) != value})
 
 
-def has_stale_stage(workspace: Workspace = Workspace()) -> bool:  # noqa: B008
+def has_stale_stage(workspace: Workspace) -> bool:
     """Whether a stage last ran on another version of a file than an earlier stage has since written."""
     stages = _stages(workspace)
     written = {file.path: file.md5 for stage in stages for file in stage.outs}
