@@ -15,13 +15,13 @@ from adapt.data.rows import sample
 from adapt.data.samples import Samples
 from adapt.methods import METHODS
 from adapt.methods.base import Method
+from adapt.methods.needs import Unsuitable
 from adapt.models.network import Cut, Evidence, Head, Network, evidence_of
 from adapt.openset import RULES
 from adapt.query import STRATEGIES
 from adapt.query.base import Query
 from adapt.training.optimisation import seeded
 from adapt.training.task import Task
-from serve.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ class Algorithm:
         features = task.pool.features(network.eval().backbone)
         evidence = evidence_of(network.classifier, features)
         if not all(part.isfinite().all() for part in evidence):
-            raise InputError(
+            raise Unsuitable(
                 "training diverged, and the model's scores are not finite; "
                 "lower the learning rate under method.options, or check the features' scale"
             )

@@ -63,7 +63,7 @@ def source_model(run: Run, domain: Domain, source: Source, backbone: nn.Module) 
     settings = run.model_dump(include={"finetune", "source_training", "noise_source", "seed"})
     _load_or_train(
         network,
-        f"source-models/{fingerprint(graph_key(run, domain), settings, domain.digests, domain.labels)}",
+        f"source-models-v2/{fingerprint(graph_key(run, domain), settings, domain.digests, domain.labels)}",
         lambda: train_source_model(source, classes, run.source_training, run.seed, backbone),
     )
     return network.to(source.labels.device).eval()

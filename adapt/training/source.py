@@ -1,16 +1,17 @@
 """Ordinary supervised training on the source."""
 
 import copy
+import math
 from typing import cast
 
 import torch
-from torch import nn
-from torch.nn.functional import cross_entropy, normalize
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, linear, normalize, pad
 
 from adapt.config.params import SourceTraining
 from adapt.models.backbones import Backbone, small_cnn
 from adapt.models.network import Network
-from adapt.models.source import SourceClassifier
+from adapt.models.source import NEVER, SourceClassifier
 from adapt.training.minibatches import SourceBatches, class_targets
 from adapt.training.optimisation import Sgd, in_mixed_precision, seeded
 from adapt.training.steps import training_steps
@@ -21,6 +22,9 @@ WEIGHT_DECAY = 1e-3
 MIN_STEPS_PER_EPOCH = 15
 """A small source still needs enough steps to converge."""
 FROM_SCRATCH = SourceTraining(epochs=5, learning_rate=0.05)
+PROBE_C = 30
+PROBE_STEPS = 60
+PROBE_EXAMPLES = 20_000
 
 
 def train_source_model(
@@ -45,10 +49,45 @@ def train_source_model(
             logits = classifier.head(classifier.embed(in_mixed_precision(backbone, inputs)))
             targets = class_targets(labels, classes, rejected=1 / classes)
             sgd.step(cross_entropy(logits, targets, label_smoothing=LABEL_SMOOTHING))
-    unit = normalize(source.samples.features(backbone), dim=1)
-    counts = torch.bincount(source.labels, minlength=classes).clamp_min(1)
-    classifier.class_means.index_add_(0, source.labels, unit).div_(counts.unsqueeze(1))
+        _summarise(classifier, source, backbone)
     return network.eval()
+
+
+def _summarise(classifier: SourceClassifier, source: Source, backbone: nn.Module) -> None:
+    """Store what source-only and `auto` read in place of the source data."""
+    unit, labels = normalize(source.samples.features(backbone), dim=1), source.labels
+    means, scatter = classifier.class_means, classifier.scatter
+    counts = torch.bincount(labels, minlength=len(means)).clamp_min(1)
+    means.index_add_(0, labels, unit).div_(counts.unsqueeze(1))
+    rows = torch.randperm(len(unit), device=unit.device)[:PROBE_EXAMPLES]
+    unit, labels = unit[rows], labels[rows]
+    _, sizes, axes = torch.svd_lowrank(unit - means[labels], min(len(scatter), *unit.shape), niter=4)
+    scatter[: len(sizes)] = (axes * sizes).T / math.sqrt(len(unit))
+    # The examples to reject are one more class, and the logits are stored relative to its own.
+    if source.rejects:
+        rejects = normalize(source.rejects.features(backbone)[:PROBE_EXAMPLES], dim=1)
+        unit, labels = torch.cat([unit, rejects]), pad(labels, (0, len(rejects)), value=len(means))
+    weights = logistic_regression(unit, labels, len(means) + bool(source.rejects))
+    rejected = weights[-1] if source.rejects else pad(torch.zeros_like(means[0]), (0, 1), value=NEVER / 2)
+    classifier.probe.copy_(weights[: len(means)] - rejected)
+
+
+def logistic_regression(features: Tensor, labels: Tensor, classes: int) -> Tensor:
+    """K×(D + 1): the W and b that minimise PROBE_C · Σ cross-entropy(Wx + b, y) + ‖W‖² / 2."""
+    centre = features.mean(dim=0)
+    centred = features - centre
+    weight, bias = (features.new_zeros(classes, *size, requires_grad=True) for size in (centre.shape, ()))
+    optimiser = torch.optim.LBFGS([weight, bias], max_iter=PROBE_STEPS, line_search_fn="strong_wolfe")
+
+    def loss() -> Tensor:
+        optimiser.zero_grad()
+        value = cross_entropy(linear(centred, weight, bias), labels, reduction="sum")
+        value = value + weight.square().sum() / (2 * PROBE_C)
+        value.backward()
+        return value.detach()
+
+    optimiser.step(loss)
+    return torch.column_stack([weight, bias - weight @ centre]).detach()
 
 
 def trained_small_cnn(source: Source, classes: int, image_size: int | None, seed: int) -> Backbone:

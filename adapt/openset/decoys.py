@@ -1,0 +1,60 @@
+"""Where to cut an image's similarity to its best class, with no labels.
+
+Its similarity to its second-best class, its decoy, shows how an image of no class would score.
+"""
+
+import torch
+from torch import Tensor
+from torch.distributions import Normal
+from torch.nn.functional import normalize
+
+CLEAR_MATCH = 0.95
+"""The quantile of the pool's best scores that stands for a clear match."""
+HIGHEST_CUT = 0.6
+"""As a share of the way from the median decoy to a clear match."""
+CLEAR_DEVIATIONS = 4.5
+OUTLIER = 6.0
+"""In median absolute deviations."""
+DECOY_WEIGHT = 0.2
+MIXTURE_STEPS = 10
+
+
+def decoy_cut(similarities: Tensor) -> tuple[float, float]:
+    """From a pool's N×K similarities to the classes: the cut, and the decoys' standard deviation σ.
+
+    The cut is never within CLEAR_DEVIATIONS·σ of a clear match. So where the features hardly tell a right
+    class from a wrong one, little is rejected.
+    """
+    scores, decoys = similarities.topk(2, dim=1).values.T
+    clear, deviation = scores.quantile(CLEAR_MATCH), decoys.std(correction=0) + 1e-3
+    highest = decoys.median().lerp(clear, HIGHEST_CUT)
+    cut = mixture_cut(scores, decoys, highest).clamp_max(scores.max())
+    # A few unknowns would pass for the known scores' tail in the mixture, but they do not move a median.
+    known = scores[scores >= cut]
+    cut = cut.maximum(known.median() - OUTLIER * (known - known.median()).abs().median())
+    return float(min(cut, highest, clear - CLEAR_DEVIATIONS * deviation)), float(deviation)
+
+
+def mixture_cut(scores: Tensor, decoys: Tensor, start: Tensor) -> Tensor:
+    """The score at which "known" and "unknown" are equally likely, by EM on two normal distributions.
+
+    A known point's likeness to its second-best class, its decoy, shows how an unknown point would score.
+    The decoys hold the lower distribution in place, so a pool with no unknowns is not split down the middle.
+    """
+    known = (scores > start).float()
+    for _ in range(MIXTURE_STEPS):
+        low = _normal(torch.cat([scores, decoys]), torch.cat([1 - known, DECOY_WEIGHT * known]))
+        high, odds = _normal(scores, known), known.mean().logit(1e-3)
+        # Past the two means, the wider distribution would win again.
+        between = scores.clamp(low.mean, high.mean)
+        known = (high.log_prob(between) - low.log_prob(between) + odds).sigmoid()
+    grid = low.mean.lerp(high.mean, torch.linspace(0, 1, 100, device=scores.device))
+    # That unknowns are the majority does not count against an image.
+    below = (high.log_prob(grid) + odds.clamp_min(0) < low.log_prob(grid)).sum()
+    return grid[below.clamp_max(len(grid) - 1)]
+
+
+def _normal(values: Tensor, weights: Tensor) -> Normal:
+    weights = normalize(weights + 1e-6, p=1, dim=0)
+    mean = weights @ values
+    return Normal(mean, (weights @ (values - mean).square() + 1e-4).sqrt())
