@@ -58,11 +58,9 @@ class Learner:
         inputs = read_inputs(params.data, home.root)
         preparation = Preparation(params, home, scratch)
         preparation.backbone(inputs.source, inputs.target)
-        source, target, test = (
-            domain and _embedded(domain, params, scratch)
-            for domain in (inputs.source, inputs.target, inputs.test)
-        )
-        assert target is not None
+        source = _embedded(inputs.source, params, scratch) if inputs.source else None
+        target = _embedded(inputs.target, params, scratch)
+        test = _embedded(inputs.test, params, scratch) if inputs.test else None
         examples = Examples(inputs.classes, source, target, test, inputs.truth)
         preparation.check_method(examples)
         preparation.source_model(inputs.source, source)

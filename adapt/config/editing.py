@@ -48,7 +48,7 @@ def from_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
         for key in (values if isinstance(values, dict) else ())
         if key != "name"
     }
-    changes = {}
+    changes: dict[str, Any] = {}
     for key, value in keywords.items():
         if key.partition(".")[0] not in (names := [*full_keys, *Params.model_fields]):
             raise ParameterError(f"{key!r} is not a parameter. {suggestion(key, names)}")
