@@ -44,7 +44,8 @@ def write_labeling_page(workspace: Workspace, record: RunRecord, target: Domain)
             "others": _choices([UNKNOWN_NAME, SKIP_NAME], "?." if searchable else "us"),
             "questions": [_question(request) for request in batch],
             "imported": {
-                digests.get(answer.id, answer.sha256)[:16]: answer.label for answer in record.answers
+                digests.get(answer.id, answer.sha256)[:16]: answer.label
+                for answer in (*record.answers, *record.outdated)
             },
         },
     )

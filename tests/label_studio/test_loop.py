@@ -144,14 +144,28 @@ def test_retraining_fits_the_answers_and_the_next_push_adds_a_class(studio, work
     before = workspace.version
     assert "adapt" in workspace.set("data.new_classes", ["key"]).repro()
     record = RunRecord.load(layout.RUN)
-    assert set(record.answers) == set(read_labels(layout.LABELS)) and workspace.version != before
+    assert {(one.id, one.label) for one in (*record.answers, *record.outdated)} == {
+        (one.id, one.label) for one in read_labels(layout.LABELS)
+    }
+    assert workspace.version != before
+    assert record.outdated and {one.sha256 for one in record.outdated} <= {one.sha256 for one in record.batch}
     labels("push", studio)
     project = studio.project(TITLE)
     tasks = studio.tasks(project)
-    assert [task["data"]["round"] for task in tasks] == [1] * 9 + [2] * len(record.batch)
     assert [task["data"]["sha256"] for task in tasks[9:]] == [one.sha256 for one in record.batch] != []
     assert all(task["predictions_score"] or task["data"]["kind"] == "audit" for task in tasks[9:])
     assert '<Choice value="key"' in project["label_config"]
+
+
+def test_a_picture_that_is_asked_again_takes_its_new_answer(studio, workspace):
+    tasks = studio.tasks(studio.project(TITLE))[9:]
+    said = {task["data"]["sha256"]: task["data"]["acclimate_id"].partition("/")[0] for task in tasks}
+    for task in tasks:
+        studio.annotate(task, as_choice(said[task["data"]["sha256"]]))
+    labels("pull", studio)
+    assert said.items() <= {one.sha256: one.label for one in read_labels(layout.LABELS)}.items()
+    workspace.repro()
+    assert {request.round for request in RunRecord.load(layout.RUN).batch} == {2}
 
 
 def test_the_ml_backend_predicts_with_the_served_model(studio, workspace, personal_token):

@@ -267,12 +267,18 @@ def test_earlier_answers_can_be_discarded(page, build):
     assert saved(page) == {"4.png": "dog"}
 
 
-def test_an_unknown_keeps_the_classes_that_it_was_given_against(page, build):
+def test_an_unknown_keeps_the_classes_that_it_was_given_against(page, build, photos, tmp_path):
     page.goto(build().as_uri())
     press(page, "u", "1")
     page.goto(build([*PETS, "newt"], number=3).as_uri())
     assert answers(page) == ["", "cat", "", ""]
-    assert {label.offered for label in read_labels(save(page))} == {classes_key(PETS)}
+    unknown, cat = read_labels(save(page))
+    assert unknown.offered == classes_key(PETS)
+    # It is in labels.csv, though the model was not given it.
+    run = record(photos, [*PETS, "newt"], answers=[cat]).model_copy(update={"outdated": [unknown]})
+    write_labeling_page(Workspace(tmp_path), run, photos)
+    page.reload()
+    assert not page.is_visible("#earlier")
 
 
 def test_it_works_and_warns_where_nothing_can_be_stored(page, build):

@@ -242,7 +242,7 @@ def test_predictions_use_the_projects_names_and_keep_their_slots(front):
         ],
     }
     assert [one["result"][0]["value"]["choices"] for one in (grey, blue)] == [["unknown"], ["blue"]]
-    assert grey["score"] == pytest.approx(1 / 3)
+    assert grey["score"] == pytest.approx(2 / 3)  # Its certainty; its top probability is 1/3.
 
 
 @pytest.mark.parametrize("body", [b"{", b'{"tasks": []}', b'{"tasks": [], "label_config": "<View/>"}'])
