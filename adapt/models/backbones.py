@@ -14,7 +14,6 @@ from adapt.models.spec import BackboneSpec, read_spec
 from serve.errors import InputError
 
 WEIGHTS_FILE = "backbone.safetensors"
-TRANSFORMERS_OPTIONS = {"attn_implementation": "eager"}
 
 
 class Backbone(nn.Module):

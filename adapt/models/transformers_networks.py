@@ -24,7 +24,6 @@ from adapt.models.published import Published
 
 # Plain attention exports without the fused kernel's NaN checks, which slow onnxruntime down.
 OPTIONS: dict[str, Any] = {"attn_implementation": "eager", "dtype": torch.float32, "trust_remote_code": False}
-UNREAD_WEIGHTS = ("mask_token", "num_batches_tracked")
 
 
 @contextmanager
@@ -70,6 +69,8 @@ def fetch(name: str, revision: str | None, config: dict[str, Any]) -> Published:
     def pixels(image: Image.Image, **options: bool) -> Tensor:
         return processor(images=image, return_tensors="pt", **options)["pixel_values"]
 
+    # Version 4 warns of an option that a processor does not have.
+    as_given = {step: False for step in ("do_resize", "do_center_crop") if getattr(processor, step, False)}
     sample = pixels(Image.new("RGB", (224, 224)))
     whole, loading = load_as(AutoModel)
     network = _image_half(whole)
@@ -83,7 +84,7 @@ def fetch(name: str, revision: str | None, config: dict[str, Any]) -> Published:
         network,
         config={"model": stored, "classifier": as_classifier},
         size=min(sample.shape[2:]),
-        pixels=lambda image: pixels(image, do_resize=False, do_center_crop=False),
+        pixels=lambda image: pixels(image, **as_given),
         features=lambda pixels: network(pixel_values=pixels)["logits" if as_classifier else "pooler_output"],
     )
 
@@ -117,11 +118,13 @@ def _without_last_layer(classifier: Any) -> Any:
 
 def _check_whole(whole: nn.Module, network: nn.Module, loading: dict[str, Any]) -> None:
     """The library leaves a missing weight random. `network` is the part of `whole` that is used."""
-    used = {id(weight) for weight in network.state_dict(keep_vars=True).values()}
+    # Integers are counters and computed indices, and a mask token serves only pre-training.
+    weights = network.state_dict(keep_vars=True).values()
+    used = {id(weight) for weight in weights if weight.is_floating_point()}
     missing = [
         name
         for name, weight in whole.state_dict(keep_vars=True).items()
-        if name in loading["missing_keys"] and id(weight) in used and not name.endswith(UNREAD_WEIGHTS)
+        if name in loading["missing_keys"] and id(weight) in used and not name.endswith("mask_token")
     ]
     if missing:
         raise ValueError(

@@ -3,8 +3,11 @@
 import json
 import shutil
 import threading
+from concurrent.futures import ProcessPoolExecutor
 from hashlib import sha256
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from multiprocessing import get_context
+from urllib.parse import urlsplit
 
 import huggingface_hub
 import numpy as np
@@ -197,6 +200,8 @@ def test_the_processor_may_be_part_of_processor_config(tmp_path):
 
 @pytest.mark.parametrize("library", ["timm", "transformers"])
 def test_the_weights_of_a_compiled_model_are_found(tmp_path, library):
+    if library == "transformers" and hf.__version__.startswith("4."):
+        pytest.skip("version 4 cannot rename a classifier's weights, so the folder is refused")
     folder = tmp_path / "net"
     timm_folder(folder, CLASSES) if library == "timm" else publish(folder, *ARCHITECTURES["vit"][:2])
     expected = pretrained_backbone(str(folder))(IMAGES)
@@ -279,58 +284,81 @@ def test_the_libraries_logging_is_left_as_it_was(tmp_path):
 FIRST, SECOND = "a" * 40, "b" * 40
 
 
-@pytest.fixture
-def hub(tmp_path, monkeypatch):
-    """A hub on loopback. It serves `<folder>/<commit>/`, and the last commit by name is `main`."""
-    root = tmp_path / "hub"
+class Hub(BaseHTTPRequestHandler):
+    """Serves `<root>/<model>/<commit>/`. A model's last commit by name is its `main`."""
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            *_, revision, name = self.path.partition("?")[0].split("/")
-            commit = max(root.glob("*"), default=root).name if revision == "main" else revision
-            status, fault, body = 404, "EntryNotFound", b""
-            if "/gated" in self.path:
-                status, fault = 401, "GatedRepo"
-            elif not (root / commit).is_dir():
-                fault = "RevisionNotFound"
-            elif (root / commit / name).is_file():
-                status, fault, body = 200, "", (root / commit / name).read_bytes()
-            self.send_response(status)
-            headers = {"X-Error-Code": fault, "X-Repo-Commit": commit, "ETag": sha256(body).hexdigest()}
-            for key, value in (headers | {"Content-Length": len(body)}).items():
-                self.send_header(key, value)
-            self.end_headers()
-            self.wfile.write(body if self.command == "GET" else b"")
+    def do_GET(self):
+        model, route, revision, name, *_ = f"{urlsplit(self.path).path}///".partition("maker/")[2].split("/")
+        folder = self.server.root / model
+        commit = max(folder.glob("*"), default=folder).name if revision in ("main", "") else revision
+        status, fault, body = 404, "EntryNotFound", b""
+        if model == "gated":
+            status, fault = 401, "GatedRepo"
+        elif not (folder / commit).is_dir():
+            fault = "RevisionNotFound"
+        elif route in ("revision", ""):
+            files = [{"rfilename": file.name} for file in (folder / commit).iterdir()]
+            status, fault, body = (
+                200,
+                "",
+                json.dumps({"id": model, "sha": commit, "siblings": files}).encode(),
+            )
+        elif (folder / commit / name).is_file():
+            status, fault, body = 200, "", (folder / commit / name).read_bytes()
+        self.send_response(status)
+        headers = {"X-Error-Code": fault, "X-Repo-Commit": commit, "ETag": sha256(body).hexdigest()}
+        for key, value in (headers | {"Content-Length": len(body)}).items():
+            self.send_header(key, value)
+        self.end_headers()
+        self.wfile.write(body if self.command == "GET" else b"")
 
-        do_HEAD = do_GET
+    do_HEAD = do_GET
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+
+def fetched(name, revision):
+    backbone = pretrained_backbone(name, None, revision)
+    return backbone.spec.revision, backbone(IMAGES).tolist()
+
+
+@pytest.fixture(scope="module")
+def hub(tmp_path_factory):
+    """The folder that a hub on loopback serves, and a function that fetches from it."""
+    with (
+        ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server,
+        pytest.MonkeyPatch.context() as patch,
+        # The libraries read the hub's address when they are imported, so the client is a new process.
+        ProcessPoolExecutor(1, get_context("spawn")) as client,
+    ):
+        server.root = tmp_path_factory.mktemp("hub")
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        url, constants = f"http://127.0.0.1:{server.server_port}", huggingface_hub.constants
-        monkeypatch.setattr(constants, "ENDPOINT", url)
-        monkeypatch.setattr(huggingface_hub.hf_api.api, "endpoint", url)
-        template = url + "/{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
-        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-        root.mkdir()
-        yield root
+        patch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        patch.setenv("HF_HOME", str(server.root / "client"))
+        for name in ("HF_HUB_CACHE", "HF_HUB_OFFLINE", "HF_TOKEN"):
+            patch.delenv(name, raising=False)
+        yield (
+            server.root,
+            lambda name, revision=None: client.submit(fetched, f"maker/{name}", revision).result(),
+        )
         server.shutdown()
 
 
 @pytest.mark.parametrize("library", ["timm", "transformers"])
 def test_a_recorded_revision_outlasts_new_weights(hub, library):
-    timm_folder(hub / FIRST, CLASSES) if library == "timm" else publish(hub / FIRST)
-    first = pretrained_backbone("maker/net")
-    shutil.copytree(hub / FIRST, hub / SECOND)
-    edit_weights(hub / SECOND, lambda weights: {key: 2 * value for key, value in weights.items()})
-    latest, pinned = pretrained_backbone("maker/net"), pretrained_backbone("maker/net", None, FIRST)
-    assert [backbone.spec.revision for backbone in (first, latest, pinned)] == [FIRST, SECOND, FIRST]
-    assert torch.equal(pinned(IMAGES), first(IMAGES)) and not torch.equal(latest(IMAGES), first(IMAGES))
+    root, fetch = hub
+    folder = root / library
+    folder.mkdir()
+    timm_folder(folder / FIRST, CLASSES) if library == "timm" else publish(folder / FIRST)
+    revision, features = fetch(library)
+    shutil.copytree(folder / FIRST, folder / SECOND)
+    edit_weights(folder / SECOND, lambda weights: {key: 2 * value for key, value in weights.items()})
+    latest, changed = fetch(library)
+    assert (revision, latest) == (FIRST, SECOND) and changed != features
+    assert fetch(library, FIRST) == (FIRST, features)
 
 
 def test_the_hubs_refusals_say_what_to_do(hub):
+    _, fetch = hub
     with pytest.raises(InputError, match=r"is gated.*hf auth login"):
-        pretrained_backbone("maker/gated")
+        fetch("gated")
     with pytest.raises(InputError, match=f"at revision {FIRST}"):
-        pretrained_backbone("maker/net", None, FIRST)
+        fetch("gone", FIRST)
