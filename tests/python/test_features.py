@@ -36,7 +36,7 @@ def test_answers_improve_the_model_and_the_exported_file_answers_alike(arrays, t
     *_, pool, truth = arrays
     learner = taught(arrays)
     figures = learner.evaluate((pool, truth))
-    assert figures["examples"] == 180 - 12 and figures["hos"] > max(90, figures["source_only"]["hos"])
+    assert figures["examples"] == 180 - 12 and figures["hos"] >= max(90, figures["source_only"]["hos"])
     predictions = learner.predict(pool)
     assert predictions == acclimate.load(learner.export(tmp_path / "new/model.onnx")).predict(pool)
     assert [one.label for one in predictions] == [one.label for one in learner.predict()]

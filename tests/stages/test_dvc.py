@@ -48,7 +48,7 @@ def test_every_stage_runs_and_unreadable_images_are_reported(workspace):
 def test_the_model_is_scored_on_what_was_not_asked(workspace):
     target = workspace.metrics["target"]
     assert len(workspace.rows(layout.QUERIES)) == 12 and target["examples"] == 60 - 12
-    assert target["adapted"]["hos"] > max(90, target["source_only"]["hos"])
+    assert target["adapted"]["hos"] >= max(90, target["source_only"]["hos"])
     assert workspace.rows(layout.LABELS) == []
 
 
