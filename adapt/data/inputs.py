@@ -71,7 +71,7 @@ def check_inputs(
         )
     for domain in filter(None, (examples, target)):
         report_duplicates(domain)
-    classes = _with_new_classes(known, new_classes)
+    classes = with_new_classes(known, new_classes)
     if test:
         report_strangers(test.path, test.labels or (), classes)
     return Inputs(classes, examples, target, test, {})
@@ -128,14 +128,14 @@ def known_rows(source: Domain, known: int | list[str] | None) -> list[int]:
     else:
         kept, spellings = set(), Lookup(classes)
         for name in known:
-            if (position := spellings.find(name)) is None:
+            if (spelling := spellings.spelling(name)) is None:
                 raise InputError(f"data.known: {name!r} is not a source class. {suggestion(name, classes)}")
-            kept.add(classes[position])
+            kept.add(spelling)
     labels = enumerate(source.labels or ())
     return [row for row, label in labels if label in kept or fold(label) == UNKNOWN_NAME]
 
 
-def _with_new_classes(known: list[str], new: Sequence[str]) -> list[str]:
+def with_new_classes(known: list[str], new: Sequence[str]) -> list[str]:
     classes = {fold(name): name for name in known}
     for name in map(str.strip, new):
         if not name or fold(name) in (UNKNOWN_NAME, SKIP_NAME):

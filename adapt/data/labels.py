@@ -10,7 +10,6 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Literal, cast, get_args
 
-from adapt.data.domains import Domain
 from adapt.data.finder import Finder
 from adapt.data.tables import Row, read_table, write_table
 from adapt.utils.console import warn
@@ -41,6 +40,18 @@ class Label:
     def is_unknown(self) -> bool:
         return fold(self.label) == UNKNOWN_NAME
 
+    def agrees_with(self, other: "Label") -> bool:
+        """Whether the two give the same label, however a person has typed it."""
+        return Lookup([other.label]).find(self.label) is not None
+
+    def supersedes(self, old: "Label") -> bool:
+        """Whether `old` is an `unknown` from before a class was added, and this answers it again."""
+        if self.is_unknown:
+            return set(self.newer_classes) < set(old.newer_classes)
+        return bool(self.label and old.newer_classes) and (
+            self.round > old.round or self.label in old.newer_classes
+        )
+
 
 def classes_key(classes: Iterable[str]) -> str:
     """A short name for a set of classes. Its first letter stops spreadsheets from reading it as a number."""
@@ -56,22 +67,24 @@ def write_labels(path: Path, labels: Iterable[Label]) -> None:
     write_table(path, LABEL_COLUMNS, map(attrgetter(*LABEL_COLUMNS), labels))
 
 
-def match_labels(labels: Sequence[Label], pool: Domain | Finder, classes: Sequence[str]) -> dict[int, Label]:
-    """From a row of `pool` to its answer, with the id and the class spelled as they are there."""
-    domain = pool.domain if isinstance(pool, Finder) else pool
-    answers = list(dict.fromkeys([*classes, UNKNOWN_NAME, SKIP_NAME]))
+def possible_answers(classes: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys([*classes, UNKNOWN_NAME, SKIP_NAME]))
+
+
+def match_labels(labels: Sequence[Label], finder: Finder, classes: Sequence[str]) -> dict[int, Label]:
+    """From a row of the domain to its answer, with the id and the class spelled as they are there."""
+    domain, answers = finder.domain, possible_answers(classes)
     spellings = Lookup(answers)
     matched: dict[int, Label] = {}
     by_content: dict[str, Label] = {}
-    for row, label in locate_labels(labels, pool, "the labels"):
-        position = spellings.find(label.label)
-        if position is None:
+    for row, label in locate_labels(labels, finder, "the labels"):
+        if (spelling := spellings.spelling(label.label)) is None:
             raise LabelError(
                 f"the label {label.label!r} of {label.id!r} is not a class. "
                 f"{suggestion(label.label, answers)} "
                 "To add a new class, list it under `data.new_classes` in params.yaml."
             )
-        answer = replace(label, label=answers[position])
+        answer = replace(label, label=spelling)
         first = by_content.setdefault(domain.digests[row], answer)
         if first.label != answer.label:
             raise LabelError(
@@ -82,10 +95,10 @@ def match_labels(labels: Sequence[Label], pool: Domain | Finder, classes: Sequen
     return matched
 
 
-def answered_rows(path: Path, table: Iterable[Row] | None = None, reasked: bool = False) -> list[Row]:
+def answered_rows(path: Path, table: Iterable[Row] | None = None) -> list[Row]:
     """The rows that have a label, without repeats. Pass `table` if the file has been read already.
 
-    With `reasked`, a row that follows an `unknown` for the same example is kept beside it.
+    A row that follows an `unknown` for the same example is kept beside it, since a class may have been added.
     """
     rows = []
     earlier: dict[str, list[Row]] = defaultdict(list)
@@ -97,7 +110,7 @@ def answered_rows(path: Path, table: Iterable[Row] | None = None, reasked: bool 
         # A file that was replaced keeps its id, and may rightly be answered again.
         first = next((other for other in earlier[tidy(row["id"])] if _same_content(row, other)), None)
         if first is None:
-            if not (reasked and fold(row["label"]) == UNKNOWN_NAME):
+            if fold(row["label"]) != UNKNOWN_NAME:
                 earlier[tidy(row["id"])].append(row)
             rows.append(row)
         elif fold(first["label"]) != fold(row["label"]):
@@ -121,12 +134,9 @@ def parse_label(row: Row, place: str) -> Label:
     sha256 = row["sha256"].lower()
     if not re.fullmatch("([0-9a-f]{64})?", sha256):
         raise InputError(f"{place}: the sha256 {row['sha256']!r} is not 64 hex digits; restore or empty it")
-    return Label(row["id"], row["label"], number, cast(Kind, kind), sha256, _offered(row))
-
-
-def _offered(row: Row) -> str:
-    """Anything else in a column of this name is the user's own."""
-    return key if re.fullmatch("c[0-9a-f]{10}", key := fold(row["offered"])) else ""
+    # Anything else in a column of this name is the user's own.
+    offered = key if re.fullmatch("c[0-9a-f]{10}", key := fold(row["offered"])) else ""
+    return Label(row["id"], row["label"], number, cast(Kind, kind), sha256, offered)
 
 
 def _whole_number(text: str) -> int | None:
@@ -138,9 +148,8 @@ def _whole_number(text: str) -> int | None:
     return int(number) if number.is_integer() and 0 <= number < 1e9 else None
 
 
-def locate_labels(labels: Sequence[Label], pool: Domain | Finder, origin: str) -> list[tuple[int, Label]]:
-    """Each label with its row of `pool`. Those that have none are reported and left out."""
-    finder = pool if isinstance(pool, Finder) else Finder(pool)
+def locate_labels(labels: Sequence[Label], finder: Finder, origin: str) -> list[tuple[int, Label]]:
+    """Each label with its row of the domain. Those that have none are reported and left out."""
     located, changed, absent = [], [], []
     for label in labels:
         if (row := finder.row_of(label)) is not None:

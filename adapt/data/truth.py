@@ -6,8 +6,9 @@ from pathlib import Path
 from adapt.data.class_folders import folder_labels
 from adapt.data.columns import several_labels
 from adapt.data.domains import Domain, read_domain
+from adapt.data.finder import Finder
 from adapt.data.folders import LIST_SUFFIXES, is_feature_file
-from adapt.data.labels import REQUIRED_COLUMNS, Label, answered_rows, locate_labels
+from adapt.data.labels import REQUIRED_COLUMNS, Label, answered_rows, locate_labels, possible_answers
 from adapt.data.tables import find_separator
 from adapt.utils.console import warn
 from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, Lookup, first_few, fold, letters
@@ -23,12 +24,10 @@ def read_truth(path: Path, target: Domain, classes: Sequence[str]) -> dict[str, 
             f"{path} holds no labels; the truth is an id,label table, a feature file with labels, "
             "or a folder with one subfolder per class"
         )
-    names = list(dict.fromkeys([*classes, UNKNOWN_NAME]))
-    spellings = Lookup(names)
+    spellings = Lookup(possible_answers(classes))
     truth: dict[str, str] = {}
-    for row, label in locate_labels(labels, target, str(path)):
-        position = spellings.find(label.label)
-        name = label.label if position is None else names[position]
+    for row, label in locate_labels(labels, Finder(target), str(path)):
+        name = spellings.spelling(label.label) or label.label
         if fold(first := truth.setdefault(target.ids[row], name)) != fold(name):
             raise InputError(f"{path} labels {target.ids[row]!r} both {first!r} and {name!r}; keep one")
     if left_out := [name for name in target.ids if name not in truth]:

@@ -6,8 +6,9 @@ from typing import NamedTuple, Self
 
 from adapt.data.domains import Domain
 from adapt.data.finder import Finder
-from adapt.data.labels import Label
-from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, Lookup, fold
+from adapt.data.inputs import with_new_classes
+from adapt.data.labels import Label, possible_answers
+from adapt.utils.names import Lookup
 from adapt.workspace import layout
 from adapt.workspace.answers import AnswerStore
 from adapt.workspace.root import Workspace
@@ -29,17 +30,10 @@ class Pool:
     @classmethod
     def load(cls, workspace: Workspace) -> Self:
         """The target as the last `dvc repro` found it, which is quick. Classes in params.yaml count too."""
-        new_classes = workspace.params().data.new_classes
-        if not ((workspace / layout.CLASSES).is_file() and (target := workspace.manifest("target"))):
-            return cls.scan(AnswerStore(workspace))
-        spellings: dict[str, str] = {}
-        for name in filter(None, (*workspace.classes(), *map(str.strip, new_classes))):
-            spellings.setdefault(fold(name), name)
-        return cls(
-            AnswerStore(workspace),
-            target,
-            [name for key, name in spellings.items() if key not in (UNKNOWN_NAME, SKIP_NAME)],
-        )
+        new_classes, store = workspace.params().data.new_classes, AnswerStore(workspace)
+        if (workspace / layout.CLASSES).is_file() and (target := workspace.manifest("target")):
+            return cls(store, target, with_new_classes(workspace.classes(), new_classes))
+        return cls.scan(store)
 
     @classmethod
     def scan(cls, store: AnswerStore) -> Self:
@@ -49,8 +43,11 @@ class Pool:
 
     @cached_property
     def answers(self) -> list[str]:
-        """All that a person may say."""
-        return [*self.classes, UNKNOWN_NAME, SKIP_NAME]
+        return possible_answers(self.classes)
+
+    @cached_property
+    def _spellings(self) -> Lookup:
+        return Lookup(self.answers)
 
     @cached_property
     def finder(self) -> Finder:
@@ -61,15 +58,11 @@ class Pool:
         return self.store.workspace
 
     def spelling(self, label: str) -> str | None:
-        position = self._spellings.find(label)
-        return None if position is None else self.answers[position]
+        return self._spellings.spelling(label)
 
     def find(self, name: str, sha256: str = "") -> Example | None:
         row = self.finder.find(name, sha256)
-        return None if row is None else self.example(row)
-
-    def example(self, row: int) -> Example:
-        return Example(self.target.ids[row], self.target.digests[row])
+        return None if row is None else Example(self.target.ids[row], self.target.digests[row])
 
     def labels(self) -> dict[str, Label]:
         """labels.csv's answers about the target, by their examples' hashes."""
@@ -78,7 +71,3 @@ class Pool:
             if (row := self.finder.row_of(label)) is not None:
                 labels.setdefault(self.target.digests[row], label)
         return labels
-
-    @cached_property
-    def _spellings(self) -> Lookup:
-        return Lookup(self.answers)

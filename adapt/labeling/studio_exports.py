@@ -5,7 +5,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -170,9 +169,7 @@ def _results(row: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
 def _entry(data: Mapping[str, Any], label: str, place: str) -> Entry:
     if data.get(ID_KEY):
         cells = {key: _text(data.get(key)) for key in ("round", "kind", "sha256", "offered")}
-        return replace(
-            Entry.of(cells | {"id": _text(data[ID_KEY]), "label": label}, place), is_generated=True
-        )
+        return Entry.of(cells | {"id": _text(data[ID_KEY]), "label": label}, place, is_generated=True)
     if not (url := _text(data.get("image"))):
         raise InputError(f"{place} names no image; a task's data needs the key `image` or `{ID_KEY}`")
     return Entry(_file_name(url), label, place, from_tool=True)

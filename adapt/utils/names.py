@@ -52,6 +52,10 @@ class Lookup:
         found = self.find_all(text)
         return found[0] if len(found) == 1 else None
 
+    def spelling(self, text: str) -> str | None:
+        position = self.find(text)
+        return None if position is None else self._names[position]
+
     def find_all(self, text: str) -> list[int]:
         for key in (str, tidy, fold, _unpadded):
             if key not in self._positions:

@@ -1,23 +1,23 @@
 """A workspace's answers. Every command and `Learner` reads and changes labels.csv through this store."""
 
 import os
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from threading import Lock
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from filelock import FileLock
 
 from adapt.data.finder import Finder
-from adapt.data.labels import LABEL_COLUMNS, Label, parse_label
+from adapt.data.labels import LABEL_COLUMNS, Label, parse_label, possible_answers
 from adapt.data.tables import Row
-from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, Lookup, first_few, listed, tidy
+from adapt.utils.names import Lookup, first_few, listed, tidy
 from adapt.workspace import layout
-from adapt.workspace.journal import JOURNAL, Event, History, Journal, Stamp
-from adapt.workspace.label_notes import Notes
+from adapt.workspace.journal import JOURNAL, NO_CHANGE, Action, Event, History, Journal, Stamp
+from adapt.workspace.label_notes import Notes, last_classes
 from adapt.workspace.label_sheet import Edit, Sheet
 from adapt.workspace.root import Workspace
 from serve.errors import LabelError
@@ -27,13 +27,32 @@ LOCK = layout.STATE / "labels.lock"
 OnConflict = Literal["refuse", "overwrite", "keep"]
 
 
-@dataclass
-class Outcome:
-    new: int = 0
-    corrected: int = 0
-    removed: int = 0
-    kept: int = 0
-    same: int = 0
+class _Change(NamedTuple):
+    action: Action
+    label: Label
+    rows: list[Row]
+    """The picture's rows in labels.csv."""
+    stamp: Stamp | None
+
+    @property
+    def cells(self) -> dict[str, str]:
+        # A correction costs no budget, and an audit's answer stays one.
+        columns = ("id", "label", "sha256") if self.action == "corrected" else LABEL_COLUMNS
+        offered = self.label.offered if self.label.is_unknown else ""
+        return {column: str(getattr(self.label, column)) for column in columns} | {"offered": offered}
+
+    def edits(self) -> list[Edit]:
+        cells = None if self.action == "removed" else self.cells
+        return [] if self.action in NO_CHANGE else [(row, cells) for row in self.rows or [None]]
+
+    def events(self) -> Iterator[Event]:
+        for row, _ in self.edits():
+            # The journal knows a row without a hash by its id, which is about to change.
+            if row and row["label"] and not row["sha256"] and row["id"] != self.label.id:
+                yield Event(action="removed", cells=_filled(row.cells))
+        if self.stamp or self.action not in NO_CHANGE:
+            cells = (self.rows[-1].cells if self.rows else {}) | self.cells
+            yield Event(action=self.action, cells=_filled(cells), stamp=self.stamp)
 
 
 class AnswerStore:
@@ -48,11 +67,9 @@ class AnswerStore:
 
     def read(self, classes: Sequence[str] | None = None) -> list[Label]:
         """The answers in labels.csv's order. `classes` are today's: by default, those of the last run."""
-        if classes is None:
-            classes = self.workspace.classes() if (self.workspace / layout.CLASSES).is_file() else []
         with self._opened() as can_write:
-            notes = Notes(self.workspace)
-            labels = notes.complete((label for _, label in self._sheet.answers), classes)
+            notes = Notes(self.workspace, last_classes(self.workspace) if classes is None else classes)
+            labels = list(notes.complete(self._sheet.labels.values()))
             if can_write:
                 notes.save(labels)
         # A program that answers by appending rows leaves the outdated `unknown` above the new answer.
@@ -70,107 +87,71 @@ class AnswerStore:
         classes: Sequence[str],
         on_conflict: OnConflict = "refuse",
         stamps: Mapping[str, Stamp] | None = None,
-    ) -> Outcome:
+    ) -> Counter[Action]:
         """Add or correct answers, all or none. Each needs its example's hash; an empty label removes it.
 
         `on_conflict` decides where labels.csv has another answer. There is no conflict if that answer is an
         `unknown` from before a class was added, or came from the page that `stamps` names for the hash.
         """
         with self._opened():
-            notes, outcome = Notes(self.workspace), Outcome()
-            today, spelled = notes.key(classes), _speller(classes)
-            stored = notes.complete((label for _, label in self._sheet.answers), classes)
-            rows_of = self._rows_by_picture(stored, finder)
-            given = {label.sha256: label for label in labels}
-            new = notes.complete(
-                (replace(one, offered=one.offered or today) for one in given.values()), classes
-            )
-            edits: list[Edit] = []
-            events, conflicts = [], []
-            for label in new:
-                stamp, rows = (stamps or {}).get(label.sha256), rows_of[label.sha256]
-                answered = [(row, replace(one, label=spelled(one))) for row, one in rows if one.label]
-                row, old = answered[-1] if answered else (None, None)
+            notes, changes = Notes(self.workspace, classes), []
+            stored = list(notes.complete(self._sheet.labels.values()))
+            rows, answers = self._by_picture(stored, finder, classes)
+            for sha256, label in {label.sha256: label for label in labels}.items():
+                old, stamp = answers.get(sha256), (stamps or {}).get(sha256)
                 # An `unknown` that names no classes may be the old one, imported once more.
-                is_dated = bool(given[label.sha256].offered) or not label.is_unknown
-                is_update = old is not None and is_dated and self._answers_again(label, old)
-                cells = _cells(label)
-                if old is None and label.label:
-                    outcome.new += 1
-                    targets: list[Row | None] = [rows[0][0] if rows else None]
-                elif old is None or (not is_update and (label.label == old.label or supersedes(old, label))):
-                    outcome.same += 1
-                    events += [Event(action="confirmed", row=_filled(cells), stamp=stamp)] if stamp else []
-                    continue
-                elif is_update or on_conflict == "overwrite" or self._is_from(stamp, old):
-                    outcome.corrected += bool(label.label)
-                    outcome.removed += not label.label
-                    targets = [one for one, _ in answered]
-                    if not is_update:  # A correction costs no budget, and an audit's answer stays one.
-                        del cells["round"], cells["kind"]
-                else:
-                    outcome.kept += 1
-                    if row and label.label:  # A page that clears its answer has no say over another's.
-                        conflicts.append(
-                            f"row {row.number}: {label.id!r} is {row['label']!r} there, "
-                            f"and the new answer is {label.label!r}"
-                        )
-                    events += [Event(action="declined", row=_filled(cells), stamp=stamp)] if stamp else []
-                    continue
-                edits += [(target, cells if label.label else None) for target in targets]
-                whole = _filled((targets[-1].cells if targets[-1] else {}) | cells)
-                events.append(Event(action="added" if label.label else "removed", row=whole, stamp=stamp))
-            if conflicts and on_conflict == "refuse":
-                raise LabelError(
-                    f"nothing was imported, since {self._path} has other answers:\n{listed(conflicts)}\n"
-                    "Add --overwrite to replace them, or --keep to leave them and import the rest."
-                )
-            notes.save([*stored, *new])
-            self._commit(edits, events)
-            return outcome
+                offered = label.offered or (old.offered if old and old.is_unknown else notes.key)
+                new = notes.with_newer_classes(replace(label, offered=offered))
+                action = self._action(new, old, stamp, overwrite=on_conflict == "overwrite")
+                targets = [row for row in rows[sha256] if row["label"]] or rows[sha256][:1]
+                changes.append(_Change(action, new, targets, stamp))
+            if on_conflict == "refuse":
+                self._refuse_conflicts(changes)
+            notes.save([*stored, *(change.label for change in changes)])
+            # labels.csv comes first: after a crash in between, the journal takes its changes for edits.
+            self._sheet.save([edit for change in changes for edit in change.edits()])
+            self._journal.append(event for change in changes for event in change.events())
+            return Counter(change.action for change in changes)
 
     def imported(self, declined: bool) -> dict[tuple[str, str], datetime]:
         """By hash and labeling page, the time of the last answer that was imported and has not vanished."""
         with self._opened():
-            lost = {history for _, history, _ in self._missing()}
+            lost = self._lost()
             return {
-                (event.row.get("sha256", ""), event.stamp.page): event.stamp.time
-                for history in self._journal.histories
-                for event in history.events
-                if event.stamp and history not in lost and (declined or event.action != "declined")
+                key: event.stamp.time
+                for key, events in self._journal.from_pages.items()
+                for event in events
+                if event.stamp and self._journal.history(event.row) not in lost
+                if declined or event.action != "kept"
             }
 
     def vanished(self) -> list[Label]:
         """The answers in the journal that labels.csv has lost, or whose correction it has lost."""
         with self._opened():
-            return [label for label, _, _ in self._missing()]
+            return list(map(_label, self._lost()))
 
     def restore(self, ids: Sequence[str] = ()) -> list[Label]:
         """Put vanished answers back into labels.csv: all of them, or those with these ids."""
+        blank, edits = dict.fromkeys((*LABEL_COLUMNS, "offered"), ""), list[Edit]()
         with self._opened():
-            missing = self._missing(ids)
-            blank = dict.fromkeys((*LABEL_COLUMNS, "offered"), "")
-            edits: list[Edit] = [
-                (row, blank | lost.row if lost.row else None)
-                for _, lost, rows in missing
-                for row in rows or [None]
-            ]
-            self._commit(edits, [])
+            for history, rows in (lost := self._lost(ids)).items():
+                cells = None if history.is_removed else blank | history.last.cells
+                edits += [(row, cells) for row in rows or [None]]
+            self._sheet.save(edits)
         self.read()  # The notes beside labels.csv may have vanished too.
-        return [label for label, _, _ in missing]
+        return list(map(_label, lost))
 
     def forget(self, ids: Sequence[str] = ()) -> list[Label]:
         """Accept that vanished answers were deleted or changed back on purpose."""
         with self._opened():
-            missing, notes = self._missing(ids), Notes(self.workspace)
-            labels = [label for label, _, _ in missing]
-            notes.forget(labels)
-            notes.save([label for _, label in self._sheet.answers])
+            lost, notes = self._lost(ids), Notes(self.workspace, [])
+            notes.forget(labels := list(map(_label, lost)))
+            notes.save(list(notes.complete(self._sheet.labels.values())))
             self._journal.append(
-                Event(action="edited", row=_filled(rows[0].cells))
+                Event(action="edited", cells=_filled(rows[0].cells))
                 if rows
-                else Event(action="removed", row=lost.row)
-                for _, lost, rows in missing
+                else Event(action="removed", cells=history.last.cells)
+                for history, rows in lost.items()
             )
             return labels
 
@@ -189,76 +170,79 @@ class AnswerStore:
                 self._text = text
             yield can_write
 
-    def _edits_by_hand(self) -> list[Event]:
-        """Where a picture has several rows, the last one counts."""
-        seen: set[History | str] = set()
-        edits = []
-        for row, label in reversed(self._sheet.answers):
-            history, cells = self._journal.history(label.id, label.sha256), _filled(row.cells)
-            if (picture := history or label.sha256 or label.id) in seen:
-                continue
-            seen.add(picture)
-            if history is None or not (cells == history.row or history.is_undone_by(cells)):
-                edits.append(Event(action="edited", row=cells))
-        return edits[::-1]
+    def _edits_by_hand(self) -> Iterator[Event]:
+        # Where a picture has several rows, the last one counts.
+        rows = (row for row in self._sheet.rows if row.number in self._sheet.labels)
+        for row in {self._journal.history(row) or row["sha256"] or row["id"]: row for row in rows}.values():
+            history, cells = self._journal.history(row), _filled(row.cells)
+            is_known = history and not history.is_removed and cells == history.last.cells
+            if not (is_known or (history and history.is_undone_by(cells))):
+                yield Event(action="edited", cells=cells)
 
-    def _missing(self, ids: Sequence[str] = ()) -> list[tuple[Label, History, list[Row]]]:
+    def _lost(self, ids: Sequence[str] = ()) -> dict[History, list[Row]]:
         """Each vanished answer, with the rows that hold an older answer in its place."""
         present: dict[History | None, list[Row]] = defaultdict(list)
         for row in self._sheet.rows:
             if row["label"]:
-                present[self._journal.history(row["id"], row["sha256"].lower())].append(row)
-        missing = [
-            (
-                parse_label(Row(0, history.row or history.events[-1].row), str(JOURNAL)),
-                history,
-                present[history],
-            )
+                present[self._journal.history(row)].append(row)
+        lost = [
+            history
             for history in self._journal.histories
-            if (history.row or present[history])
+            if (present[history] or not history.is_removed)
             and all(history.is_undone_by(row.cells) for row in present[history])
         ]
-        finder = Finder.among([label for label, _, _ in missing])
+        finder = Finder.among(list(map(_label, lost)))
         if strangers := [name for name in ids if not finder.with_id(name)]:
             raise LabelError(f"no answer has vanished for {first_few(strangers)}; see `acclimate status`")
-        chosen = {at for name in ids for at in finder.with_id(name)}
-        return [one for at, one in enumerate(missing) if at in chosen or not ids]
+        chosen = [lost[at] for name in ids for at in finder.with_id(name)]
+        return {history: present[history] for history in chosen or lost}
 
-    def _rows_by_picture(self, stored: Sequence[Label], finder: Finder) -> dict[str, list[tuple[Row, Label]]]:
-        """By hash: each row with its answer, whose label is empty if the row is not answered yet."""
-        answers = {row.number: label for (row, _), label in zip(self._sheet.answers, stored, strict=True)}
-        rows = defaultdict(list)
+    def _by_picture(
+        self, stored: Sequence[Label], finder: Finder, classes: Sequence[str]
+    ) -> tuple[dict[str, list[Row]], dict[str, Label]]:
+        """By hash: a picture's rows, answered or not, and its last answer."""
+        labels = dict(zip(self._sheet.labels, stored, strict=True))
+        rows, answers, spellings = defaultdict(list), {}, Lookup(possible_answers(classes))
         for row in self._sheet.rows:
-            label = answers.get(row.number) or Label(row["id"], row["label"], sha256=row["sha256"].lower())
-            if label.sha256:
-                rows[label.sha256].append((row, label))
-            elif label.id and (at := finder.row_of(label)) is not None:
-                rows[finder.domain.digests[at]].append((row, label))
-        return rows
+            label = labels.get(row.number) or Label(row["id"], "", sha256=row["sha256"].lower())
+            at = finder.row_of(label) if label.id else None
+            sha256 = label.sha256 if at is None else finder.domain.digests[at]
+            rows[sha256].append(row)
+            if label.label:
+                answers[sha256] = replace(label, label=spellings.spelling(label.label) or label.label)
+        return rows, answers
 
-    def _answers_again(self, new: Label, old: Label) -> bool:
-        """Any answer replaces an outdated `unknown`, except one that the `unknown` itself had corrected."""
-        if new.is_unknown or not (new.label and old.newer_classes):
-            return bool(new.label) and supersedes(new, old)
-        history = self._journal.history(old.id, old.sha256)
-        return supersedes(new, old) or not (history and history.is_undone_by({"label": new.label}))
+    def _action(self, new: Label, old: Label | None, stamp: Stamp | None, overwrite: bool) -> Action:
+        if old is None:
+            return "new" if new.label else "same"
+        if new.supersedes(old) or self._is_second_answer(new, old):
+            return "renewed"
+        if new.label == old.label or old.supersedes(new):
+            return "same"
+        from_page = self._journal.from_pages.get((new.sha256, stamp.page), ()) if stamp else ()
+        if overwrite or any(event.row["label"] == old.label for event in from_page):
+            return "corrected" if new.label else "removed"
+        return "kept"
 
-    def _is_from(self, stamp: Stamp | None, stored: Label) -> bool:
-        history = self._journal.history(stored.id, stored.sha256)
-        return bool(stamp and history and history.is_from(stamp.page, stored.label))
+    def _is_second_answer(self, new: Label, old: Label) -> bool:
+        """Any class replaces an outdated `unknown`, except one that the `unknown` itself had corrected."""
+        if not (old.newer_classes and new.label) or new.is_unknown:
+            return False
+        history = self._journal.history(Row(0, {"id": old.id, "sha256": old.sha256}))
+        return not (history and history.is_undone_by({"label": new.label}))
 
-    def _commit(self, edits: Sequence[Edit], events: Sequence[Event]) -> None:
-        """labels.csv comes first: after a crash in between, the journal takes its changes for edits."""
-        if edits:
-            self._sheet.save(edits)
-        self._journal.append(events)
-
-
-def supersedes(new: Label, old: Label) -> bool:
-    """Whether `old` is an `unknown` from before a class was added, and `new` answers it again."""
-    if new.is_unknown:
-        return set(new.newer_classes) < set(old.newer_classes)
-    return bool(old.newer_classes) and (new.round > old.round or new.label in old.newer_classes)
+    def _refuse_conflicts(self, changes: Sequence[_Change]) -> None:
+        conflicts = [
+            f"row {rows[-1].number}: {new.id!r} is {rows[-1]['label']!r} there, "
+            f"and the new answer is {new.label!r}"
+            for action, new, rows, _ in changes
+            if action == "kept" and new.label  # A page that clears its answer has no say over another's.
+        ]
+        if conflicts:
+            raise LabelError(
+                f"nothing was imported, since {self._path} has other answers:\n{listed(conflicts)}\n"
+                "Add --overwrite to replace them, or --keep to leave them and import the rest."
+            )
 
 
 def vanished_message(labels: Sequence[Label]) -> str:
@@ -269,15 +253,8 @@ def vanished_message(labels: Sequence[Label]) -> str:
     )
 
 
-def _speller(classes: Sequence[str]) -> Callable[[Label], str]:
-    """labels.csv may spell a class as a person typed it."""
-    lookup = Lookup(names := [*classes, UNKNOWN_NAME, SKIP_NAME])
-    return lambda one: one.label if (at := lookup.find(one.label)) is None else names[at]
-
-
-def _cells(label: Label) -> dict[str, str]:
-    cells = {column: str(getattr(label, column)) for column in LABEL_COLUMNS}
-    return cells | {"offered": label.offered if label.is_unknown else ""}
+def _label(history: History) -> Label:
+    return parse_label(history.last.row, str(JOURNAL))
 
 
 def _filled(cells: Mapping[str, str]) -> dict[str, str]:

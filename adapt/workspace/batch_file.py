@@ -6,10 +6,10 @@ from adapt.data.finder import Finder
 from adapt.data.labels import LABEL_COLUMNS, Label, classes_key, read_labels
 from adapt.data.tables import write_table
 from adapt.utils.console import warn
-from adapt.utils.names import Lookup, first_few
+from adapt.utils.names import Lookup, first_few, listed
 from adapt.workspace import layout
 from adapt.workspace.answers import AnswerStore, vanished_message
-from adapt.workspace.batch_log import log_questions
+from adapt.workspace.batch_log import Question, log_questions
 from adapt.workspace.root import Workspace
 from adapt.workspace.run_record import Request
 from serve.errors import InputError
@@ -49,7 +49,7 @@ def waiting_answers(store: AnswerStore) -> list[Label]:
             return False
         if stored[row].newer_classes and answer.offered not in ("", stored[row].offered):
             return False  # It was asked again.
-        return not is_newer or Lookup([stored[row].label]).find(answer.label) is not None
+        return not is_newer or answer.agrees_with(stored[row])
 
     return [answer for answer in answers if not is_stored(answer)]
 
@@ -57,10 +57,27 @@ def waiting_answers(store: AnswerStore) -> list[Label]:
 def check_answers(workspace: Workspace) -> None:
     """The pipeline's first step. It must come while the last run's classes and answers are still on disk."""
     store = AnswerStore(workspace)
-    store.read()
+    _refuse_changed_questions(workspace, store.read())
     if vanished := store.vanished():
         warn(vanished_message(vanished))
     _refuse_to_lose_answers(store)
+
+
+def _refuse_changed_questions(workspace: Workspace, labels: Sequence[Label]) -> None:
+    """A typed row without a hash is ambiguous if the last batch showed another picture under its id."""
+    names = [label.id for label in labels if not (label.sha256 or label.fitted_sha256)]
+    if not (names and (workspace / layout.RUN).is_file()):
+        return
+    batch = workspace.run_record().batch
+    ids = Lookup([request.id for request in batch])
+    if questions := [Question.model_validate(batch[at]) for name in names for at in ids.find_all(name)]:
+        finder = Finder(workspace.read_inputs().target)
+        if faults := [
+            question.both_readings(finder, row)
+            for question in questions
+            if (row := finder.find(question.id)) is not None and finder.domain.digests[row] != question.sha256
+        ]:
+            raise InputError(f"{workspace / layout.LABELS} has ambiguous answers:\n{listed(faults)}")
 
 
 def _refuse_to_lose_answers(store: AnswerStore) -> None:

@@ -1,6 +1,7 @@
 """A record of every answer and correction. Git and DVC ignore it, and lines are only ever appended."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -9,12 +10,18 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field, ValidationError
 
+from adapt.data.tables import Row
 from adapt.utils.names import UNKNOWN_NAME, fold, tidy
 from adapt.workspace.layout import STATE
 from serve.utils.formats import refuse_newer
 
 FORMAT_VERSION = 1
 JOURNAL = STATE / "answers.jsonl"
+
+Action = Literal["new", "renewed", "corrected", "removed", "edited", "same", "kept"]
+"""`renewed` replaces an `unknown` from before a class was added. `edited` was found in labels.csv."""
+NO_CHANGE = ("same", "kept")
+"""labels.csv had this answer already, or kept another."""
 
 
 class Stamp(NamedTuple):
@@ -27,44 +34,40 @@ class Stamp(NamedTuple):
 class Event(BaseModel):
     format_version: int = FORMAT_VERSION
     at: datetime = Field(default_factory=lambda: datetime.now(UTC))
-    action: Literal["added", "edited", "removed", "confirmed", "declined"]
-    """`edited`: found in labels.csv. The last two: a page's answer that left labels.csv as it was."""
-    row: dict[str, str]
-    """The cells in labels.csv that are not empty, by column."""
+    action: Action
+    cells: dict[str, str]
     stamp: Stamp | None = None
 
-
-def meaning(cells: Mapping[str, str]) -> tuple[str, str]:
-    """What a row says about its picture. Two `unknown`s differ if other classes were offered."""
-    label = fold(cells.get("label", ""))
-    return label, cells.get("offered", "").lower() if label == UNKNOWN_NAME else ""
+    @property
+    def row(self) -> Row:
+        return Row(0, self.cells)
 
 
 class History:
-    """All that was ever said about one picture."""
+    """The changes to one picture's row of labels.csv."""
 
-    def __init__(self) -> None:
-        self.events: list[Event] = []
-        self.row: dict[str, str] = {}
-        """What labels.csv should hold now. Empty if the answer was removed on purpose."""
-        self.sha256 = ""
-        self.is_cleared = False
-        """Whether a labeling page removed the answer, which is a correction like any other."""
+    def __init__(self, first: Event) -> None:
+        self.last = first
+        self._earlier: set[tuple[str, str]] = set()
+
+    def append(self, event: Event) -> None:
+        self._earlier.add(_meaning(self.last.cells))
+        self.last = event
+
+    @property
+    def is_removed(self) -> bool:
+        return self.last.action == "removed"
 
     def is_undone_by(self, cells: Mapping[str, str]) -> bool:
-        """Whether `cells` hold an answer that has since been corrected."""
-        earlier = (meaning(event.row) for event in self.events if event.action in ("added", "edited"))
-        return (
-            (bool(self.row) or self.is_cleared)
-            and meaning(cells) != meaning(self.row)
-            and meaning(cells) in earlier
-        )
+        """Whether `cells` hold an answer that has since been corrected, or cleared on a labeling page."""
+        is_forgotten = self.is_removed and not self.last.stamp
+        return not is_forgotten and _meaning(cells) in self._earlier - {_meaning(self.last.cells)}
 
-    def is_from(self, page: str, label: str) -> bool:
-        saved = (
-            event.row.get("label", "") for event in self.events if event.stamp and event.stamp.page == page
-        )
-        return fold(label) in map(fold, saved)
+
+def _meaning(cells: Mapping[str, str]) -> tuple[str, str]:
+    """What a row says about its picture. Two `unknown`s differ if other classes were offered."""
+    label = fold(cells.get("label", ""))
+    return label, cells.get("offered", "").lower() if label == UNKNOWN_NAME else ""
 
 
 class Journal:
@@ -73,13 +76,16 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self._path, self._offset = path, 0
         self.histories: list[History] = []
+        self.from_pages: dict[tuple[str, str], list[Event]] = defaultdict(list)
+        """All that was imported from the labeling pages, by hash and page."""
         self._by_content: dict[str, History] = {}
         self._by_id: dict[str, History] = {}
 
-    def history(self, name: str, sha256: str) -> History | None:
+    def history(self, row: Row) -> History | None:
         """Two rows are about one picture if their hashes are equal or, where one has none, their ids."""
-        for found in (self._by_content.get(sha256), self._by_id.get(tidy(name))):
-            if found and (not sha256 or found.sha256 in ("", sha256)):
+        sha256 = row["sha256"].lower()
+        for found in (self._by_content.get(sha256), self._by_id.get(tidy(row["id"]))):
+            if found and (not sha256 or found.last.row["sha256"].lower() in ("", sha256)):
                 return found
         return None
 
@@ -104,13 +110,15 @@ class Journal:
 
     def _take(self, event: Event) -> None:
         refuse_newer(self._path, event.format_version, FORMAT_VERSION)
-        name, sha256 = event.row.get("id", ""), event.row.get("sha256", "").lower()
-        if (history := self.history(name, sha256)) is None:
-            self.histories.append(history := History())
-        history.events.append(event)
-        if event.action not in ("confirmed", "declined"):
-            history.row, history.sha256 = {} if event.action == "removed" else event.row, sha256
-            history.is_cleared = not history.row and event.stamp is not None
-            self._by_id[tidy(name)] = history
+        sha256 = event.row["sha256"].lower()
+        if event.stamp:
+            self.from_pages[sha256, event.stamp.page].append(event)
+        if event.action in NO_CHANGE:
+            return
+        if history := self.history(event.row):
+            history.append(event)
+        else:
+            self.histories.append(history := History(event))
+        self._by_id[tidy(event.row["id"])] = history
         if sha256:
             self._by_content[sha256] = history

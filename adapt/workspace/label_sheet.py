@@ -15,12 +15,12 @@ class Sheet:
         self._path = path
         self._is_blank = not (path.exists() and path.stat().st_size)
         self.rows = [] if self._is_blank else read_table(path, REQUIRED_COLUMNS)
-        self.answers = [
-            (row, parse_label(row, f"{path}, row {row.number}"))
-            for row in answered_rows(path, self.rows, reasked=True)
-        ]
+        answered = answered_rows(path, self.rows)
+        self.labels = {row.number: parse_label(row, f"{path}, row {row.number}") for row in answered}
 
     def save(self, edits: Sequence[Edit]) -> None:
+        if not edits:
+            return
         lines = {1: list(LABEL_COLUMNS)}
         if not self._is_blank:
             lines = dict(read_rows(self._path, find_separator(self._path, REQUIRED_COLUMNS) or ","))

@@ -10,6 +10,7 @@ import pytest
 from adapt.config.params import Data
 from adapt.data.domains import Domain, read_domain
 from adapt.data.embedded import Embedded
+from adapt.data.finder import Finder
 from adapt.data.inputs import check_inputs, current_image_ids, data_paths, read_inputs
 from adapt.data.labels import Label, match_labels
 from adapt.data.source_model import DESCRIPTION_FILE, Description
@@ -154,7 +155,7 @@ def test_one_of_several_targets_can_be_its_own_truth(root):
 def test_an_answer_follows_its_picture_when_a_second_target_is_added(root):
     alone = read_inputs(data("a"), root).target
     both = read_inputs(data(["b", "a"]), root).target
-    answers = match_labels([Label("1.png", "mug", sha256=alone.digests[0])], both, ["mug", "pen"])
+    answers = match_labels([Label("1.png", "mug", sha256=alone.digests[0])], Finder(both), ["mug", "pen"])
     assert [both.file(row) for row in answers] == [root / "a/1.png"]
 
 

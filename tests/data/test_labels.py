@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from adapt.data.domains import read_domain
+from adapt.data.finder import Finder
 from adapt.data.labels import Label, match_labels, read_labels, write_labels
 from adapt.data.truth import read_truth
 from serve.errors import InputError
@@ -20,7 +21,7 @@ def pool(tmp_path):
 
 
 def answers(labels, domain):
-    return {label.id: label.label for label in match_labels(labels, domain, CLASSES).values()}
+    return {label.id: label.label for label in match_labels(labels, Finder(domain), CLASSES).values()}
 
 
 def test_labels_come_back_as_written(tmp_path):
@@ -62,7 +63,7 @@ def test_unusable_labels(tmp_path, rows, message):
     "typed", ["mug\\café.png", "./mug/café.png", "MUG/Café.PNG", "mug/cafe\u0301.png", "{pool}/mug/café.png"]
 )
 def test_an_id_as_people_type_it(pool, typed):
-    matched = match_labels([Label(typed.format(pool=pool.path), "mug", 3)], pool, CLASSES)
+    matched = match_labels([Label(typed.format(pool=pool.path), "mug", 3)], Finder(pool), CLASSES)
     assert matched == {1: Label("mug/café.png", "mug", 3)}
 
 

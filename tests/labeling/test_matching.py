@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from adapt.workspace import layout
+from adapt.workspace.root import Workspace
 from serve.errors import InputError
 from serve.utils.files import file_digest
 from tests.helpers.files import write
@@ -49,6 +50,18 @@ def test_an_id_that_was_asked_about_and_has_changed_is_refused_with_both_reading
     assert [(row["label"], row["sha256"]) for row in rows(layout.LABELS)] == [("mug", then), ("NA", now)]
 
 
+def test_a_typed_row_whose_question_has_changed_stops_the_run_with_both_readings():
+    then, now = digest("a.png"), digest("d.png")
+    write(layout.LABELS, "id,label,sha256\nA.png,mug\nshelf/b.png,NA\n")
+    swap("a.png", "d.png")
+    with pytest.raises(InputError, match=f"{then}.*{now}") as refusal:
+        repro()
+    assert "shelf/b.png" not in str(refusal.value)
+    write(layout.LABELS, layout.LABELS.read_text().replace("mug", f"mug,{then}"))
+    repro()
+    assert Workspace().run_record().answers[0].sha256 == digest("d.png") == then
+
+
 def test_a_name_may_be_used_again_once_its_earlier_question_is_answered():
     import_text("id,label\na.png,mug\n")
     swap("a.png", "d.png")
@@ -88,8 +101,10 @@ def test_a_name_from_a_tool_that_fits_two_pictures_is_refused(files, url, capsys
     with pytest.raises(InputError, match="ambiguous") as refusal:
         from_studio(url)
     assert all(repr(name) in str(refusal.value) for name in files)
-    from_studio(url, "/data/upload/1/0a1b2c3d-d.png")
-    assert answers() == [("d.png", "mug", 0, "given")] and repr(files[1]) in capsys.readouterr().err
+    with pytest.raises(InputError, match="ambiguous") as refusal:  # So the exit status is not 0.
+        from_studio(url, "/data/upload/1/0a1b2c3d-d.png")
+    assert answers() == [("d.png", "mug", 0, "given")] and repr(files[1]) in str(refusal.value)
+    assert "1 new" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

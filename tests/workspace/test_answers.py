@@ -90,6 +90,12 @@ def test_emptying_a_hash_or_sorting_the_rows_loses_nothing(store, file):
     assert not store.vanished()
 
 
+def test_correcting_a_row_whose_id_was_typed_loosely_loses_nothing(store, file):
+    write(file, "id,label\nA,mug\n")
+    add(store, a="pen")
+    assert pairs(store.read()) == {"a": "pen"} and not store.vanished()
+
+
 def test_a_conflict_changes_neither_the_file_nor_the_journal(store, file):
     add(store, a="mug")
     store.read()
