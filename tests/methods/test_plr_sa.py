@@ -24,7 +24,6 @@ from adapt.methods.plr_sa import PlrSa, formulas
 from adapt.methods.plr_sa.alignment import Batch, Objective
 from adapt.methods.plr_sa.layers import WIDTH, Encoder
 from adapt.methods.plr_sa.optimisation import minimise, stratified_batches, within_span
-from adapt.models.network import Evidence
 from adapt.training.optimisation import reversal_ramp, seeded
 from adapt.training.task import Answer
 from serve.errors import InputError
@@ -113,11 +112,11 @@ def test_with_every_weight_at_zero_the_two_cross_entropies_remain():
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ({}, 0.816667),
+        ({"iteration_weight": "pseudo-labels"}, 0.816667),
         ({"iteration_weight": "none"}, 0.6575),
-        ({"iteration_weight": "loss"}, 0.5 * 0.6575),
+        ({}, 0.5 * 0.6575),
         # Class 1's centroid becomes (0.175, 1.825).
-        ({"vote": False}, 1 / 36 + 0.09 + 0.175**2 + 1.175**2),
+        ({"vote": False, "iteration_weight": "pseudo-labels"}, 1 / 36 + 0.09 + 0.175**2 + 1.175**2),
     ],
 )
 def test_the_conditional_term_under_each_reading(options, expected):
@@ -126,7 +125,7 @@ def test_the_conditional_term_under_each_reading(options, expected):
 
 def test_a_sample_of_the_pool_weighs_as_much_as_the_pool():
     whole = added_by(EXAMPLE._replace(unlabelled=UNLABELLED.repeat(4, 1)), conditional_weight=1)
-    assert_close(added_by(EXAMPLE._replace(stands_for=4), conditional_weight=1), whole)
+    assert_close(added_by(EXAMPLE._replace(sample_weight=4), conditional_weight=1), whole)
 
 
 def test_the_switch_drops_the_soft_term_only_while_the_source_lags():
@@ -195,9 +194,7 @@ def test_every_batch_holds_every_class_in_proportion(counts, size):
 @pytest.mark.slow
 def test_it_beats_the_target_only_baselines_on_features_of_another_size(problem):
     def accuracy(**options):
-        return problem.figures(problem.run("plr-sa", shots=2, steps=250, hidden_size=64, **options))[
-            "accuracy"
-        ]
+        return problem.figures(problem.run("plr-sa", shots=2, hidden_size=64, **options))["accuracy"]
 
     assert accuracy() > max(accuracy(variant="target-network"), accuracy(variant="target-svm")) + 5
 
@@ -221,12 +218,20 @@ def test_rows_answered_unknown_are_not_aligned(problem):
     assert_close(fit(problem, answered).evidence.embedding[:last], fit(problem, without).evidence.embedding)
 
 
-@pytest.mark.parametrize("scale", [0.01, 1, 5])
-def test_the_cut_follows_the_size_of_the_logits(problem, scale):
-    logits = scale * tensor([[1.0, 0, 0], [0, 0.9, 0], [0, 0, 0.8], [0.1, 0.05, 0], [0, 0, 0]])
-    pool = Evidence.of_logits(logits, logits)
-    cut = PlrSa().cut(problem.task, nn.Identity(), pool)
-    assert (cut.known_score(pool) < cut.threshold).tolist() == [False, False, False, True, True]
+@pytest.mark.slow
+@pytest.mark.parametrize("shots", [1, 3])
+def test_an_open_set_rejects_unknown_classes_that_no_answer_named(shots):
+    problem = feature_problem(known=6, unknown=3, target_size=80, size=64, noise=1.0, per_class=25)
+    figures = problem.figures(problem.run("plr-sa", shots=shots, hidden_size=64))
+    assert figures["hos"] > 75
+    assert figures["known_rejected"] < 10
+
+
+def test_features_that_barely_tell_the_classes_apart_are_not_mostly_rejected():
+    weak = feature_problem(known=10, noise=5)
+    task = replace(weak.task, open_set=OpenSet()).with_answers(weak.shots(5))
+    model = fit(weak, task, variant="target-svm")
+    assert (model.predict(model.features) == UNKNOWN).float().mean() < 0.35
 
 
 @pytest.mark.parametrize(

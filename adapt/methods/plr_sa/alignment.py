@@ -23,8 +23,8 @@ class Batch(NamedTuple):
     labelled: Tensor
     labels: Tensor
     unlabelled: Tensor
-    stands_for: float = 1
-    """How many rows of U each one here stands for."""
+    sample_weight: float = 1
+    """The size of U divided by the size of its batch."""
 
 
 class Objective(nn.Module):
@@ -64,7 +64,7 @@ class Objective(nn.Module):
         if self.options.vote:
             agreed = formulas.votes_agree(accepted, predicted, source)
             accepted, predicted = accepted[agreed], predicted[agreed]
-        weight = batch.stands_for * (elapsed if self.options.iteration_weight == "pseudo-labels" else 1)
+        weight = batch.sample_weight * (elapsed if self.options.iteration_weight == "pseudo-labels" else 1)
         target = formulas.target_centroids(
             batch.labelled, batch.labels, accepted, predicted, weight, self.classes
         )
@@ -78,20 +78,19 @@ class Objective(nn.Module):
         return formulas.domain_loss(scores(source_logits), scores(target_logits))
 
 
-def align(task: Task, options: Options) -> TargetClassifier:
-    """Train both encoders, the classifier and the discriminator together."""
+def align(task: Task, unlabelled: Tensor, options: Options) -> TargetClassifier:
+    """Train both encoders, the classifier and the discriminator. `unlabelled` are the rows of U."""
     assert task.source is not None
     source, source_labels = normalize(task.source.samples.features(task.backbone), dim=1), task.source.labels
     pool = normalize(task.pool.features(task.backbone), dim=1)
-    # A row answered "unknown" belongs to no centroid, so it is in neither L nor U.
-    known, free = task.answers.known(), task.unanswered_rows()
+    known = task.answers.known()
 
     source_encoder = Encoder(source.shape[1], options.hidden_size)
     target_encoder = Encoder(pool.shape[1], options.hidden_size)
     objective = Objective(task.classes, options)
     layers = nn.ModuleList([source_encoder, target_encoder, objective]).to(task.device)
     source_batches = stratified_batches(source_labels, options.batch_size)
-    free_batches = Batches(len(free), options.batch_size or len(free))
+    unlabelled_batches = Batches(len(unlabelled), options.batch_size or len(unlabelled))
 
     with (
         within_span(source_encoder, source, options) as source,
@@ -99,15 +98,15 @@ def align(task: Task, options: Options) -> TargetClassifier:
     ):
 
         def loss(elapsed: float) -> Tensor:
-            source_rows, free_rows = next(source_batches), free[next(free_batches)]
-            target = target_encoder(pool[torch.cat([known.rows, free_rows])])
+            source_rows, rows = next(source_batches), unlabelled[next(unlabelled_batches)]
+            target = target_encoder(pool[torch.cat([known.rows, rows])])
             batch = Batch(
                 source=source_encoder(source[source_rows]),
                 source_labels=source_labels[source_rows],
                 labelled=target[: len(known)],
                 labels=known.labels,
                 unlabelled=target[len(known) :],
-                stands_for=len(free) / max(len(free_rows), 1),
+                sample_weight=len(unlabelled) / max(len(rows), 1),
             )
             return objective(batch, elapsed)
 

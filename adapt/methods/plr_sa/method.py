@@ -1,21 +1,14 @@
 """PLR-SA as a method: what it needs, what it trains, and an open-set rule for it."""
 
-from torch import Tensor, nn
+from torch import nn
 
 from adapt.methods.base import Method, Need
 from adapt.methods.plr_sa.alignment import align
 from adapt.methods.plr_sa.baselines import target_network, target_svm
 from adapt.methods.plr_sa.options import Options
+from adapt.methods.plr_sa.rejection import NearestClassMean, Rejecting
 from adapt.models.network import Cut, Evidence, Network
 from adapt.training.task import Task
-
-TRAINERS = {"full": align, "target-network": target_network, "target-svm": target_svm}
-
-
-def lead_over_chance(evidence: Evidence) -> Tensor:
-    """(p₁ − 1/K) / (1 − 1/K): 0 for a uniform prediction and 1 for a certain one."""
-    chance = 1 / int(evidence.probabilities.shape[1])
-    return (evidence.probabilities.amax(dim=1) - chance) / (1 - chance)
 
 
 class PlrSa(Options, Method, frozen=True):
@@ -24,11 +17,16 @@ class PlrSa(Options, Method, frozen=True):
         return needs | {Need.SOURCE_DATA, Need.SOURCE_OF_EVERY_CLASS} if self.variant == "full" else needs
 
     def fit(self, task: Task) -> Network:
-        return Network(nn.Identity(), TRAINERS[self.variant](task, self))
+        rule, unlabelled = NearestClassMean(task) if task.open_set.enabled else None, task.unanswered_rows()
+        if rule:  # Rejected rows would shift the centroids.
+            unlabelled = unlabelled[rule(task.pool.view(unlabelled)) <= 0.5]
+        if self.variant == "full":
+            classifier = align(task, unlabelled, self)
+        else:
+            classifier = (target_svm if self.variant == "target-svm" else target_network)(task, self)
+        return Network(nn.Identity(), Rejecting(classifier, rule) if rule else classifier)
 
     def cut(self, task: Task, classifier: nn.Module, pool: Evidence) -> Cut:
-        """Unknown below half the pool's upper quartile. This is not the paper's, which has no open set.
-
-        Unit-length embeddings keep the logits small, so a fixed threshold could reject every example.
-        """
-        return Cut(lead_over_chance, float(lead_over_chance(pool).quantile(0.75)) / 2)
+        if not task.open_set.enabled:
+            return super().cut(task, classifier, pool)
+        return Cut(lambda evidence: 1 - evidence.unknown, 0.5)

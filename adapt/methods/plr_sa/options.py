@@ -19,7 +19,7 @@ class Options(Settings, frozen=True):
     """a."""
     adversarial_weight: float = Field(0.1, ge=0)
     """γ."""
-    iteration_weight: Literal["pseudo-labels", "loss", "none"] = "pseudo-labels"
+    iteration_weight: Literal["pseudo-labels", "loss", "none"] = "loss"
     """What w = q/Q multiplies: the accepted rows within each target centroid, L_cd as a whole, or nothing."""
     accuracy_switch: bool = True
     temperature: float = Field(5, gt=0)
@@ -28,7 +28,8 @@ class Options(Settings, frozen=True):
 
     optimiser: Literal["adam", "sgd"] = "adam"
     """Adam is STN's. SSAN's SGD needs thousands of steps."""
-    steps: int = Field(1000, ge=1)
+    steps: int = Field(150, ge=1)
+    """Adam overfits the pseudo-labels in a longer run."""
     batch_size: int | None = Field(128, ge=1)
     """About how many source rows, and how many unlabelled rows, a step reads. None is all of them."""
     hidden_size: int | None = Field(256, ge=1, le=8192)
