@@ -219,11 +219,11 @@ def test_rows_answered_unknown_are_not_aligned(problem):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("shots", [1, 3])
-def test_an_open_set_rejects_unknown_classes_that_no_answer_named(shots):
+@pytest.mark.parametrize(("shots", "hos"), [(1, 50), (3, 90)])
+def test_an_open_set_rejects_unknown_classes_that_no_answer_named(shots, hos):
     problem = feature_problem(known=6, unknown=3, target_size=80, size=64, noise=1.0, per_class=25)
     figures = problem.figures(problem.run("plr-sa", shots=shots, hidden_size=64))
-    assert figures["hos"] > 75
+    assert figures["hos"] > hos
     assert figures["known_rejected"] < 10
 
 

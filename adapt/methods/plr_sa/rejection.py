@@ -10,16 +10,15 @@ from torch.nn.functional import normalize, one_hot
 from adapt.models.network import Evidence
 from adapt.training.task import Task
 
-UNKNOWN_RECALL = 0.75
-MAX_FALSE_REJECTION = 0.25
 SMALLEST_SCALE = 0.01
 
 
 class NearestClassMean(nn.Module):
     """P(unknown) = σ((τ − s) / b), where s is a centred row's largest cosine to a labelled class mean.
 
-    With its class left out, a labelled row scores as an unknown one would. τ rejects 75% of those scores,
-    and b is half their standard deviation. τ is lowered if it rejects over 25% of the leave-one-out scores.
+    A labelled row scores as an unknown one would when its class is left out, and as a known one would when
+    only the row is left out. τ is midway between the first scores' 75th percentile and the second's 10th,
+    and at most the second's 25th. b is half the first scores' standard deviation.
     """
 
     def __init__(self, task: Task) -> None:
@@ -31,10 +30,11 @@ class NearestClassMean(nn.Module):
         self.means = nn.Buffer(normalize(sums))
         as_unknown = (labelled @ self.means.T).masked_fill(own.bool(), -1).amax(dim=1)
         as_known = (labelled * normalize(sums[known.labels] - labelled)).sum(dim=1).maximum(as_unknown)
+        unknown_end = float(as_unknown.quantile(0.75))
         # A class with one example has no leave-one-out mean.
-        as_known = as_known.masked_fill(own.sum(dim=0)[known.labels] == 1, 1)
-        self.threshold = float(
-            min(as_unknown.quantile(UNKNOWN_RECALL), as_known.quantile(MAX_FALSE_REJECTION))
+        as_known = as_known.masked_fill(own.sum(dim=0)[known.labels] == 1, unknown_end)
+        self.threshold = min(
+            (unknown_end + float(as_known.quantile(0.1))) / 2, float(as_known.quantile(0.25))
         )
         self.scale = max(float(as_unknown.std()) / 2, SMALLEST_SCALE)
 
