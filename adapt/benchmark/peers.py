@@ -2,9 +2,10 @@
 
 import functools
 import warnings
+from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -30,6 +31,14 @@ COMPONENTS = 100
 Array = NDArray[Any]
 
 
+class _Data(NamedTuple):
+    source: Array
+    labels: Array
+    pool: Array
+    answered_rows: Array
+    answers: Array
+
+
 class _Wrapped(nn.Module):
     """A fitted model as a classifier. Once an answer has been "unknown", that is its first class."""
 
@@ -50,25 +59,23 @@ class Peer(Method, frozen=True):
 
     def fit(self, task: Task) -> Network:
         assert task.source is not None
+        answers = task.answers
         source, pool = (_unit(part.features(nn.Identity())) for part in (task.source.samples, task.pool))
-        labels, rows, answers = (
-            part.cpu().numpy() for part in (task.source.labels, task.answers.rows, task.answers.labels)
+        labels, *answered = (
+            part.cpu().numpy() for part in (task.source.labels, answers.rows, answers.labels)
         )
-        return Network(nn.Identity(), self.classifier(task, source, labels, pool, rows, answers))
+        return Network(nn.Identity(), self.classifier(task, _Data(source, labels, pool, *answered)))
 
-    def classifier(
-        self, task: Task, source: Array, labels: Array, pool: Array, rows: Array, answers: Array
-    ) -> _Wrapped:
-        raise NotImplementedError
+    @abstractmethod
+    def classifier(self, task: Task, data: _Data) -> _Wrapped: ...
 
     def cut(self, task: Task, classifier: nn.Module, pool: Evidence) -> Cut:
         return Cut(known_against_unknown, 0.5) if UNKNOWN in task.answers.labels else fixed_entropy(pool)
 
 
 class Logistic(Peer, frozen=True):
-    def classifier(
-        self, task: Task, source: Array, labels: Array, pool: Array, rows: Array, answers: Array
-    ) -> _Wrapped:
+    def classifier(self, task: Task, data: _Data) -> _Wrapped:
+        source, labels, pool, rows, answers = data
         weights = np.repeat([1, ANSWER_WEIGHT], [len(source), len(rows)])
         # scikit-learn takes one example a class for a sign of a regression problem.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
@@ -100,10 +107,8 @@ class Logistic(Peer, frozen=True):
 
 
 class KernelRidge(Peer, frozen=True):
-    def classifier(
-        self, task: Task, source: Array, labels: Array, pool: Array, rows: Array, answers: Array
-    ) -> _Wrapped:
-        predict = kernel_ridge(*map(torch.from_numpy, (source, labels, pool, rows, answers)))
+    def classifier(self, task: Task, data: _Data) -> _Wrapped:
+        predict = kernel_ridge(*map(torch.from_numpy, data))
         return _Wrapped(task.classes, lambda features: predict(torch.from_numpy(features)).numpy())
 
     def select(self, query: Query, count: int) -> list[int]:
@@ -122,9 +127,8 @@ class Coral(Peer, frozen=True):
 
         return skada.CORAL(_logistic())
 
-    def classifier(
-        self, task: Task, source: Array, labels: Array, pool: Array, rows: Array, answers: Array
-    ) -> _Wrapped:
+    def classifier(self, task: Task, data: _Data) -> _Wrapped:
+        source, labels, pool, *_ = data
         model = self.pipeline(min(COMPONENTS, *source.shape, len(pool)), task.seed)
         # skada marks the target by a negative domain, and a missing label by −1.
         domains = np.repeat([1, -2], [len(source), len(pool)])

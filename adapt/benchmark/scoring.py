@@ -3,11 +3,9 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from adapt.active.algorithm import Algorithm, Fitted
 from adapt.active.rounds import simulate
@@ -18,24 +16,14 @@ from adapt.benchmark.store import Result
 from adapt.config.params import OpenSet
 from adapt.data.rows import Rows
 from adapt.evaluation.estimate import audit_estimate
-from adapt.evaluation.metrics import calibration_error, score
+from adapt.evaluation.metrics import auroc, calibration_error, score
 from adapt.evaluation.scores import Scores
 from adapt.export.tracing import trace_head
 from adapt.methods.needs import Situation, Unsuitable, check_needs
 from adapt.methods.source_only import SourceOnly
-from adapt.models.network import evidence_of
 from adapt.openset.self_tuned import top_known
 from adapt.query.budget import Budget
 from adapt.training.task import Answer
-
-
-class Predictions(NamedTuple):
-    """As in `Scores`, for the pool's rows and then the unseen ones."""
-
-    label: Rows
-    nearest: Rows
-    probability: NDArray[np.floating]
-    certainty: NDArray[np.floating]
 
 
 def carry_out(run: Run, problem: Problem, with_curve: bool = False) -> Result:
@@ -54,7 +42,7 @@ def carry_out(run: Run, problem: Problem, with_curve: bool = False) -> Result:
             start = time.process_time()
     except Unsuitable as error:
         return Result(refusal=str(error))
-    figures = _figures(problem, answers, predictions(model, problem, run.method in PEERS), rows)
+    figures = _figures(predictions(model, problem, run.method in PEERS), answers, rows)
     if situation.source_size == situation.target_size:
         untouched = replace(task, open_set=OpenSet(enabled=run.open_set.enabled))
         labels = predictions(Algorithm(SourceOnly()).fit(untouched), problem).label
@@ -76,20 +64,19 @@ def headline(figures: dict[str, float]) -> float:
     return figures.get("hos", figures["accuracy"])
 
 
-def predictions(model: Fitted, problem: Problem, peer: bool = False) -> Predictions:
-    """From the exported head. A peer cannot be exported, and its certainty is its top probability."""
-    parts = [part for part in (problem.task.pool, problem.unseen) if len(part)]
-    features = torch.cat([part.features(model.backbone) for part in parts])
-    evidence = evidence_of(model.head.classifier, features)
-    top = top_known(evidence).maximum(evidence.unknown)
-    if peer:
-        probability, nearest = evidence.probabilities.max(dim=1)
-        return Predictions(
-            *(part.cpu().numpy() for part in (model.predict(features), nearest, probability, top))
-        )
-    scores = Scores.of(trace_head(model.head, features.shape[1]), features.cpu().numpy(), problem.truth)
-    certainty = model.head(features).certainty.detach().cpu().numpy()
-    return Predictions(scores.label, scores.nearest, scores.probability, certainty)
+def predictions(model: Fitted, problem: Problem, peer: bool = False) -> Scores:
+    """For the pool's rows and then the unseen ones, from the exported head."""
+    features = torch.cat(
+        [part.features(model.backbone) for part in (problem.task.pool, problem.unseen) if part]
+    )
+    if not peer:
+        return Scores.of(trace_head(model.head, features.shape[1]), features.cpu().numpy(), problem.truth)
+    # A peer cannot be exported, and its certainty is its top probability.
+    evidence, outputs = model.head.classifier(features), model.head(features)
+    probability, nearest = evidence.probabilities.max(dim=1)
+    columns = outputs.label, nearest, probability, outputs.known_score, outputs.threshold, outputs.query_score
+    top = top_known(evidence).maximum(evidence.unknown).cpu().numpy()
+    return Scores._make([*(column.cpu().numpy() for column in columns), problem.truth, top])
 
 
 def _situation(run: Run, problem: Problem) -> Situation:
@@ -104,22 +91,17 @@ def _situation(run: Run, problem: Problem) -> Situation:
     )
 
 
-def _figures(
-    problem: Problem, answers: Sequence[Answer], predicted: Predictions, rows: Rows
-) -> dict[str, float]:
-    from sklearn.metrics import roc_auc_score
-
-    labels, nearest, probability, certainty = (part[rows] for part in predicted)
-    truth = problem.truth[rows]
+def _figures(scores: Scores, answers: Sequence[Answer], rows: Rows) -> dict[str, float]:
+    labels, certainty, truth = scores.label[rows], scores.certainty[rows], scores.truth[rows]
     figures, right = score(labels, truth), labels == truth
     figures |= {"headline": headline(figures), "labels": len(answers)}
     # Shifted, so that "unknown" counts as one more class.
     figures["certainty_ece"] = calibration_error(labels + 1, certainty, truth + 1)
     if right.any() and not right.all():
-        figures["auroc"] = float(roc_auc_score(right, certainty))
+        figures["auroc"] = auroc(right, certainty)
     if (truth >= 0).any():
-        figures["ece"] = calibration_error(nearest, probability, truth)
-    if audit := [predicted.label[answer.row] == answer.label for answer in answers if answer.kind == "audit"]:
+        figures["ece"] = calibration_error(scores.nearest[rows], scores.probability[rows], truth)
+    if audit := [scores.label[answer.row] == answer.label for answer in answers if answer.kind == "audit"]:
         estimate = audit_estimate(int(sum(audit)), len(audit))
         figures["coverage"] = 100.0 * (estimate.low <= figures["accuracy"] <= estimate.high)
         figures["width"] = estimate.high - estimate.low

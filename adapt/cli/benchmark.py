@@ -9,6 +9,7 @@ from typer.core import TyperGroup
 
 from adapt.cli.scale import scale
 from serve.errors import InputError
+from serve.utils.files import write_whole
 
 SERVED_BACKBONES = ("facebook/dinov2-small", "timm/resnet50.a1_in1k")
 
@@ -123,6 +124,22 @@ def serving(
     from adapt.benchmark.serving.runner import run_benchmark
 
     run_benchmark(backbone or SERVED_BACKBONES, images, output, seconds, port, stock)
+
+
+@benchmark.command()
+def rounds(
+    source: Annotated[Path, typer.Argument(exists=True, file_okay=False)],
+    target: Annotated[Path, typer.Argument(exists=True, file_okay=False)],
+    output: Annotated[
+        Path | None, typer.Option(file_okay=False, metavar="DIR", help="Write rounds.md here.")
+    ] = None,
+) -> None:
+    """Time a round of labeling. TARGET has a subfolder for each class, which stands in for the person."""
+    from adapt.benchmark.rounds import rounds_page
+
+    print(page := rounds_page(source, target))
+    if output:
+        write_whole(output / "rounds.md", page)
 
 
 benchmark.command()(scale)

@@ -1,4 +1,4 @@
-"""APCA's options. The paper's values are not known; most of these are MME's or FixMatch's."""
+"""APCA's options. docs/methods/apca.md explains them."""
 
 from typing import Literal
 
@@ -21,12 +21,8 @@ class Options(Settings, frozen=True):
     """η, the weight of the newest batch in a prototype's moving average."""
     distance: Distance = "cosine"
     prototype_gradient: bool = False
-    """Let the gradient through this batch's share of the prototypes."""
     width: int = Field(512, ge=2, le=4096)
-    """The size of the layer between the backbone and the classifier."""
     steps: int | None = Field(None, ge=1)
-    """None scales it with the data."""
     batch_size: int = Field(24, ge=1)
-    """Of the source batch and of the labelled target batch. The unlabelled one is twice as large."""
     learning_rate: float = Field(0.01, gt=0)
     weight_decay: float = Field(5e-4, ge=0)

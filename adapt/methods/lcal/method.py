@@ -24,16 +24,11 @@ class Lcal(Method, frozen=True):
     """docs/methods/lcal.md has the formulas, and says which of them are reconstructions."""
 
     pick: Pick = "central"
-    """A cluster's anchor: the member nearest its centre, or the one whose entropy is nearest δ."""
     cluster_share: float | None = Field(None, gt=0, le=1)
-    """Clusters as a share of the pool, of which the most ambiguous are asked. Empty: one for each label."""
     neighbours: int = Field(NEIGHBOURS, ge=0, le=1000)
     spread: bool = True
-    """Whether an anchor's neighbours take its answer."""
     trust_spread: bool = False
-    """Whether a spread answer counts as an answer, or as a pseudo-label."""
     entropy_threshold: float | None = Field(None, gt=0, lt=1)
-    """A fixed δ. Empty: 2-means finds it."""
     pseudo_label_weight: float = Field(0.3, ge=0)
     unknown_loss: bool = True
     label_loss: bool = True
@@ -41,10 +36,8 @@ class Lcal(Method, frozen=True):
     train_head: bool = False
     epochs: int = Field(15, ge=1)
     min_steps: int = Field(10, ge=1)
-    """An epoch has at least this many steps, so that a small pool is learned too."""
     batch_size: int = Field(64, ge=2)
     learning_rate: float = Field(0.01, gt=0)
-    """The bottleneck's. A backbone learns at a tenth of it."""
     weight_decay: float = Field(1e-3, ge=0)
 
     def needs(self) -> set[Need]:

@@ -43,23 +43,18 @@ class Sdm(Method, frozen=True):
     """docs/methods/sdm.md has the formulas and the departures from the paper."""
 
     variant: Literal["released", "sdm", "sdm-a", "sdm-g", "sdm-ag"] = "released"
-    """It sets those of the next three that are left empty."""
     dynamic_margin: bool | None = None
     max_logit: bool | None = None
     gradient_weight: float | None = Field(None, ge=0, le=1)
     """λ, the weight of the query score's gradient term."""
     loss: Literal["margin", "cross-entropy", "printed"] = "margin"
-    """`printed` is the paper's eqs. 1 and 7: raw logits and no cross-entropy."""
     margin: float = Field(1.0, gt=0)
     epochs: int = Field(40, ge=2)
     first_selection: int = Field(10, ge=1)
-    """The epoch after which round 1 is picked."""
     selection_interval: int = Field(2, ge=1)
     min_steps: int = Field(10, ge=1)
-    """An epoch has at least this many steps, so that a small source is learned too."""
     batch_size: int = Field(72, ge=2)
     learning_rate: float = Field(0.1, gt=0)
-    """Adadelta's, for the new layers. A backbone learns at a tenth of it."""
 
     @model_validator(mode="after")
     def _selects_before_the_end(self) -> Self:

@@ -1,4 +1,4 @@
-"""SPL-OSDA's options, and what each variant keeps of the full method."""
+"""SPL-OSDA's options, which docs/methods/spl-osda.md explains, and what each variant keeps."""
 
 from typing import Literal
 
@@ -26,12 +26,9 @@ class Options(Settings, frozen=True):
     """λ₂, the source example's share of a mixture."""
     disagreement: Literal["deviation", "variance"] = "deviation"
     adversarial_weight: float = Field(0.5, ge=0)
-    """The weight of L_adv. With `osbp`, 0.5 gives that paper's loss, mean b/2."""
     nuclear_weight: float = Field(1, ge=0)
     reversal_ramp: bool = False
-    """Raise the gradient reversal's factor from 0 to 1 during training, instead of keeping it at 1."""
     joint_batch: bool = False
-    """BatchNorm sees the source and target batches as one, instead of each apart."""
     epochs: int = Field(5, ge=1)
     steps: int | None = Field(None, ge=1)
     """I, the steps of each phase. None scales it with the data."""
