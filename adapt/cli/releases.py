@@ -59,7 +59,7 @@ def releases() -> None:
             f"{entry.released:%Y-%m-%d %H:%M}",
             "" if figures.labels is None else str(figures.labels),
             *("" if share is None else f"{share:.1f}" for share in shares),
-            figures.scored_on,
+            "audit of the pool at that time" if figures.scored_on == "audit" else figures.scored_on,
         )
     # A version that was cut to fit the terminal could not be given to `rollback`.
     Console(markup=False, highlight=False, emoji=False, width=1000).print(table)

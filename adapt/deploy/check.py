@@ -68,6 +68,8 @@ class Check:
         if not has_gained:
             faults += self._flip_faults(pool)
         self._say(pool)
+        if self.evidence.has_changed_data:
+            warn("the data may have changed since the last `dvc repro`, whose pool this compares on")
         if labelled.keys() <= {"training"}:
             warn("accuracy on new examples was not compared; `data.test`, --test or an audit allows that")
         elif "audit" in labelled and self.evidence.has_stale_audit:
@@ -84,12 +86,10 @@ class Check:
         if pool:
             old, new = (100 * calls.count(UNKNOWN_NAME) / len(pool) for calls in zip(*pool, strict=True))
         self._show(f"% unknown, of {len(pool):,} examples" if pool else "% unknown, when built", old, new)
-        if new is None:
-            return
         # Few answers may happen to hold no `unknown`, and must not excuse a model that cannot say it.
-        if new == 0 and (old or 0) >= criteria.SMALLEST_SHARE and _cannot_reject(self.candidate):
-            yield f"it never answers unknown, which the live model calls {old:.0f}% of the pool"
-        else:
+        if _can_reject(self.live) and not _can_reject(self.candidate):
+            yield "it never answers unknown, and the live model can"
+        elif new is not None:
             yield from _share_faults(old, new, len(pool) or math.inf, self.evidence)
 
     def _flip_faults(self, pool: Calls) -> Iterator[str]:
@@ -179,12 +179,12 @@ def _share_faults(live: float | None, candidate: float, examples: float, evidenc
         yield ", and ".join([f"it calls {candidate:.0f}% of the pool unknown", *others])
 
 
-def _cannot_reject(model: Model) -> bool:
+def _can_reject(model: Model) -> bool:
     """With `open_set.enabled: false`, the threshold is 0 for any input."""
     size = model.metadata.input_size
     is_image = model.metadata.input == "images"
     blank = np.zeros((1, size, size, 3), np.uint8) if is_image else np.ones((1, size), np.float32)
-    return bool(model.run(blank)["threshold"][0] == 0)
+    return bool(model.run(blank)["threshold"][0] != 0)
 
 
 def _takes(metadata: Metadata) -> str:

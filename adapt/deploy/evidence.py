@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from adapt.config.params import Params
 from adapt.data.domains import Domain, read_domain
 from adapt.data.embedded import Embedded
 from adapt.data.finder import Finder
@@ -20,6 +21,8 @@ from adapt.utils.console import progress, say
 from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, fold
 from adapt.utils.storage import as_path
 from adapt.workspace import layout
+from adapt.workspace.dvc_lock import has_stale_stage
+from adapt.workspace.freshness import has_changed_data
 from adapt.workspace.root import Workspace
 from adapt.workspace.run_record import RunRecord
 from serve.errors import InputError
@@ -70,10 +73,17 @@ class Evidence:
         """Answers of `unknown` that the last run set aside on purpose, because a class was added."""
         return self._run.outdated if self._run else []
 
+    @cached_property
+    def has_changed_data(self) -> bool:
+        """Since the run whose examples these are. One that stopped half-way may have seen a change."""
+        if self._params is None:
+            return False
+        return has_changed_data(self.workspace, self._params) or has_stale_stage(self.workspace)
+
     @property
     def has_stale_audit(self) -> bool:
         audit = Results.load(self.workspace / layout.METRICS).audit
-        return not (audit and audit.covers_pool)
+        return self.has_changed_data or not (audit and audit.covers_pool)
 
     def ignored_answers(self) -> int:
         """How many answers in labels.csv are about an earlier content of their file, and were not renewed."""
@@ -116,11 +126,11 @@ class Evidence:
 
     def _test(self, given: str | None, columns: Sequence[str]) -> Examples | None:
         """One copy of each example that trained neither model."""
-        data = self.workspace.params().data if (self.workspace / layout.PARAMS).exists() else None
+        data = self._params.data if self._params else None
         if given is not None:
             path = as_path(given)
         elif data and data.test:
-            path = locate(data, data.test, self.workspace.root)
+            path = locate(data, data.test, self.workspace.data_root)
         else:
             return None
         test = read_domain(path, labelled=True, use="test", order=columns)
@@ -138,6 +148,10 @@ class Evidence:
         return Examples(
             part.domain.model_copy(update={"labels": names}), part.features if kind == "features" else None
         )
+
+    @cached_property
+    def _params(self) -> Params | None:
+        return self.workspace.params() if (self.workspace / layout.PARAMS).exists() else None
 
     @cached_property
     def _run(self) -> RunRecord | None:

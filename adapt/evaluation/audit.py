@@ -17,15 +17,13 @@ def judge_audit(
     classes: Sequence[str],
     size: int,
     seed: int,
-) -> tuple[AuditState | None, Figures | None]:
+) -> tuple[AuditState, Figures | None]:
     """The audit's state and estimate. `pool` holds the digests of the pool's rows, as `predicted` does."""
     # An `unknown` from before a class was added cannot tell whether the model is right to name that class.
     current = (answer for answer in answers if not (answer.kind == "audit" and answer.newer_classes))
     by_digest = {answer.sha256: answer for answer in current}
     by_row = {row: by_digest[digest] for row, digest in enumerate(pool) if digest in by_digest}
     kinds = {row: answer.kind for row, answer in by_row.items()}
-    if not any(answer.kind == "audit" for answer in answers):
-        return None, None
     answered = list(kinds.values()).count("audit")
     sample, owed = draw_audit(size, len(pool), seed, kinds, pool)
     state = AuditState(answered=answered, owed=len(owed), covers_pool=bool(sample))

@@ -5,16 +5,17 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
+from adapt.data.domains import Domain
 from adapt.data.inputs import current_image_ids
 from adapt.data.labels import Label
 from adapt.evaluation.results import Results
 from adapt.labeling.pool import Pool
-from adapt.query.audit import OPEN_SHARE
 from adapt.query.budget import spent
 from adapt.utils.names import first_few, suggestion
 from adapt.workspace import dvc_lock, layout
 from adapt.workspace.answers import AnswerStore, vanished_message
 from adapt.workspace.batch_file import waiting_answers
+from adapt.workspace.freshness import has_changed_data
 from adapt.workspace.root import Workspace
 from adapt.workspace.run_record import RunRecord
 from serve.releases.record import Record
@@ -46,18 +47,20 @@ def describe(workspace: Workspace) -> Iterator[RenderableType]:
         one.sha256 in labels and not (one.sha256 in outdated and labels[one.sha256].newer_classes)
         for one in record.batch
     )
-    present = current_image_ids(params.data, workspace.root)
+    present = current_image_ids(params.data, workspace.data_root)
     other_ids = [] if present is None else sorted(present.symmetric_difference(pool.target.ids))
     is_unfinished = dvc_lock.has_stale_stage(workspace)
+    has_moved = bool(other_ids) or has_changed_data(workspace, params)
 
     yield _progress(record, list(answers.values()))
     if outdated:
         yield f"Answers of `unknown` that predate a class, and are asked again: {len(outdated)}."
     if unreadable:
         yield f"Left out of the target, since they cannot be read: {first_few(list(unreadable))}."
+    if has_moved:
+        yield "The data may have changed since the last `dvc repro`, which these figures are from."
     if results:
-        has_moved = is_unfinished or len(other_ids) > max(1, OPEN_SHARE * len(pool.target))
-        yield from _figures(results, record, has_moved=has_moved)
+        yield from _figures(results, record, has_moved=has_moved or is_unfinished)
     if results and (workspace / layout.REPORT).is_file():
         yield f"The report is {layout.REPORT}."
     yield _live_release(workspace)
@@ -110,8 +113,11 @@ def _live_release(workspace: Workspace) -> str:
 
 def _unreadable(pool: Pool) -> dict[str, str]:
     """The digests of what `embed` has skipped, by id. Only the run that meets those files warns of them."""
-    target, embedded = pool.target, pool.workspace.embedded("target")
-    readable = set((embedded.domain if embedded else target).digests)
+    # `Workspace.embedded` would import numpy.
+    target, embedded = pool.target, pool.workspace / layout.FEATURES / "target/domain.json"
+    readable = set(
+        (Domain.model_validate_json(embedded.read_bytes()) if embedded.exists() else target).digests
+    )
     return {
         name: digest
         for name, digest in zip(target.ids, target.digests, strict=True)

@@ -9,6 +9,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from adapt.data.labels import Kind
 
 OPEN_SHARE = 0.05
@@ -40,8 +42,6 @@ def draw_audit(
     """The audit of a pool whose answered rows have these `kinds`. Without `digests`, the seed draws it."""
     if not size and "audit" not in kinds.values():
         return Audit([], [])
-    import numpy as np  # `acclimate status` reads this module, and must start quickly.
-
     # Not the pool's first rows: a large pool is fitted on those, and they score better than the rest.
     by_seed = Audit.of(size, map(int, np.random.default_rng(seed).permutation(pool_size)), kinds)
     if not digests:

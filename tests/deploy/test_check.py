@@ -143,6 +143,14 @@ def test_answers_that_hold_no_unknown_excuse_a_model_that_rejects_none_unless_it
     site.deploy("taught")
 
 
+def test_rejection_is_not_turned_off_unnoticed_where_unknowns_are_rare(site):
+    site.pool(red=97, stone=3)
+    site.deploy("good")
+    site.refuses("never answers unknown", CANNOT_REJECT)
+    site.deploy("closed", CANNOT_REJECT, force=True)
+    site.deploy("still-closed", CANNOT_REJECT)
+
+
 def test_a_first_round_may_change_most_labels_and_the_table_shows_it(site, said):
     site.pool(red=40, blue=30, faint=20, stone=10)
     site.deploy("no-labels", REJECTS_FAINT, classes=SWAPPED)

@@ -14,14 +14,8 @@ from adapt.workspace.layout import RELEASE_RECORD
 from adapt.workspace.root import Workspace
 from serve.errors import InputError
 from serve.releases.record import Record, locked
-from tests.helpers.candidates import write_metrics, write_model
-from tests.helpers.servers import acclimate
+from tests.helpers.servers import acclimate, rebuild
 from tests.helpers.tiny_model import write_tiny_model
-
-
-def rebuild(workspace, version="tiny", **model):
-    write_model(workspace, version, **model)
-    write_metrics(workspace, version)
 
 
 @pytest.fixture(autouse=True)

@@ -15,12 +15,11 @@ import httpx
 import psutil
 
 from adapt.cli import app
-from adapt.evaluation.results import Results
-from adapt.export.archives import build_archives
 from adapt.workspace import layout
 from adapt.workspace.layout import RELEASE_RECORD
 from serve.errors import InputError
 from serve.server.preflight import check_ports
+from tests.helpers.candidates import pack, write_metrics
 from tests.helpers.tiny_model import write_tiny_model
 
 ACCLIMATE = Path(sys.executable).with_name("acclimate")
@@ -139,9 +138,7 @@ def write_candidate(workspace, input="images", **options):
 
 def rebuild(workspace, input="images", *, version="tiny-1", **options):
     """Write a tiny candidate with its archives and metrics, as `dvc repro` would."""
-    model = write_tiny_model(workspace / layout.MODEL, input, version=version, **options)
-    build_archives(model, workspace / layout.CANDIDATE)
-    results = Results(model_version=version, labels=7, threshold=0.6, called_unknown=12.5)
-    (workspace / layout.METRICS).parent.mkdir(exist_ok=True)
-    (workspace / layout.METRICS).write_text(results.model_dump_json())
+    write_tiny_model(workspace / layout.MODEL, input, version=version, **options)
+    pack(workspace)
+    write_metrics(workspace, version)
     return workspace

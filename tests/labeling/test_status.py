@@ -11,7 +11,7 @@ import pytest
 from adapt.data.embedded import Embedded
 from adapt.data.labels import Label
 from adapt.evaluation.results import AuditState, Comparison, Results
-from adapt.workspace import layout
+from adapt.workspace import fingerprints, layout
 from adapt.workspace.answers import AnswerStore
 from adapt.workspace.label_sheet import Sheet
 from adapt.workspace.root import Workspace
@@ -20,6 +20,7 @@ from serve.releases.record import Figures, Record
 from tests.helpers.files import write
 from tests.helpers.labeling import IDS, digest, fill_batch, import_text, repro, set_params
 from tests.helpers.servers import acclimate
+from tests.helpers.tiny_model import picture
 
 ESTIMATE = {"audited": 20, "accuracy": 85, "low": 67.8, "high": 93.8}
 WHOLE = AuditState(answered=20, owed=0, covers_pool=True)
@@ -164,11 +165,9 @@ def test_vanished_answers_are_named_and_labels_csv_is_parsed_once(waiting, statu
 
 def test_an_audit_is_not_shown_once_the_pool_has_moved_on(waiting, status):
     set_results(estimate=ESTIMATE, audit=WHOLE)
-    picture = Path("new/a.png").read_bytes()
-    write(Path("new/one more.png"), picture)
     assert "85%" in status()
     for number in range(20):
-        write(Path(f"new/{number}.png"), picture)
+        write(Path(f"new/{number}.png"), picture("red"))
     said = status()
     assert "85%" not in said and "that the audit covers today's pool" in said
     repro(IDS[:4])
@@ -177,6 +176,16 @@ def test_an_audit_is_not_shown_once_the_pool_has_moved_on(waiting, status):
         "does not cover today's pool, so it gives no accuracy. Audit questions to answer first: 15"
         in status()
     )
+
+
+def test_an_audit_is_not_shown_once_other_pictures_have_taken_the_same_names(waiting, status):
+    set_results(estimate=ESTIMATE, audit=WHOLE)
+    write(layout.FINGERPRINTS / "data.txt", fingerprints.data(Workspace().params(), Workspace()))
+    assert "85%" in status()
+    for name in IDS:
+        write(Path("new", name), picture("red"))
+    said = status()
+    assert "85%" not in said and "The data may have changed" in said
 
 
 def test_an_estimate_that_an_earlier_version_never_checked_is_not_shown(waiting, status):

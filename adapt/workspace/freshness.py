@@ -1,0 +1,13 @@
+"""Whether the last `dvc repro` still describes the data."""
+
+from adapt.config.params import Params
+from adapt.workspace import fingerprints, layout
+from adapt.workspace.root import Workspace
+
+
+def has_changed_data(workspace: Workspace, params: Params) -> bool:
+    """Judged by sizes and times, as the pipeline does. A public data set never changes."""
+    noted = workspace / layout.FINGERPRINTS / "data.txt"
+    if params.data.dataset or not noted.is_file():
+        return False
+    return noted.read_text().strip() != fingerprints.data(params, workspace)
