@@ -82,7 +82,7 @@ class Evidence:
 
     @property
     def has_stale_audit(self) -> bool:
-        audit = Results.load(self.workspace / layout.METRICS).audit
+        audit = self._results.audit
         return self.has_changed_data or not (audit and audit.covers_pool)
 
     def ignored_answers(self) -> int:
@@ -107,22 +107,29 @@ class Evidence:
         found: dict[Role, Examples | None] = {"test": self._test(test, columns)}
         if self._target:
             domain = self._target.domain
-            truth = self.workspace.truth() if (self.workspace / layout.TRUTH).exists() else {}
-            said: dict[Role, dict[str, str]] = {"audit": {}, "training": {}}
-            said["target"] = {
-                digest: truth[name]
-                for name, digest in zip(domain.ids, domain.digests, strict=True)
-                if name in truth and digest not in self._asked
-            }
-            for answer in self.answers:
-                # An `unknown` says nothing about a class that was added after it.
-                if not answer.newer_classes:
-                    said["audit" if answer.kind == "audit" else "training"][answer.sha256] = answer.label
             rows = domain.distinct_rows(self._source)
-            for role, labels in said.items():
-                kept = [row for row in rows if labels.get(domain.digests[row], SKIP_NAME) != SKIP_NAME]
-                found[role] = self._sample(kept, labels)
+            for role, labels in self._labels(domain).items():
+                found[role] = self._sample([row for row in rows if domain.digests[row] in labels], labels)
         return {role: examples for role, examples in found.items() if examples and len(examples.domain)}
+
+    def _labels(self, target: Domain) -> dict[Role, dict[str, str]]:
+        """What is known of the target's examples, by digest."""
+        truth = self.workspace.truth() if (self.workspace / layout.TRUTH).exists() else {}
+        # An `unknown` says nothing about a class that was added after it.
+        answers = [one for one in self.answers if one.label != SKIP_NAME and not one.newer_classes]
+        audit = sorted((one.sha256, one.label) for one in answers if one.kind == "audit")
+        if estimate := self._results.estimate:
+            # Answers that a grown pool has pushed out of the sample would overstate the old pool's share.
+            audit = audit[: int(estimate["audited"])]
+        return {
+            "audit": dict(audit),
+            "training": {one.sha256: one.label for one in answers if one.kind != "audit"},
+            "target": {
+                digest: truth[name]
+                for name, digest in zip(target.ids, target.digests, strict=True)
+                if truth.get(name, SKIP_NAME) != SKIP_NAME and digest not in self._asked
+            },
+        }
 
     def _test(self, given: str | None, columns: Sequence[str]) -> Examples | None:
         """One copy of each example that trained neither model."""
@@ -152,6 +159,10 @@ class Evidence:
     @cached_property
     def _params(self) -> Params | None:
         return self.workspace.params() if (self.workspace / layout.PARAMS).exists() else None
+
+    @cached_property
+    def _results(self) -> Results:
+        return Results.load(self.workspace / layout.METRICS)
 
     @cached_property
     def _run(self) -> RunRecord | None:

@@ -40,19 +40,6 @@ class InputSpec:
             except InputError as error:
                 yield error
 
-    def batches(self, inputs: Any, count: int) -> Iterator[NDArray[Any]]:
-        """As `read`, stacked `count` at a time. Raises the first error, with its position."""
-        batch = []
-        for position, one in enumerate(self.read(inputs)):
-            if isinstance(one, InputError):
-                raise type(one)(f"input {position}: {one}")
-            batch.append(one)
-            if len(batch) == count:
-                yield np.stack(batch)
-                batch = []
-        if batch:
-            yield np.stack(batch)
-
     def image(self, source: Any) -> NDArray[np.uint8]:
         """A path, a file's bytes, an open file, a PIL image or an array, as size × size × 3 pixels."""
         if self.kind != "images":

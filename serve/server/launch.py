@@ -6,12 +6,12 @@ import time
 import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
 from serve.errors import InputError
 from serve.handlers import ROUTES
+from serve.inference.metadata import Metadata
 from serve.releases.store import Release
 from serve.server import torchserve
 from serve.server.files import Settings, claimed, key_headers
@@ -19,62 +19,50 @@ from serve.server.management import POLL_SECONDS, Management, NotAnswering, samp
 from serve.server.tuning import START_SECONDS
 
 
-@dataclass(frozen=True)
-class Server:
-    process: subprocess.Popen[bytes]
-    settings: Settings
-    folder: Path
-    """Holds its keys, its logs and `sample`."""
-    sample: Path
-    """A request body that `classify` accepts."""
-    release: Release
-    """The one that it starts with."""
-    management: Management
+class Server(Management):
+    """One that this process has started, with a release that `metadata` describes."""
 
-    @property
-    def url(self) -> str:
-        return self.settings.url
+    def __init__(self, folder: Path, process: subprocess.Popen[bytes], metadata: Metadata) -> None:
+        super().__init__(folder)
+        self._process, self._metadata = process, metadata
 
     def wait_until_ready(self) -> str:
         """Return the execution provider once both routes have answered. /ping is healthy too soon."""
-        management, deadline = self.management, time.monotonic() + START_SECONDS
+        deadline = time.monotonic() + START_SECONDS
         while time.monotonic() < deadline:
             if cause := torchserve.worker_failure(self.folder):
-                raise InputError(f"a worker could not load the model: {cause}\n{management.see_log}")
-            if self.process.poll() is not None:
-                self._report_exit()
+                raise InputError(f"a worker could not load the model: {cause}\n{self.see_log}")
+            if self._process.poll() is not None:
+                self.wait()
             with suppress(NotAnswering):
-                slots = [management.serving(route) for route in ROUTES]
+                slots = [self.serving(route) for route in ROUTES]
                 # A prediction would hang while its model has no worker, so ask about the workers first.
-                if all(map(management.is_ready, slots)):
-                    providers = [management.try_out(slot, self.release.metadata) for slot in slots]
+                if all(map(self.is_ready, slots)):
+                    providers = [self.try_out(slot, self._metadata) for slot in slots]
                     return providers[0]
             time.sleep(POLL_SECONDS)
-        raise InputError(f"TorchServe was not ready after {START_SECONDS} seconds. {management.see_log}")
+        raise InputError(f"TorchServe was not ready after {START_SECONDS} seconds. {self.see_log}")
 
     def wait(self) -> NoReturn:
         """Serve until interrupted. If TorchServe ends by itself, that is an error."""
-        self.process.wait()
-        self._report_exit()
+        self._process.wait()
+        cause = torchserve.last_console_line(self.folder)
+        raise InputError(f"TorchServe stopped by itself: {cause}\n{self.see_log}")
 
     def curl_line(self) -> str:
-        words = ["curl", f"{self.url}/predictions/classify"]
-        if "http" in urllib.request.getproxies() or "all" in urllib.request.getproxies():
+        """A request to try, whose body this writes into the server's folder."""
+        sample = self.folder / ("sample.png" if self._metadata.input == "images" else "sample.json")
+        sample.write_bytes(sample_body(self._metadata))
+        words = ["curl", f"{self.settings.url}/predictions/classify"]
+        if urllib.request.getproxies().keys() & {"http", "all"}:
             words += ["--noproxy", self.settings.reachable_host]
         for name, value in key_headers(self.folder).items():
             words += ["-H", f"{name}: {value}"]
-        return shlex.join([*words, "--globoff", "-T", str(self.sample)])
-
-    def _report_exit(self) -> NoReturn:
-        cause = torchserve.last_console_line(self.folder)
-        raise InputError(f"TorchServe stopped by itself: {cause}\n{self.management.see_log}")
+        return shlex.join([*words, "--globoff", "-T", str(sample)])
 
 
 @contextmanager
 def start(release: Release, settings: Settings, state: Path) -> Iterator[Server]:
     """A server that is starting, and that stops when the block ends. Its files go in `state/serve-<port>`."""
-    with claimed(state, settings) as folder:
-        sample = folder / ("sample.png" if release.metadata.input == "images" else "sample.json")
-        sample.write_bytes(sample_body(release.metadata))
-        with torchserve.launched(release, settings, folder) as process:
-            yield Server(process, settings, folder, sample, release, Management(folder))
+    with claimed(state, settings) as folder, torchserve.launched(release, settings, folder) as process:
+        yield Server(folder, process, release.metadata)

@@ -4,7 +4,6 @@ import io
 import json
 import time
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -31,10 +30,10 @@ class Management:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.settings = read_settings(folder)
-
-    @property
-    def see_log(self) -> str:
-        return f"The details are in {self.folder / LOG_FILE}"
+        self.see_log = f"The details are in {folder / LOG_FILE}"
+        # Plain HTTP on this machine: no proxy, no certificates to load, and no connection left to close.
+        limits = httpx.Limits(max_keepalive_connections=0)
+        self._client = httpx.Client(trust_env=False, verify=False, timeout=120, limits=limits)
 
     def serving(self, route: str) -> Slot:
         """The slot that gets the route's requests."""
@@ -120,12 +119,6 @@ class Management:
             f"the server on port {self.settings.port} does not answer as it should ({cause}); "
             f"try again, or restart it. {self.see_log}"
         )
-
-    @cached_property
-    def _client(self) -> httpx.Client:
-        # Plain HTTP on this machine: no proxy, no certificates to load, and no connection left to close.
-        limits = httpx.Limits(max_keepalive_connections=0)
-        return httpx.Client(trust_env=False, verify=False, timeout=120, limits=limits)
 
 
 def ready_workers(description: Any) -> set[int]:

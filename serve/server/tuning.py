@@ -20,6 +20,16 @@ JVM_OPTIONS = (
     "-XX:+UseSerialGC",
     "-XX:TieredStopAtLevel=1",
 )
+FRONTEND_PROPERTIES = {
+    "vmargs": " ".join(JVM_OPTIONS),
+    "prefer_direct_buffer": "true",
+    "max_request_size": MAX_REQUEST_BYTES,
+    "job_queue_size": QUEUE_LENGTH,
+    "decode_input_request": "false",
+    "metrics_mode": "prometheus",
+    "model_metrics_auto_detect": "true",  # Those of metrics.py need no second declaration.
+}
+"""Lines of config.properties. Addresses, keys and the model store are torchserve.py's."""
 
 
 def worker_settings(route: str, device: Device) -> dict[str, int]:
@@ -34,16 +44,3 @@ def worker_settings(route: str, device: Device) -> dict[str, int]:
         "query": {"batchSize": 1, "responseTimeout": 1800},
     }
     return {"minWorkers": 1, "maxWorkers": 1, "startupTimeout": START_SECONDS, **routes[route]}
-
-
-def frontend_properties() -> dict[str, object]:
-    """Lines of config.properties. Addresses, keys and the model store are torchserve.py's."""
-    return {
-        "vmargs": " ".join(JVM_OPTIONS),
-        "prefer_direct_buffer": "true",
-        "max_request_size": MAX_REQUEST_BYTES,
-        "job_queue_size": QUEUE_LENGTH,
-        "decode_input_request": "false",
-        "metrics_mode": "prometheus",
-        "model_metrics_auto_detect": "true",  # Those of metrics.py need no second declaration.
-    }

@@ -7,12 +7,10 @@ import re
 import pytest
 
 from adapt.benchmark.serving import photos
-from adapt.benchmark.serving.figures import Agreement, Figures, Speed
-from adapt.benchmark.serving.load import Reply
-from adapt.benchmark.serving.overhead import median_gap_ms
-from adapt.benchmark.serving.page import Results, Setting, page
-from adapt.benchmark.serving.servers import Measurement, agreement
-from adapt.benchmark.serving.stock import Tuning
+from adapt.benchmark.serving.bare import median_gap_ms
+from adapt.benchmark.serving.load import Agreement, Figures, Reply, Speed, agreement
+from adapt.benchmark.serving.page import Ours, Results, Setting, page
+from adapt.benchmark.serving.servers import Tuning
 from serve.errors import InputError
 from tests.helpers.backbones import timm_folder
 from tests.helpers.servers import acclimate, free_port
@@ -39,8 +37,9 @@ def test_measures_real_servers_and_writes_its_page(tmp_path):
 
 def test_the_summary_compares_with_the_best_of_stock():
     stock = {Tuning(1, 2, 1): figures(90, 10), Tuning(2, 1, 8): figures(150, 20)}
-    ours, bare = {"int8": figures(27, 90)}, {"int8": figures(20, 100)}
-    results = Results("net", ours, bare, {"int8": 4}, {"int8": Agreement(50, 0, 2e-7)}, stock)
+    results = Results(
+        "net", {"int8": Ours(figures(27, 90), figures(20, 100), 4, Agreement(50, 0, 2e-7))}, stock
+    )
     written = page(Setting("command", 8, [b"photo"], 3, photos.PhonePhoto(3, 30, 100, 150)), [results])
     for cells in ("stock | 4.50×", "load | 90%", "decoding | 4.0 ms", "resize | 150 | 20%"):
         assert cells in written
@@ -68,7 +67,7 @@ def test_an_answer_under_load_is_compared_with_the_same_images_lone_one():
 
     lone = [reply("a", 0.5), reply("b", 0.75)]
     loaded = [*lone, reply("never sent alone", 0), reply("a", 0.625), reply("c", 0.75)]
-    assert agreement(Measurement(figures(1, 1), lone, loaded), photos=3) == (4, 1, 0.125)
+    assert agreement(lone, loaded, photos=3) == (4, 1, 0.125)
 
 
 def test_a_folder_of_too_few_or_unreadable_images_is_refused(tmp_path):

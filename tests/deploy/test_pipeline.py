@@ -1,6 +1,7 @@
 """A person's rounds with the real method, and what the audit and the deploy check make of them."""
 
 import contextlib
+import re
 import shutil
 
 import numpy as np
@@ -84,3 +85,6 @@ def test_the_audit_follows_the_pool_past_the_budget_and_leaked_copies_are_not_sc
     assert all((row["kind"], row["round"]) == ("audit", "2") and row["id"] in ids[45:] for row in batch)
     metrics = project.build("adapt").metrics
     assert metrics["estimate"]["audited"] == 20 and not project.rows(layout.TO_LABEL)
+    pack(project.root)
+    # The first audit's answers that have left the sample would flatter both models.
+    assert re.search(rf"of 20 audit answers +[\d.]+ +{metrics['estimate']['accuracy']:.1f}", said("deploy"))

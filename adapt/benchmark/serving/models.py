@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from adapt.active.algorithm import Algorithm
-from adapt.benchmark.serving.figures import CLASSES
+from adapt.benchmark.serving.load import CLASSES
 from adapt.config.params import MethodChoice, SourceTraining
 from adapt.data.samples import Features
 from adapt.export.archives import build_archives

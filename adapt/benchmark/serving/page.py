@@ -1,34 +1,34 @@
 """The measurements as a Markdown page."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from adapt.benchmark import markdown
-from adapt.benchmark.serving.bare import BATCH, BATCH_PER_CORE
-from adapt.benchmark.serving.figures import CLASSES, CLIENTS, LONE_SHARE, Agreement, Figures
-from adapt.benchmark.serving.overhead import TURN
+from adapt.benchmark.serving.bare import BATCH, BATCH_PER_CORE, TURN
+from adapt.benchmark.serving.load import CLASSES, CLIENTS, LONE_SHARE, Agreement, Figures
 from adapt.benchmark.serving.photos import PHONE, SIDE, PhonePhoto
-from adapt.benchmark.serving.stock import BATCH_DELAY_MS, Tuning
+from adapt.benchmark.serving.servers import BATCH_DELAY_MS, Tuning
 from adapt.benchmark.tables import NOT_RUN, text
 from adapt.methods.auto.method import MAX_UNANSWERED
 
 
-@dataclass
-class Results:
-    """Of one backbone. Ours are by precision."""
+class Ours(NamedTuple):
+    served: Figures
+    bare: Figures
+    overhead_ms: float
+    agreement: Agreement
 
+
+class Results(NamedTuple):
     backbone: str
-    ours: dict[str, Figures] = field(default_factory=dict)
-    bare: dict[str, Figures] = field(default_factory=dict)
-    overhead_ms: dict[str, float] = field(default_factory=dict)
-    agreement: dict[str, Agreement] = field(default_factory=dict)
-    stock: dict[Tuning, Figures] = field(default_factory=dict)
+    ours: dict[str, Ours]
+    """By precision."""
+    stock: dict[Tuning, Figures]
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(NamedTuple):
     command: str
     seconds: float
     photos: Sequence[bytes]
@@ -46,41 +46,28 @@ def page(setting: Setting, results: Sequence[Results]) -> str:
 
 def _summary(results: Results) -> str:
     stock = max((figures.loaded.images_a_second for figures in results.stock.values()), default=None)
-    measures = (
-        "Images a second, against the best of stock",
-        "HTTP against the bare session, under load",
-        "A lone request, beyond the bare session and decoding",
-        "Labels that differ in a batch",
-        "Largest difference of a score in a batch",
-    )
     columns = []
-    for precision, ours in results.ours.items():
-        bare, agreement, rate = results.bare[precision], results.agreement[precision], ours.loaded[0]
-        columns.append(
-            (
-                f"{rate / stock:.2f}×" if stock else NOT_RUN,
-                f"{rate / bare.loaded.images_a_second:.0%}",
-                f"{results.overhead_ms[precision]:.1f} ms",
-                f"{agreement.other_labels} of {agreement.answers}",
-                f"{agreement.largest_difference:.1g}",
-            )
-        )
-    return markdown.table(["", *results.ours], zip(measures, *columns, strict=True))
+    for served, bare, overhead_ms, agreement in results.ours.values():
+        rate = served.loaded.images_a_second
+        column = {
+            "Images a second, against the best of stock": f"{rate / stock:.2f}×" if stock else NOT_RUN,
+            "HTTP against the bare session, under load": f"{rate / bare.loaded.images_a_second:.0%}",
+            "A lone request, beyond the bare session and decoding": f"{overhead_ms:.1f} ms",
+            "Labels that differ in a batch": f"{agreement.other_labels} of {agreement.answers}",
+            "Largest difference of a score in a batch": f"{agreement.largest_difference:.1g}",
+        }
+        columns.append(column)
+    rows = ([title, *(column[title] for column in columns)] for title in columns[0])
+    return markdown.table(["", *results.ours], rows)
 
 
 def _details(results: Results) -> str:
     rows: dict[str, Figures] = {}
     for precision, ours in results.ours.items():
-        rows |= {f"Acclimate, {precision}": ours, f"Bare session, {precision}": results.bare[precision]}
-    for (workers, threads, batch), figures in sorted(
-        results.stock.items(), key=lambda one: -one[1].loaded[0]
-    ):
-        rows[f"Stock, {workers} × {threads} threads, batch {batch}"] = figures
-    speeds = [
-        title
-        for who in ("1 client", f"{CLIENTS} clients")
-        for title in (f"{who}: images/s", "p50 ms", "p99 ms")
-    ]
+        rows |= {f"Acclimate, {precision}": ours.served, f"Bare session, {precision}": ours.bare}
+    for tuning in sorted(results.stock, key=lambda one: results.stock[one].loaded, reverse=True):
+        rows["Stock, {} × {} threads, batch {}".format(*tuning)] = results.stock[tuning]
+    speeds = ["1 client: images/s", "p50 ms", "p99 ms", f"{CLIENTS} clients: images/s", "p50 ms", "p99 ms"]
     return markdown.table(
         ["", *speeds, "Memory, MB", "Ready, s"],
         (

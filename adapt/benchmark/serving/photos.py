@@ -1,7 +1,6 @@
 """The images that are sent, and what decoding them costs."""
 
 import io
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
+from adapt.benchmark.serving.load import durations
 from adapt.data.folders import find_images
 from serve.errors import InputError, UnreadableImage
 from serve.inference.images import decode
@@ -77,9 +77,4 @@ def _read(file: Path) -> bytes:
 
 
 def _median_ms(work: Callable[[bytes], object], photos: Sequence[bytes]) -> float:
-    seconds = []
-    for photo in photos:
-        start = time.perf_counter()
-        work(photo)
-        seconds.append(time.perf_counter() - start)
-    return 1000 * float(np.median(seconds))
+    return 1000 * float(np.median(durations(work, photos)))

@@ -8,12 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from adapt.benchmark.serving import photos
-from adapt.benchmark.serving.bare import measure_bare
+from adapt.benchmark.serving.bare import lone_overhead_ms, measure_bare
+from adapt.benchmark.serving.load import agreement, measure
 from adapt.benchmark.serving.models import write_workspaces
-from adapt.benchmark.serving.overhead import lone_overhead_ms
-from adapt.benchmark.serving.page import Results, Setting, page
-from adapt.benchmark.serving.servers import agreement, measure, our_server
-from adapt.benchmark.serving.stock import stock_server, tunings, write_archive
+from adapt.benchmark.serving.page import Ours, Results, Setting, page
+from adapt.benchmark.serving.servers import our_server, stock_server, tunings, write_archive
 from adapt.models.backbones import Backbone, pretrained_backbone
 from adapt.utils.console import say
 from adapt.workspace import layout
@@ -38,17 +37,14 @@ def run_benchmark(
     sent = photos.choose(images)
     # A local path would tell the page's readers about this machine.
     shown = [Path(name).name if Path(name).is_dir() else name for name in names]
-    words = [
-        *(f"--backbone {name}" for name in shown),
-        "--images DIR" if images else "",
-        "" if stock else "--no-stock",
-    ]
-    command = f"acclimate benchmark serving {' '.join(filter(None, words))} --seconds {seconds:g}"
+    words = [f"--backbone {name}" for name in shown]
+    words += ["--images DIR"] if images else []
+    words += [] if stock else ["--no-stock"]
+    command = f"acclimate benchmark serving {' '.join(words)} --seconds {seconds:g}"
     setting = Setting(command, seconds, sent, photos.decoding_ms(sent), photos.phone_photo())
     finished = []
     for name, backbone in zip(shown, backbones, strict=True):
-        results = Results(name)
-        finished.append(results)
+        finished.append(results := Results(name, {}, {}))
         with tempfile.TemporaryDirectory() as folder:
             for step in [_measure_ours, _measure_stock] if stock else [_measure_ours]:
                 step(backbone, setting, port, Path(folder), results)
@@ -65,20 +61,18 @@ def _measure_ours(backbone: Backbone, setting: Setting, port: int, folder: Path,
     images = np.stack([decode(photo, photos.SIDE) for photo in setting.photos])
     for precision, workspace in write_workspaces(backbone, images, folder).items():
         model = workspace / layout.MODEL
-        bare = results.bare[precision] = measure_bare(model, images, setting.seconds)
+        bare = measure_bare(model, images, setting.seconds)
         say(f"Bare session, {precision}: {bare.loaded.images_a_second:.1f} images a second")
         with our_server(workspace, port) as server:
-            measured = measure(server, setting.photos, setting.seconds)
+            served, lone, loaded = measure(server, setting.photos, setting.seconds)
             overhead = lone_overhead_ms(server.url, model, setting.photos, setting.seconds)
-        results.overhead_ms[precision] = overhead
-        results.ours[precision] = measured.figures
-        results.agreement[precision] = agreement(measured, len(images))
-        say(f"Acclimate, {precision}: {measured.figures.loaded.images_a_second:.1f} images a second")
+        results.ours[precision] = Ours(served, bare, overhead, agreement(lone, loaded, len(images)))
+        say(f"Acclimate, {precision}: {served.loaded.images_a_second:.1f} images a second")
 
 
 def _measure_stock(backbone: Backbone, setting: Setting, port: int, folder: Path, results: Results) -> None:
     write_archive(backbone, folder)
     for tuning in tunings():
         with stock_server(folder, tuning, port) as server:
-            figures = results.stock[tuning] = measure(server, setting.photos, setting.seconds).figures
+            figures = results.stock[tuning] = measure(server, setting.photos, setting.seconds)[0]
         say(f"Stock, {tuning}: {figures.loaded.images_a_second:.1f} images a second")

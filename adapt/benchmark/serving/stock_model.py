@@ -4,7 +4,7 @@ from pathlib import Path
 
 from torch import Tensor, nn
 
-from adapt.benchmark.serving.figures import CLASSES
+from adapt.benchmark.serving.load import CLASSES
 from adapt.models.backbones import load_backbone
 
 

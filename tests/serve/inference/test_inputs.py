@@ -10,6 +10,7 @@ from PIL import ExifTags, Image, ImageOps
 from serve.errors import InputError, UnreadableImage
 from serve.inference.images import decode
 from serve.inference.inputs import InputSpec
+from serve.inference.predictions import Predictions
 
 IMAGES = InputSpec("images", 8)
 NAMED = InputSpec("features", 3, ["width", "height", "mass"])
@@ -18,7 +19,7 @@ ROWS = [[1, 2, 3], [4, 5, 6]]
 
 
 def read(spec, inputs):
-    return [one.tolist() for batch in spec.batches(inputs, 2) for one in batch]
+    return [one.tolist() for one in Predictions.collect(spec.read(inputs))]
 
 
 def test_every_form_of_a_picture_gives_the_same_pixels(tmp_path):

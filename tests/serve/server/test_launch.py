@@ -46,17 +46,17 @@ def wait_for_workers(server):
     return family()
 
 
-@pytest.mark.slow
 def test_no_model(tmp_path):
-    with serving(tmp_path, ready=False) as server:
-        assert "run `dvc repro`" in failure(server)
+    with contextlib.chdir(tmp_path), pytest.raises(InputError, match="run `dvc repro`"):
+        acclimate("serve", "--port", free_port())
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.slow
-def test_no_java(workspace):
-    with serving(workspace, ready=False, env={"PATH": "", "JAVA_HOME": ""}) as server:
-        assert "none on PATH; install Java 17" in failure(server)
+def test_no_java(workspace, monkeypatch):
+    for name in ("PATH", "JAVA_HOME"):
+        monkeypatch.setenv(name, "")
+    with contextlib.chdir(workspace), pytest.raises(InputError, match="none on PATH; install Java 17"):
+        acclimate("serve", "--port", free_port())
 
 
 @pytest.mark.parametrize(

@@ -17,8 +17,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from adapt.benchmark.serving.load import send
-from adapt.benchmark.serving.servers import Served, agreement, measure
+from adapt.benchmark.serving.load import Served, agreement, measure, send
 from serve.handlers.schemas import MAX_JSON_PARTS, MAX_REQUEST_BYTES
 from serve.inference.drift import Reference
 from serve.inference.images import FORMATS
@@ -175,11 +174,11 @@ def test_too_large_a_request_is_refused_before_its_body_is_sent(server):
 
 def test_the_benchmark_measures_a_server(server):
     photos = [noise(seed) for seed in range(3)]
-    measured = measure(
+    figures, lone, loaded = measure(
         Served(f"{server.url}/predictions/classify", psutil.Process(server.process.pid), 1), photos, 0.3
     )
-    assert 0 < measured.figures.loaded.p50_ms <= measured.figures.loaded.p99_ms
-    assert agreement(measured, len(photos))[1:] == (0, pytest.approx(0, abs=1e-6))
+    assert 0 < figures.loaded.p50_ms <= figures.loaded.p99_ms
+    assert agreement(lone, loaded, len(photos))[1:] == (0, pytest.approx(0, abs=1e-6))
 
 
 def assert_answered(server, route, body):
