@@ -32,7 +32,7 @@ def first_release_faults(candidate: Figures, evidence: Evidence) -> Iterator[str
     """With no live model, the answers are all that there is to compare with."""
     yield from _answer_faults(None, candidate.labels, evidence)
     if candidate.called_unknown is not None:
-        yield from _share_faults(None, candidate.called_unknown, math.inf, evidence)
+        yield from _share_faults(None, candidate.called_unknown, math.inf, evidence, criteria.FEWEST_ANSWERS)
 
 
 @dataclass
@@ -86,11 +86,15 @@ class Check:
         if pool:
             old, new = (100 * calls.count(UNKNOWN_NAME) / len(pool) for calls in zip(*pool, strict=True))
         self._show(f"% unknown, of {len(pool):,} examples" if pool else "% unknown, when built", old, new)
+        before, after = _threshold(self.live), _threshold(self.candidate)
         # Few answers may happen to hold no `unknown`, and must not excuse a model that cannot say it.
-        if _can_reject(self.live) and not _can_reject(self.candidate):
+        if before and not after:
             yield "it never answers unknown, and the live model can"
         elif new is not None:
-            yield from _share_faults(old, new, len(pool) or math.inf, self.evidence)
+            # But a first answer or two may well teach a model that what it rejected belongs to a class.
+            has_learnt = after >= before and len(self.evidence.answers) > (self.live_figures.labels or 0)
+            fewest = 1 if has_learnt else criteria.FEWEST_ANSWERS
+            yield from _share_faults(old, new, len(pool) or math.inf, self.evidence, fewest)
 
     def _flip_faults(self, pool: Calls) -> Iterator[str]:
         classes = set(self.live.metadata.classes)
@@ -165,26 +169,28 @@ def _answer_faults(live: int | None, used: int | None, evidence: Evidence) -> It
         yield f"it uses {used:,} answers, and the live model used {live:,}"
 
 
-def _share_faults(live: float | None, candidate: float, examples: float, evidence: Evidence) -> Iterator[str]:
-    """The shares are the percentages called unknown."""
+def _share_faults(
+    live: float | None, candidate: float, examples: float, evidence: Evidence, fewest: int
+) -> Iterator[str]:
+    """The shares are the percentages called unknown. `fewest` answers can bear out that it rejects less."""
     said = [answer.label == UNKNOWN_NAME for answer in evidence.answers if answer.label != SKIP_NAME]
     named = None if live is None else 100 - live
     if (
         (candidate >= NEARLY_ALL and (live or 0) < NEARLY_ALL)
         or criteria.has_collapsed(100 - candidate, named, examples, [not unknown for unknown in said])
-        or criteria.has_collapsed(candidate, live, examples, said)
+        or criteria.has_collapsed(candidate, live, examples, said, fewest)
     ):
         others = [f"the live model {live:.0f}%"] if live is not None else []
         others += [f"{sum(said):,} of the {len(said):,} answers are `unknown`"] if said else []
         yield ", and ".join([f"it calls {candidate:.0f}% of the pool unknown", *others])
 
 
-def _can_reject(model: Model) -> bool:
-    """With `open_set.enabled: false`, the threshold is 0 for any input."""
+def _threshold(model: Model) -> float:
+    """With `open_set.enabled: false`, it is 0."""
     size = model.metadata.input_size
     is_image = model.metadata.input == "images"
     blank = np.zeros((1, size, size, 3), np.uint8) if is_image else np.ones((1, size), np.float32)
-    return bool(model.run(blank)["threshold"][0] != 0)
+    return float(model.run(blank)["threshold"][0])
 
 
 def _takes(metadata: Metadata) -> str:

@@ -56,14 +56,20 @@ def is_lopsided(known: Outcome, unknown: Outcome, by: float) -> bool:
     return live - candidate >= max(by, SMALLEST_HOS_DROP) and (known.is_worse() or unknown.is_worse())
 
 
-def has_collapsed(candidate: float, live: float | None, examples: float, answers: Sequence[bool]) -> bool:
+def has_collapsed(
+    candidate: float,
+    live: float | None,
+    examples: float,
+    answers: Sequence[bool],
+    fewest: int = FEWEST_ANSWERS,
+) -> bool:
     """Whether the percentage of the pool that the candidate names, or that it rejects, has all but gone.
 
     `answers` say whether each answer is of that kind. A model with few labels is often far off, so a fall
-    from the live model's share is no collapse if the answers bear it out.
+    from the live model's share is no collapse if the answers, `fewest` or more, bear it out.
     """
     limits = [] if live is None else [(live, examples, SHARE_OF_LIVE)]
-    if len(answers) >= FEWEST_ANSWERS:
+    if len(answers) >= fewest:
         limits.append((100 * sum(answers) / len(answers), len(answers), SHARE_OF_ANSWERS))
     is_common = any(share >= max(SMALLEST_SHARE, 100 * FEWEST_EXAMPLES / size) for share, size, _ in limits)
     is_rare = candidate < COLLAPSED_SHARE

@@ -8,6 +8,7 @@ from serve.errors import InputError
 from serve.server import preflight
 from serve.server.files import running, server_folder
 
+PROBE = '<ir_version: 8, opset_import: ["" : 17]> probe (float[1] x) => (float[1] y) { y = Neg(x) }'
 REINSTALL = (
     "run `pip uninstall -y {builds}`, then `pip install onnxruntime-gpu` (it runs on a CPU too) or, "
     "where that has no wheel, `pip install onnxruntime`"
@@ -30,17 +31,14 @@ def onnxruntime_builds() -> str:
 
 def provider(device: Literal["auto", "cpu", "cuda"]) -> str:
     """Opens a session, since the GPU build lists CUDA whether or not it can load it."""
-    from onnx import TensorProto, helper
+    from onnx.parser import parse_model
 
     try:
         from serve.inference.runtime import CPU, open_session
     except (ImportError, AttributeError) as error:  # What is left once one of two builds is removed.
         remedy = REINSTALL.format(builds="onnxruntime onnxruntime-gpu")
         raise InputError(f"onnxruntime does not import ({error}); {remedy}") from None
-    given, negated = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1]) for name in "xy")
-    graph = helper.make_graph([helper.make_node("Neg", ["x"], ["y"])], "probe", [given], [negated])
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-    found: str = open_session(model.SerializeToString(), device).get_providers()[0]
+    found: str = open_session(parse_model(PROBE).SerializeToString(), device).get_providers()[0]
     if found == CPU and device == "auto":
         return f"{found}. CUDA did not load, which is a fault only with --device cuda"
     return found

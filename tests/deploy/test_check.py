@@ -143,6 +143,17 @@ def test_answers_that_hold_no_unknown_excuse_a_model_that_rejects_none_unless_it
     site.deploy("taught")
 
 
+def test_a_few_new_answers_excuse_rejecting_nothing_unless_the_threshold_was_lowered(site):
+    def built(unknown):
+        return {"metrics": False, "provenance": {"labels": len(site.answers), "called_unknown": unknown}}
+
+    site.deploy("no-labels", **built(27))
+    site.refuses("calls 0%", **built(0))
+    site.answer([Label(name, "red", 1, "query", name) for name in "abc"])
+    site.refuses("calls 0%", REJECTS_NONE, **built(0))
+    site.deploy("taught", **built(0))
+
+
 def test_rejection_is_not_turned_off_unnoticed_where_unknowns_are_rare(site):
     site.pool(red=97, stone=3)
     site.deploy("good")

@@ -88,7 +88,14 @@ def serving(workspace, *options, ready=True, env=None):
                 running.wait_for(lambda: "Ctrl-C stops the server" in running.output)
             yield running
         finally:
+            family = (
+                [] if process.poll() is not None else psutil.Process(process.pid).children(recursive=True)
+            )
             process.terminate()
+            # TorchServe would idle for seconds. `assert_stops_cleanly` tests the orderly stop.
+            for child in family:
+                with suppress(psutil.NoSuchProcess):
+                    child.kill()
             try:
                 process.wait(60)
             finally:
@@ -96,8 +103,8 @@ def serving(workspace, *options, ready=True, env=None):
 
 
 def acclimate(*words):
-    """Run a command in this process."""
-    app(list(map(str, words)), standalone_mode=False)
+    """Run a command in this process, and return its exit code if it sets one."""
+    return app(list(map(str, words)), standalone_mode=False)
 
 
 def assert_stops_cleanly(server, signal_number):

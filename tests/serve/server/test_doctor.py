@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.helpers.servers import ACCLIMATE, free_port
+from tests.helpers.servers import ACCLIMATE, acclimate, free_port
 
 pytestmark = pytest.mark.slow
 
@@ -19,9 +19,10 @@ def doctor(folder, *options, **variables):
     return result.returncode, result.stdout.splitlines()
 
 
-def test_a_sound_machine(tmp_path):
-    code, lines = doctor(tmp_path, "--port", free_port(), "--device", "cpu")
-    assert code == 0 and [line.split()[0] for line in lines] == ["ok"] * 4
+def test_a_sound_machine(capsys):
+    assert not acclimate("doctor", "--port", free_port(), "--device", "cpu")
+    lines = capsys.readouterr().out.splitlines()
+    assert [line.split()[0] for line in lines] == ["ok"] * 4
     assert lines[2].endswith("CPUExecutionProvider")
 
 
