@@ -60,7 +60,7 @@ def claimed(state: Path, settings: Settings) -> Iterator[Path]:
     folder = server_folder(state.resolve(), settings.port)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     # Whatever the workspace's own .gitignore says, keys stay out of git.
-    (folder / ".gitignore").write_text("*\n")
+    (state / ".gitignore").write_text("*\n")
     try:
         held = FileLock(folder / LOCK_FILE).acquire(timeout=1)  # `running` takes it for a moment.
     except Timeout:
