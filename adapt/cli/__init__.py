@@ -1,5 +1,6 @@
 """The `acclimate` command. Each command imports its heavy parts when it runs, so `--help` is quick."""
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -54,6 +55,7 @@ def _options(
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # Imports make many lasting objects, and collecting among them is wasted.
     # PyTorch and NumPy would start a thread for each core, whatever a container's CPU quota.
     if (cores := usable_cores()) < (os.cpu_count() or 1):
         os.environ.setdefault("OMP_NUM_THREADS", str(cores))

@@ -3,18 +3,20 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 from pydantic import TypeAdapter
 
 from adapt.config.params import Params, load_params
 from adapt.data.domains import Domain
-from adapt.data.embedded import Embedded
 from adapt.data.inputs import Inputs, read_inputs
 from adapt.workspace import layout
 from adapt.workspace.run_record import RunRecord
 from serve.errors import InputError
 from serve.utils.files import write_whole
+
+if TYPE_CHECKING:
+    from adapt.data.embedded import Embedded
 
 Role = Literal["source", "target", "test"]
 ROLES: tuple[Role, ...] = get_args(Role)
@@ -68,11 +70,13 @@ class Workspace:
         """For the oracle and the evaluator only."""
         return json.loads((self / layout.TRUTH).read_bytes())
 
-    def embedded(self, role: Role) -> Embedded | None:
+    def embedded(self, role: Role) -> "Embedded | None":
+        from adapt.data.embedded import Embedded  # `acclimate status` need not import NumPy.
+
         examples = Embedded.load(self / layout.FEATURES / role)
         return examples and Embedded(examples.domain.under(self.root), examples.features)
 
-    def target(self) -> Embedded:
+    def target(self) -> "Embedded":
         examples = self.embedded("target")
         if examples is None:
             raise InputError("the target has not been embedded yet; run `dvc repro` in a workspace")
