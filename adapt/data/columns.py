@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 
-def column_names(header: Iterable[object]) -> list[str]:
+def feature_names(header: Iterable[object]) -> list[str]:
     """In lower case, with a repeated name numbered. Empty if all are the same."""
     names = [str(name).strip().casefold() for name in header]
     if len(set(names)) == 1 < len(names):

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from adapt.data.columns import column_names
+from adapt.data.columns import feature_names
 from adapt.data.feature_csv import read_feature_csv
 from adapt.utils.names import first_few
 from serve.errors import InputError
@@ -86,7 +86,7 @@ def from_arrays(
         ids=_texts(path, arrays, ID_KEYS, len(rows)) or [str(row) for row in rows],
         labels=_texts(path, arrays, LABEL_KEYS, len(rows)) if with_labels else None,
         row_numbers=row_numbers or rows,
-        columns=column_names(columns),
+        columns=feature_names(columns),
     )
     _check_ids(file)
     # A data frame numbers the columns that have no names.

@@ -167,8 +167,9 @@ def locate_labels(labels: Sequence[Label], finder: Finder, origin: str) -> list[
     if absent:
         warn(f"ignored ids in {origin} that are not in {finder.domain.name}: {first_few(absent)}")
     if changed:
+        reordered = " If you have reordered the source's columns, undo that." if finder.domain.columns else ""
         warn(
             f"ignored ids in {origin} whose content has changed since they were labelled: "
-            f"{first_few(changed)}. Label them again or, to keep an answer, empty its sha256."
+            f"{first_few(changed)}. Label them again or, to keep an answer, empty its sha256.{reordered}"
         )
     return located

@@ -53,6 +53,14 @@ class _Annotation(BaseModel):
     result: list[_Result] | None = None
     was_cancelled: bool = False
 
+    def answers(self, tags: Sequence[str], classes: Lookup) -> list[str]:
+        """Those under the first of `tags` that has any."""
+        for tag in () if self.was_cancelled else tags:
+            results = (result for result in self.result or () if result.from_name == tag)
+            if said := [answer for result in results for answer in result.answers(classes)]:
+                return said
+        return []
+
 
 class Task(BaseModel):
     id: int | None = None
@@ -94,24 +102,15 @@ def from_tasks(tasks: Iterable[Task], origin: str, classes: Sequence[str]) -> li
         task.model_copy(update={"data": task.data | {"image": ""}}) if task.data.get(ID_KEY) else task
         for task in tasks
     ]
-    known = Lookup(classes)
     results = [result for task in tasks for one in task.annotations for result in one.result or ()]
-    tags = _class_tags(results, classes)
+    known, tags = Lookup(classes), _class_tags(results, classes)
     entries, classless = [], []
     for task in tasks:
-        said = []
-        for annotation in task.annotations:
-            if not annotation.was_cancelled:
-                own = annotation.result or ()
-                by_tag = (
-                    [one for result in own if result.from_name == name for one in result.answers(known)]
-                    for name in tags
-                )
-                said += [(annotation.id, choice) for choice in next(filter(None, by_tag), [])]
-        skips = [(annotation.id, SKIP_NAME) for annotation in task.annotations if annotation.was_cancelled]
-        for number, choice in said or skips:
-            entries.append(_entry(task.data, choice, f"{origin}, task {task.id}, annotation {number}"))
-        if task.annotations and not (said or skips):
+        said = [(one.id, answer) for one in task.annotations for answer in one.answers(tags, known)]
+        said = said or [(one.id, SKIP_NAME) for one in task.annotations if one.was_cancelled]
+        for number, answer in said:
+            entries.append(_entry(task.data, answer, f"{origin}, task {task.id}, annotation {number}"))
+        if task.annotations and not said:
             classless.append(f"task {task.id}")
     if others := sorted({result.from_name for result in results} - set(tags)):
         warn(f"{origin}: ignored the tags {first_few(others)}, which do not give the whole image's class")

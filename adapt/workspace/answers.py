@@ -45,14 +45,12 @@ class _Change(NamedTuple):
         cells = None if self.action == "removed" else self.cells
         return [] if self.action in NO_CHANGE else [(row, cells) for row in self.rows or [None]]
 
-    def events(self) -> Iterator[Event]:
-        for row, _ in self.edits():
-            # The journal knows a row without a hash by its id, which is about to change.
-            if row and row["label"] and not row["sha256"] and row["id"] != self.label.id:
-                yield Event(action="removed", cells=_filled(row.cells))
-        if self.stamp or self.action not in NO_CHANGE:
-            cells = (self.rows[-1].cells if self.rows else {}) | self.cells
-            yield Event(action=self.action, cells=_filled(cells), stamp=self.stamp)
+    def event(self) -> Event:
+        old = self.rows[-1].cells if self.rows else {}
+        former_id = None if old.get("sha256") else old.get("id")
+        return Event(
+            action=self.action, cells=_filled(old | self.cells), stamp=self.stamp, former_id=former_id
+        )
 
 
 class AnswerStore:
@@ -73,11 +71,9 @@ class AnswerStore:
             if can_write:
                 notes.save(labels)
         # A program that answers by appending rows leaves the outdated `unknown` above the new answer.
-        last = {key: at for at, label in enumerate(labels) for key in (tidy(label.id), label.sha256) if key}
+        last = {name: label for label in labels for name in _names(label)}
         return [
-            label
-            for at, label in enumerate(labels)
-            if not label.newer_classes or at == max(last[tidy(label.id)], last.get(label.sha256, 0))
+            one for one in labels if not one.newer_classes or all(last[name] is one for name in _names(one))
         ]
 
     def add(
@@ -110,7 +106,7 @@ class AnswerStore:
             notes.save([*stored, *(change.label for change in changes)])
             # labels.csv comes first: after a crash in between, the journal takes its changes for edits.
             self._sheet.save([edit for change in changes for edit in change.edits()])
-            self._journal.append(event for change in changes for event in change.events())
+            self._journal.append(one.event() for one in changes if one.stamp or one.action not in NO_CHANGE)
             return Counter(change.action for change in changes)
 
     def imported(self, declined: bool) -> dict[tuple[str, str], datetime]:
@@ -251,6 +247,10 @@ def vanished_message(labels: Sequence[Label]) -> str:
         f"{count} vanished from {layout.LABELS} or changed back: {first_few([one.id for one in labels])}. "
         "Run `acclimate labels restore` to undo that, or `acclimate labels forget` if you meant it."
     )
+
+
+def _names(label: Label) -> list[str]:
+    return [name for name in (tidy(label.id), label.sha256 or label.fitted_sha256) if name]
 
 
 def _label(history: History) -> Label:

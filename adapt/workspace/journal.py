@@ -37,6 +37,8 @@ class Event(BaseModel):
     action: Action
     cells: dict[str, str]
     stamp: Stamp | None = None
+    former_id: str | None = None
+    """That of the row before the change, if it had no hash. It may have been typed another way."""
 
     @property
     def row(self) -> Row:
@@ -115,7 +117,8 @@ class Journal:
             self.from_pages[sha256, event.stamp.page].append(event)
         if event.action in NO_CHANGE:
             return
-        if history := self.history(event.row):
+        former = self._by_id.get(tidy(event.former_id)) if event.former_id else None
+        if history := former or self.history(event.row):
             history.append(event)
         else:
             self.histories.append(history := History(event))

@@ -102,6 +102,13 @@ def test_an_answer_follows_a_moved_file_and_not_a_replaced_one(pool, capsys):
     assert "changed since they were labelled: 'mug/café.png'" in capsys.readouterr().err
 
 
+def test_a_reordered_source_is_named_as_a_cause_of_changed_hashes(tmp_path, capsys):
+    path = write(tmp_path / "t.csv", "w,h\n1,2\n")
+    labels = [Label("0", "mug", sha256=read_domain(path, labelled=False).digests[0])]
+    assert answers(labels, read_domain(path, labelled=False, order=["h", "w"])) == {}
+    assert "reordered the source's columns" in capsys.readouterr().err
+
+
 def test_copies_cannot_have_two_answers(pool):
     write(pool.path / "copy.png", pool.file(0).read_bytes())
     with pytest.raises(InputError, match="exact copies"):

@@ -97,6 +97,14 @@ def test_a_program_may_answer_again_by_appending_five_columns(again):
     assert newer() == [(again, ())] and not AnswerStore(Workspace()).vanished()
 
 
+def test_an_appended_answer_replaces_an_outdated_unknown_whose_id_was_typed_loosely():
+    append("A.PNG,unknown")
+    repro()
+    add_class(["a.png"])
+    append(f"a.png,pen,2,query,{digest('a.png')}")
+    assert newer() == [("pen", ())]
+
+
 def test_without_a_new_class_an_unknown_is_an_answer_like_any_other():
     import_text("id,label\na.png,unknown\n")
     assert "--overwrite" in refused("id,label\na.png,mug\n")

@@ -94,6 +94,9 @@ def test_correcting_a_row_whose_id_was_typed_loosely_loses_nothing(store, file):
     write(file, "id,label\nA,mug\n")
     add(store, a="pen")
     assert pairs(store.read()) == {"a": "pen"} and not store.vanished()
+    write(file, "id,label\nA,mug\n")
+    store.restore()
+    assert pairs(store.read()) == {"a": "pen"}
 
 
 def test_a_conflict_changes_neither_the_file_nor_the_journal(store, file):
