@@ -41,9 +41,8 @@ class _Change(NamedTuple):
         offered = self.label.offered if self.label.is_unknown else ""
         return {column: str(getattr(self.label, column)) for column in columns} | {"offered": offered}
 
-    def edits(self) -> list[Edit]:
-        cells = None if self.action == "removed" else self.cells
-        return [] if self.action in NO_CHANGE else [(row, cells) for row in self.rows or [None]]
+    def edit(self) -> Edit:
+        return self.rows, None if self.action == "removed" else self.cells
 
     def event(self) -> Event:
         old = self.rows[-1].cells if self.rows else {}
@@ -105,7 +104,7 @@ class AnswerStore:
                 self._refuse_conflicts(changes)
             notes.save([*stored, *(change.label for change in changes)])
             # labels.csv comes first: after a crash in between, the journal takes its changes for edits.
-            self._sheet.save([edit for change in changes for edit in change.edits()])
+            self._sheet.save([one.edit() for one in changes if one.action not in NO_CHANGE])
             self._journal.append(one.event() for one in changes if one.stamp or one.action not in NO_CHANGE)
             return Counter(change.action for change in changes)
 
@@ -128,12 +127,12 @@ class AnswerStore:
 
     def restore(self, ids: Sequence[str] = ()) -> list[Label]:
         """Put vanished answers back into labels.csv: all of them, or those with these ids."""
-        blank, edits = dict.fromkeys((*LABEL_COLUMNS, "offered"), ""), list[Edit]()
+        blank = dict.fromkeys((*LABEL_COLUMNS, "offered"), "")
         with self._opened():
-            for history, rows in (lost := self._lost(ids)).items():
-                cells = None if history.is_removed else blank | history.last.cells
-                edits += [(row, cells) for row in rows or [None]]
-            self._sheet.save(edits)
+            lost = self._lost(ids)
+            self._sheet.save(
+                [(rows, None if one.is_removed else blank | one.last.cells) for one, rows in lost.items()]
+            )
         self.read()  # The notes beside labels.csv may have vanished too.
         return list(map(_label, lost))
 

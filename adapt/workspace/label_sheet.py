@@ -6,8 +6,8 @@ from pathlib import Path
 from adapt.data.labels import LABEL_COLUMNS, REQUIRED_COLUMNS, answered_rows, parse_label
 from adapt.data.tables import Row, column_names, find_separator, read_rows, read_table, write_table
 
-Edit = tuple[Row | None, Mapping[str, str] | None]
-"""A row and its new cells. No row means a new one, and no cells means that the row goes."""
+Edit = tuple[Sequence[Row], Mapping[str, str] | None]
+"""A picture's rows and their new cells. Without rows, one is added. Without cells, the rows go."""
 
 
 class Sheet:
@@ -35,11 +35,10 @@ class Sheet:
         ]
         columns = column_names(header)
         body = {row.number: (lines[row.number] + [""] * len(columns))[: len(columns)] for row in self.rows}
-        for new_number, (row, cells) in enumerate(edits, max(lines) + 1):
-            number = row.number if row else new_number
-            if cells is None:
-                del body[number]
-            else:
-                old = body.get(number, [""] * len(columns))
-                body[number] = [cells.get(column, text) for column, text in zip(columns, old, strict=True)]
+        for new_number, (rows, cells) in enumerate(edits, max(lines) + 1):
+            for number in [row.number for row in rows] or [new_number]:
+                if cells is None:
+                    del body[number]
+                else:
+                    body[number] = list(map(cells.get, columns, body.get(number, [""] * len(columns))))
         write_table(self._path.resolve(), top[0], [*top[1:], *body.values()])  # Through a link, not over it.
