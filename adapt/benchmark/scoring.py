@@ -15,8 +15,9 @@ from adapt.benchmark.runs import Run
 from adapt.benchmark.store import Result
 from adapt.config.params import OpenSet
 from adapt.data.rows import Rows
+from adapt.evaluation.comparison import all_figures
 from adapt.evaluation.estimate import audit_estimate
-from adapt.evaluation.metrics import auroc, calibration_error, score
+from adapt.evaluation.metrics import score
 from adapt.evaluation.scores import Scores
 from adapt.export.tracing import trace_head
 from adapt.methods.needs import Situation, Unsuitable, check_needs
@@ -92,15 +93,8 @@ def _situation(run: Run, problem: Problem) -> Situation:
 
 
 def _figures(scores: Scores, answers: Sequence[Answer], rows: Rows) -> dict[str, float]:
-    labels, certainty, truth = scores.label[rows], scores.certainty[rows], scores.truth[rows]
-    figures, right = score(labels, truth), labels == truth
+    figures = all_figures(scores, rows)
     figures |= {"headline": headline(figures), "labels": len(answers)}
-    # Shifted, so that "unknown" counts as one more class.
-    figures["certainty_ece"] = calibration_error(labels + 1, certainty, truth + 1)
-    if right.any() and not right.all():
-        figures["auroc"] = auroc(right, certainty)
-    if (truth >= 0).any():
-        figures["ece"] = calibration_error(scores.nearest[rows], scores.probability[rows], truth)
     if audit := [scores.label[answer.row] == answer.label for answer in answers if answer.kind == "audit"]:
         estimate = audit_estimate(int(sum(audit)), len(audit))
         figures["coverage"] = 100.0 * (estimate.low <= figures["accuracy"] <= estimate.high)

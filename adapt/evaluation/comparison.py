@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adapt.data.embedded import Embedded
-from adapt.data.rows import UNKNOWN
+from adapt.data.rows import UNKNOWN, Rows
 from adapt.evaluation.metrics import auroc, calibration_error, score
 from adapt.evaluation.results import Comparison, Figures
 from adapt.evaluation.scores import UNSCORED, Scores
@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from adapt.evaluation.scores import Graph
 
 Labels = NDArray[np.int64]
+
+FRACTIONS = ("ece", "certainty_ece", "auroc")
+"""The other figures are percentages."""
 
 
 def compare(
@@ -40,10 +43,10 @@ def compare(
     scores, baseline = Scores.of(head, examples.features, truth), None
     if source_only and scores.scored.any():
         features = examples.features if source_only_features is None else source_only_features
-        baseline = _with_calibration(Scores.of(source_only, features, truth))
+        baseline = _rounded(Scores.of(source_only, features, truth))
     comparison = Comparison(
         examples=int(scores.scored.sum()),
-        adapted=_with_calibration(scores),
+        adapted=_rounded(scores),
         source_only=baseline,
         leaked=int(is_leaked.sum()),
     )
@@ -58,23 +61,24 @@ def class_indices(names: Sequence[str], classes: Sequence[str]) -> Labels:
     return np.array([indices.get(name, UNSCORED) for name in names], np.int64)
 
 
-def figures(predicted: Labels, truth: Labels) -> Figures:
-    scored = truth != UNSCORED
-    return {name: round(value, 2) for name, value in score(predicted[scored], truth[scored]).items()}
+def all_figures(scores: Scores, rows: Rows | NDArray[np.bool_]) -> Figures:
+    """Those of `score`, the calibration errors and the AUROC, on these rows."""
+    part = Scores._make(column[rows] for column in scores)
+    figures, right = score(part.label, part.truth), part.label == part.truth
+    if (part.truth > UNKNOWN).any():
+        figures["ece"] = calibration_error(part.nearest, part.probability, part.truth)
+    if len(right):
+        # Shifted by one, "unknown" counts as a class like the others.
+        figures["certainty_ece"] = calibration_error(part.label + 1, part.certainty, part.truth + 1)
+    if right.any() and not right.all():
+        figures["auroc"] = auroc(right, part.certainty)
+    return figures
+
+
+def _rounded(scores: Scores) -> Figures:
+    figures = all_figures(scores, scores.scored)
+    return {name: round(value, 4 if name in FRACTIONS else 2) for name, value in figures.items()}
 
 
 def _among(digests: Sequence[str], others: Collection[str]) -> NDArray[np.bool_]:
     return np.fromiter(map(set(others).__contains__, digests), np.bool_)
-
-
-def _with_calibration(scores: Scores) -> Figures:
-    found = figures(scores.label, scores.truth)
-    if (scores.truth > UNKNOWN).any():
-        found["ece"] = round(calibration_error(scores.nearest, scores.probability, scores.truth), 4)
-    label, certainty, truth = (part[scores.scored] for part in (scores.label, scores.certainty, scores.truth))
-    if len(right := label == truth):
-        # Shifted by one, "unknown" counts as a class like the others.
-        found["certainty_ece"] = round(calibration_error(label + 1, certainty, truth + 1), 4)
-    if right.any() and not right.all():
-        found["auroc"] = round(auroc(right, certainty), 4)
-    return found

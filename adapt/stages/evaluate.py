@@ -9,7 +9,8 @@ from adapt.config.params import Params
 from adapt.data.embedded import Embedded
 from adapt.data.tables import write_table
 from adapt.evaluation.audit import judge_audit
-from adapt.evaluation.comparison import Labels, compare, figures
+from adapt.evaluation.comparison import Labels, compare
+from adapt.evaluation.metrics import score
 from adapt.evaluation.results import Comparison, Results
 from adapt.evaluation.scores import Scores, curve_rows
 from adapt.utils.console import console, say
@@ -91,8 +92,9 @@ def _curve(file: Path, scores: dict[str, Scores], role: str) -> Iterator[tuple[o
     rows = {name: curve_rows(len(final.label)) for name, final in scores.items()}
     for name, final in scores.items():
         history[name][-1] = final.label[rows[name]]
+    truth, scored = scores[role].truth[rows[role]], scores[role].scored[rows[role]]
     for labels, target, predicted in zip(history["labels"], history["target"], history[role], strict=True):
-        found = figures(predicted, scores[role].truth[rows[role]])
+        found = {name: round(value, 2) for name, value in score(predicted[scored], truth[scored]).items()}
         yield int(labels), _called_unknown(target), found.get("accuracy", ""), found.get("hos", "")
 
 

@@ -215,7 +215,7 @@ def test_an_outdated_unknown_is_neither_unfitted_nor_an_answer_to_its_new_questi
     [
         (
             "adapt.cli, adapt.labeling.status",
-            {"torch", "scipy", "sklearn", "onnx", "onnxruntime", "PIL", "httpx"},
+            {"numpy", "torch", "scipy", "sklearn", "onnx", "onnxruntime", "PIL", "httpx"},
         ),
         ("adapt.stages.evaluate", {"torch", "scipy", "sklearn", "onnx"}),
     ],
