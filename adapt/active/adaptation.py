@@ -103,8 +103,9 @@ class Adaptation:
         """The rest of the budget's current round, or else `count` questions. Best first."""
         # An outdated answer keeps its place in the budget. The audit asks for its own again.
         held = [answer._replace(label=SKIPPED) for answer in fit.outdated if answer.kind != "audit"]
-        again = [Question(answer.row, answer.round, answer.kind) for answer in held][:count]
-        return self._requests(fit.model, again + self._new(fit, held, count and count - len(again)))
+        new = self._new(fit, held, count and max(count - len(held), 0))
+        number = new[0].round if new else 1 + max((answer.round for answer in fit.answers + held), default=0)
+        return self._requests(fit.model, [Question(one.row, number, one.kind) for one in held[:count]] + new)
 
     def write_graphs(self, fit: Fit, folder: Path) -> None:
         """What `export_model` joins."""

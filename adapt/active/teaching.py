@@ -19,8 +19,7 @@ from serve.utils.files import file_digest
 
 class Teaching:
     def __init__(self, index: PoolIndex) -> None:
-        self._index, self._names = index, list(index.indices)
-        self._spellings = Lookup(self._names)
+        self._index, self._spellings = index, Lookup(list(index.indices))
         self._questions: dict[str, Request] = {}
         self._labels: dict[str, Label] = {}
         self._workspace: Workspace | None = None
@@ -84,9 +83,9 @@ class Teaching:
 
     def _spelling(self, name: str, answer: Any) -> str:
         text = UNKNOWN_NAME if answer is None else str(answer)
-        if (position := self._spellings.find(text)) is None:
+        if (spelled := self._spellings.spelling(text)) is None:
             raise LabelError(
-                f"the label {text!r} of {name!r} is not a class. {suggestion(text, self._names)} "
+                f"the label {text!r} of {name!r} is not a class. {suggestion(text, self._index.indices)} "
                 "To add a class, list it in the parameter `new_classes`."
             )
-        return self._names[position]
+        return spelled

@@ -11,7 +11,6 @@ import numpy as np
 from adapt.active.learner import Learner
 from adapt.benchmark import markdown
 from adapt.benchmark.scale.commands import run
-from adapt.data.folders import folder_label
 from adapt.data.tables import read_table, write_table
 from adapt.utils.names import UNKNOWN_NAME
 from adapt.workspace import layout
@@ -57,7 +56,9 @@ def _pipeline_rounds(workspace: Workspace, source: Path, target: Path) -> list[t
     run(root, "acclimate", "init", ".", *data, "--budget", BATCH * plan, "--rounds", plan)
     first, seconds, sizes = run(root, "dvc", "repro").seconds, [], []
     for _ in range(ROUNDS):
-        said = {row["id"]: folder_label(row["id"]) for row in read_table(workspace / layout.TO_LABEL, ["id"])}
+        said = {
+            row["id"]: row["id"].partition("/")[0] for row in read_table(workspace / layout.TO_LABEL, ["id"])
+        }
         known = workspace.classes()
         rows = ((name, label if label in known else UNKNOWN_NAME) for name, label in said.items())
         write_table(answers, ("id", "label"), rows)

@@ -127,7 +127,9 @@ def test_an_older_unknown_says_nothing_about_a_newer_class_and_is_asked_again(tm
     np.savez(files.source, features=source, labels=NAMES[labels])
     dogs = files.features[[int(id[1:]) for id in ids["dog"]]]
     assert {one.label for one in workspace.build().model.predict(dogs)} == {"dog"}
-    assert {row["id"] for row in workspace.rows(layout.TO_LABEL)} == set(ids["dog"][:2])
+    assert {(row["id"], row["round"]) for row in workspace.rows(layout.TO_LABEL)} == {
+        (id, "2") for id in ids["dog"][:2]
+    }
 
 
 def test_an_older_unknown_that_resembles_no_newer_class_still_counts(tmp_path, files):
