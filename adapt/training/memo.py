@@ -51,8 +51,9 @@ class Memo:
         return result
 
     def _read(self, key: str) -> Tensors | None:
-        with suppress(OSError, SafetensorError):
-            return self._folder and load((self._folder / f"{key}.safetensors").read_bytes())
+        if self._folder is not None:
+            with suppress(OSError, SafetensorError):
+                return load((self._folder / f"{key}.safetensors").read_bytes())
         return None
 
     def _write(self, key: str, result: Tensors) -> None:

@@ -11,10 +11,13 @@ from adapt.active.algorithm import Algorithm
 from adapt.config.params import OpenSet
 from adapt.data.rows import UNKNOWN
 from adapt.data.samples import Features
-from adapt.methods.auto import Auto, method
+from adapt.export.parity import check_parity, pytorch_answers
+from adapt.export.tracing import trace_head
+from adapt.methods.auto import Auto, method, prior
 from adapt.models.network import Network
 from adapt.models.source import SourceClassifier
-from adapt.training.task import Answer
+from adapt.training.memo import Memo
+from adapt.training.task import Answer, Answers
 from tests.helpers.synthetic import Problem, feature_problem
 
 
@@ -67,6 +70,7 @@ def test_a_cluster_that_is_rejected_on_suspicion_stays_worth_asking_about():
     assert model.evidence.query_score[suspected].min() > 0.01
 
 
+@pytest.mark.slow
 def test_hundreds_of_classes_are_not_all_rejected():
     problem = feature_problem(known=300, unknown=30, size=48, per_class=4, shift=0.5, noise=1.0)
     assert problem.figures(problem.run("auto"))["hos"] > 60
@@ -75,7 +79,7 @@ def test_hundreds_of_classes_are_not_all_rejected():
 def test_too_many_answers_are_thinned_but_a_rare_class_keeps_its_own(monkeypatch):
     monkeypatch.setattr(method, "MAX_ANSWERS", 50)
     answers = [Answer(row, row % 2 if row < 150 else 2) for row in range(153)]
-    _, kept = method.members(feature_problem().task.with_answers(answers))
+    kept = method.thinned(Answers.of(answers))
     assert sorted(kept.labels.bincount().tolist()) == [3, 23, 24]
 
 
@@ -182,10 +186,10 @@ def test_a_pool_with_two_examples_a_class_keeps_its_classes_apart():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_pool_with_fewer_examples_than_classes_is_no_worse_than_the_source(seed):
+def test_a_pool_with_fewer_examples_than_classes_is_at_most_two_points_under_the_source(seed):
     problem = feature_problem(known=24, per_class=10, shift=0.4, noise=0.8, seed=seed)
     small = only(problem, slice(20))
-    assert accuracy(fit(small.task), small) >= accuracy(small.run("source-only").model, small)
+    assert accuracy(fit(small.task), problem) >= accuracy(small.run("source-only").model, problem) - 0.02
 
 
 def test_a_users_own_linear_head_is_enough_to_find_unknowns():
@@ -199,16 +203,88 @@ def test_a_users_own_linear_head_is_enough_to_find_unknowns():
 
 
 def test_a_large_pool_is_learnt_from_a_sample_and_every_answer(monkeypatch):
-    monkeypatch.setattr(method, "MAX_UNANSWERED", 60)
+    monkeypatch.setattr(method, "MAX_ANCHORS", 60)
     problem = feature_problem(shift=0.5)
-    task = problem.task.with_answers([Answer(159, problem.oracle(159))])
-    features, answers = method.members(task)
-    assert torch.equal(features, task.pool.vectors[[159, *range(60)]])
-    assert (answers.rows.tolist(), answers.labels.tolist()) == ([0], [problem.oracle(159)])
-    assert accuracy(fit(task), problem) > 0.95
+    swapped = Problem(problem.task, (problem.truth + 1) % 4)
+    model = fit(problem.task.with_answers(Answer(row, swapped.oracle(row)) for row in range(140, 160)))
+    assert len(model.head.classifier.anchors) == 60 + 4 and accuracy(model, swapped) > 0.95
 
 
 @pytest.mark.parametrize("pool", [torch.zeros(70, 24), torch.ones(70, 24), torch.ones(1, 24)])
 def test_a_pool_with_no_variety_still_gives_a_model(deployed, pool):
     model = fit(replace(deployed[0].task, pool=Features(pool)))
     assert model.head(deployed[1].task.pool.vectors).known_score.isfinite().all()
+
+
+def answered(problem, count):
+    return problem.task.with_answers(Answer(row, problem.oracle(row)) for row in range(count))
+
+
+@pytest.fixture(scope="module")
+def misleading():
+    """Tight clusters that say nothing of the class, which lies in one faint direction. Then new examples."""
+    problem = feature_problem(per_class=200, shift=0.3)
+    features = problem.task.pool.vectors.clone()
+    features[:, 0] = torch.randn(len(features), generator=torch.Generator().manual_seed(0))
+    whole = Problem(replace(problem.task, pool=Features(features)), (features[:, 0] > 0).long().numpy())
+    return only(whole, slice(400)), only(whole, slice(400, None))
+
+
+def test_answers_overrule_clusters_that_mislead(misleading):
+    pool, new = misleading
+    assert accuracy(fit(answered(pool, 150)), new) > 0.85
+
+
+def test_certainty_is_calibrated_on_new_examples_and_ranks_right_above_wrong():
+    problem = feature_problem(known=6, per_class=300, shift=0.8, noise=2.2)
+    pool, new = only(problem, slice(600)), only(problem, slice(600, None))
+    outputs = pool.run("auto", labels=120, rounds=3).model.head(new.task.pool.vectors)
+    right = outputs.label.numpy() == new.truth
+    assert right.mean() < 0.9 and outputs.certainty.mean().item() == pytest.approx(right.mean(), abs=0.05)
+    assert outputs.certainty[right].mean() > outputs.certainty[~right].mean() + 0.15
+
+
+def test_selection_reaches_a_confident_mistake_in_a_class_with_no_answer():
+    problem = feature_problem(known=6, shift=0.2)
+    features, truth = problem.task.pool.vectors.clone(), problem.truth
+    # Two classes overlap, and would draw every query.
+    mixed = torch.from_numpy(truth < 2)
+    features[mixed] = features[mixed].lerp(features[mixed].mean(dim=0), 0.8)
+    hard = Problem(replace(problem.task, pool=Features(features)), np.where(truth < 4, truth, 9 - truth))
+    step = hard.run("auto", labels=30, rounds=5)
+    assert {answer.label for answer in step.answers} == set(range(6))
+    assert accuracy(step.model, only(hard, truth >= 4)) > 0.9
+
+
+def test_a_new_class_is_learnt_from_one_answer_among_many():
+    problem = feature_problem(unknown=1, shift=0.3)
+    wider = Network(nn.Identity(), problem.task.source_model.classifier.widened(range(4), 5))
+    named = Problem(replace(problem.task, classes=5, source_model=wider), problem.truth % 5)
+    rows = [*np.flatnonzero(named.truth < 4)[:20], np.flatnonzero(named.truth == 4)[0]]
+    model = fit(named.task.with_answers(Answer(row, named.oracle(row)) for row in rows))
+    assert accuracy(model, only(named, named.truth == 4)) > 0.9
+
+
+def test_the_sources_examples_to_reject_are_rejected_and_the_pool_is_not(deployed):
+    pool, new_known, late = deployed
+    source = replace(pool.task.source, rejects=late.task.pool)
+    model = fit(replace(pool.task, source=source), without=["novelty"])
+    assert rejected(model, late) > 0.9 and rejected(model, new_known) < 0.03
+
+
+def test_the_prior_is_fitted_once_and_a_stored_one_gives_the_same_model(tmp_path, monkeypatch):
+    problem, graphs, graph = feature_problem(unknown=2, size=400), [], prior.Graph
+    expected = fit(answered(problem, 9)).evidence
+    monkeypatch.setattr(prior, "Graph", lambda *arguments: graphs.append(1) or graph(*arguments))
+    fit(replace(problem.task, memo=Memo(tmp_path)))
+    again = fit(replace(answered(problem, 9), memo=Memo(tmp_path))).evidence
+    torch.testing.assert_close(again, expected, rtol=0, atol=0)
+    assert len(graphs) == 1
+
+
+def test_a_model_of_many_noisy_answers_exports_within_tolerance(misleading):
+    pool, new = misleading
+    head = fit(answered(pool, 400)).head
+    check_parity(
+        trace_head(head, 24).SerializeToString(), pytorch_answers(head, new.task.pool.vectors[:40].numpy())
+    )

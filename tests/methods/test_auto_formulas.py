@@ -4,12 +4,13 @@ import pytest
 import torch
 from torch.nn.functional import normalize
 
-from adapt.methods.auto import formulas, graph
-from adapt.methods.auto.formulas import Regression, prototype_cosines
+from adapt.methods.auto import graph
 from adapt.methods.auto.graph import Graph, nearest
-from adapt.methods.auto.likeness import Likeness, mixture_cut
 from adapt.methods.auto.novelty import low_cut
+from adapt.methods.auto.prior import left_out_cosines
+from adapt.methods.auto.regression import NOISE, KernelRidge, kernel, stacked
 from adapt.methods.auto.space import whitener
+from adapt.openset.decoys import decoy_cut, mixture_cut
 
 
 def normal(*shape, seed=0):
@@ -22,37 +23,38 @@ def test_neighbours_found_in_blocks_are_those_of_the_whole_matrix(monkeypatch):
     assert torch.equal(nearest(points, 3)[1], (points @ points.T).fill_diagonal_(-1).topk(3).indices)
 
 
-def test_spreading_keeps_a_constant_and_stays_within_a_cluster():
-    links = Graph(torch.eye(2).repeat_interleave(4, dim=0), reach=0.6)
-    torch.testing.assert_close(links.spread(torch.ones(8, 1)), torch.ones(8, 1))
-    spread = links.spread(torch.eye(8)[:, :1])[:, 0]
+def test_propagation_keeps_a_constant_and_stays_within_a_cluster():
+    links = Graph(torch.eye(2).repeat_interleave(4, dim=0), strength=1)
+    torch.testing.assert_close(links.propagate(torch.ones(8, 1)), torch.ones(8, 1))
+    spread = links.propagate(torch.eye(8)[:, :1])[:, 0]
     assert spread[0] > spread[1] > 0 and not spread[4:].any()
 
 
-def test_full_whitening_makes_the_scatter_the_identity():
-    rows = normal(50, 4) * torch.tensor([1, 2, 3, 4])
-    white = rows @ whitener(rows.T @ rows, 1.0)
-    torch.testing.assert_close(white.T @ white, torch.eye(4), atol=1e-5, rtol=0)
+def test_whitening_makes_the_shrunk_covariance_the_identity():
+    rows = normal(50, 4) * torch.tensor([1, 2, 3, 4]) / 20
+    white = whitener(rows.T @ rows)
+    torch.testing.assert_close(white.T @ (torch.eye(4) + 4 * rows.T @ rows) @ white, torch.eye(4))
 
 
-def test_one_answer_moves_each_point_by_its_kernel():
-    regression = Regression(torch.eye(2), torch.tensor([0]), torch.ones(1, 1), bandwidth=0.5, noise=0.25)
-    expected = 0.5 + 0.5 / 1.25 * torch.tensor([[0.0], [-2.0]]).exp()
-    torch.testing.assert_close(regression.corrected(torch.full((2, 1), 0.5)), expected)
+def test_leave_one_out_is_a_fit_without_that_answer():
+    points, targets = normalize(normal(9, 4), dim=1), normal(9, 3, seed=1)
+    others = torch.linalg.solve(kernel(points[1:], points[1:]) + NOISE * torch.eye(8), targets[1:])
+    _, left_out = KernelRidge(kernel(points, points)).fit(targets)
+    torch.testing.assert_close(left_out[:1], kernel(points[:1], points[1:]) @ others, atol=1e-4, rtol=0)
 
 
-@pytest.mark.parametrize(("prior", "trust"), [(1.0, 1.0), (-1.0, 0.0), (2.0, 3 / 5), (0.5, 1.0)])
-def test_trust_is_the_scale_of_the_prior_that_fits_the_answers(prior, trust):
-    regression = Regression(torch.eye(1), torch.tensor([0]), torch.ones(1, 1), bandwidth=1, noise=0)
-    assert regression.trust(torch.tensor([[prior]])) == pytest.approx(trust)
+@pytest.mark.parametrize("defaults", [(1.0, 1.0, 1.0), (0.05, 8.0, 8.0)])
+def test_stacking_finds_the_weights_that_made_the_labels_and_keeps_its_defaults_with_none(defaults):
+    scores, true, defaults = normal(4000, 5, 3), torch.tensor([3.0, 1.0, 0.0]), torch.tensor(defaults)
+    labels = (scores @ true).softmax(dim=1).multinomial(1, generator=torch.Generator().manual_seed(0))[:, 0]
+    torch.testing.assert_close(stacked(scores, labels, defaults), true, atol=0.2, rtol=0)
+    assert torch.equal(stacked(scores[:0], labels[:0], defaults), defaults)
 
 
-def test_a_point_is_left_out_of_its_prototypes(monkeypatch):
-    monkeypatch.setattr(formulas, "CLASS_WHITENING", 0.0)
+def test_a_point_is_left_out_of_its_prototypes():
     points, shares = normalize(normal(9, 4), dim=1), normal(9, 3, seed=1).softmax(dim=1)
-    others = shares[1:].T @ points[1:]
-    expected = others @ points[0] / (others.square().sum(dim=1) + 0.25).sqrt()
-    torch.testing.assert_close(prototype_cosines(points, shares)[0], expected)
+    expected = normalize(shares[1:].T @ points[1:], dim=1) @ points[0]
+    torch.testing.assert_close(left_out_cosines(points, shares.T @ points, shares)[0], expected)
 
 
 @pytest.mark.parametrize("unknowns", [0, 50, 450])
@@ -62,18 +64,19 @@ def test_the_mixture_cuts_below_the_known_scores_at_any_share_of_unknowns(unknow
     assert abs(int((scores < cut).sum()) - unknowns) <= 5
 
 
-def test_answers_lower_the_cut_and_never_raise_it():
-    likeness = Likeness(torch.tensor([0.3] * 20 + [0.7] * 20), torch.tensor(0.5), torch.tensor(1.0))
-    assert likeness.answered(torch.arange(20), torch.zeros(20, dtype=bool)).cut < 0.3
-    assert likeness.answered(torch.arange(20, 40), torch.ones(20, dtype=bool)).cut == 0.5
+def test_a_few_unknowns_that_score_well_above_the_decoys_are_still_cut_off():
+    scores = torch.where(torch.arange(500) < 50, 0.4, 0.8) + 0.04 * normal(500)
+    cut, _ = decoy_cut(torch.stack([scores, 0.05 + 0.05 * normal(500, seed=1)], dim=1))
+    assert 45 <= (scores < cut).sum() <= 52
+
+
+def test_little_is_cut_off_where_a_wrong_class_scores_almost_as_high_as_the_right_one():
+    scores = 0.6 + 0.12 * normal(500)
+    cut, _ = decoy_cut(torch.stack([scores, scores - 0.05 * normal(500, seed=1).abs()], dim=1))
+    assert (scores < cut).float().mean() < 0.01
 
 
 @pytest.mark.parametrize(("count", "lowest", "highest"), [(200, 0.012, 0.018), (20, 0, 0.015)])
 def test_a_new_draw_falls_below_the_low_cut_as_often_as_asked_or_less_with_few_draws(count, lowest, highest):
     cuts = torch.tensor([low_cut(values, 0.015) for values in normal(500, count)])
     assert lowest < torch.special.ndtr(cuts).mean() < highest
-
-
-def test_known_answers_well_above_the_cut_leave_it_alone():
-    likeness = Likeness(torch.full((30,), 0.72), torch.tensor(0.5), torch.tensor(1.0))
-    assert likeness.answered(torch.arange(30), torch.zeros(30, dtype=bool)).cut == 0.5

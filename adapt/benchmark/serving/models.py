@@ -16,7 +16,7 @@ from adapt.export.assembly import assemble
 from adapt.export.calibration import calibration_images
 from adapt.export.quantisation import quantise
 from adapt.export.tracing import trace_backbone, trace_head
-from adapt.methods.auto.method import MAX_UNANSWERED
+from adapt.methods.auto.method import MAX_ANCHORS
 from adapt.models.backbones import Backbone
 from adapt.training.source import train_source_model
 from adapt.training.task import Source, Task
@@ -49,7 +49,7 @@ def _head(features: NDArray[np.float32]) -> tuple[onnx.ModelProto, Reference]:
         noise = features.std(axis=0) * rng.standard_normal((count, features.shape[1]), np.float32)
         return Features(torch.from_numpy(features[labels % len(features)] + noise)), torch.from_numpy(labels)
 
-    source, (pool, _) = Source(*draw(20 * CLASSES)), draw(MAX_UNANSWERED)
+    source, (pool, _) = Source(*draw(20 * CLASSES)), draw(MAX_ANCHORS)
     task = Task(CLASSES, source, train_source_model(source, CLASSES, SourceTraining(), 0), pool)
     fitted = Algorithm.of(MethodChoice(name="auto")).fit(task)
     return trace_head(fitted.head, features.shape[1]), Reference.of(fitted.evidence.embedding.numpy())

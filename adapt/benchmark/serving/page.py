@@ -11,7 +11,7 @@ from adapt.benchmark.serving.load import CLASSES, CLIENTS, LONE_SHARE, Agreement
 from adapt.benchmark.serving.photos import PHONE, SIDE, PhonePhoto
 from adapt.benchmark.serving.servers import BATCH_DELAY_MS, Tuning
 from adapt.benchmark.tables import NOT_RUN, text
-from adapt.methods.auto.method import MAX_UNANSWERED
+from adapt.methods.auto.method import MAX_ANCHORS
 
 
 class Ours(NamedTuple):
@@ -90,7 +90,7 @@ def _method(setting: Setting) -> str:
 - One server runs at a time and shares its cores with the clients: {CLIENTS} clients for {setting.seconds:g} s, then one for {LONE_SHARE * setting.seconds:g} s.
   Each figure comes from one run, so distrust small gaps. With so few requests, p99 is close to the slowest.
 - All get the same {len(setting.photos)} images at {SIDE}×{SIDE}. The median file has {kilobytes:.0f} kB and takes {setting.decoding_ms:.1f} ms to decode.
-- **Acclimate** serves an `auto` head with {CLASSES} classes and {MAX_UNANSWERED:,} anchors, fitted on generated features, on the CPU
+- **Acclimate** serves an `auto` head with {CLASSES} classes and {MAX_ANCHORS:,} anchors, fitted on generated features, on the CPU
   and without auth. Whether int8 passes its check on a pool is not tested here.
 - **Stock** is the backbone and a linear head in eager PyTorch, behind TorchServe's `image_classifier` handler with a
   batch delay of {BATCH_DELAY_MS} ms. Every setting that was tried is listed, as workers × threads.

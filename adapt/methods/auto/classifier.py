@@ -1,48 +1,127 @@
-"""The part of `auto` that is exported: a new image takes the beliefs of the pool's images that it is near."""
+"""The part of `auto` that is exported: the prior, as the answers weigh and correct it."""
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear, normalize, one_hot, pad
 
-from adapt.methods.auto.beliefs import SHARPNESS, Beliefs, chance
-from adapt.methods.auto.formulas import temperature_scale
-from adapt.methods.auto.graph import cosines_to
+from adapt.methods.auto.graph import BLOCK, vote
 from adapt.methods.auto.novelty import Novelty
-from adapt.methods.auto.space import Space
+from adapt.methods.auto.prior import Prior, density_of, discriminant
+from adapt.methods.auto.regression import Correction, KernelRidge, Ridges, correct, kernel
+from adapt.methods.auto.space import Alignment
 from adapt.models.network import Evidence, margin
+from adapt.models.source import NEVER
 
-TEMPERATURES = (0.025, 0.05, 0.1)
+CLASS_WEIGHTS = (1.0, 1.25, 1.0, 0.5, 2.0, 1.0)
+"""Before any answer: of the class means, the prototypes, the vote, the source's logits and the two ridges."""
+UNKNOWN_WEIGHTS = (1.0, 1.0, 1.0, 0.3, 2.0, 1.0)
+"""Of the vote, a bias for and one against, the classes' confusion, and the two ridges."""
+CLUSTER_BANDWIDTH = 0.15
+DOUBT = 0.02
+"""The lowest query score, so that a large cluster is asked about however certain it looks."""
+EXPLORATION = 0.5
+"""The query score of a confident image of a class with no answer. It rises between K answers and 2K."""
+RETRAINED_SHARE = 0.3
 
 
 class Classifier(nn.Module):
-    """Each head is a vote of the anchors, weighted by softmax(cos / its temperature).
+    """K + 1 logits, the last for "unknown": a linear head, the anchors' vote and a kernel ridge, added up."""
 
-    The anchors are the pool's `points`, and the source's `directions` for the classes that the pool lacks.
-    """
-
+    projection: Tensor
     anchors: Tensor
+    answered: Tensor
+    weight: Tensor
+    bias: Tensor
     votes: Tensor
+    coefficients: Tensor
+    exploration: Tensor
+    novelty: Novelty | None
 
-    def __init__(
-        self, space: Space, points: Tensor, beliefs: Beliefs, directions: Tensor, novelty: Novelty | None
-    ) -> None:
+    def __init__(self, alignment: Alignment, prior: Prior, features: Tensor, labels: Tensor) -> None:
+        """From the answered images' `features`."""
         super().__init__()
-        self.space, self.novelty = space, novelty
-        self.sharpness = SHARPNESS * temperature_scale(len(directions)) ** 2
-        own_class = torch.eye(len(directions), len(directions) + 1, device=points.device)
-        own_class *= directions.any(dim=1, keepdim=True)
-        self.anchors = nn.Buffer(torch.cat([points, directions]))
-        self.votes = nn.Buffer(torch.cat([torch.cat(beliefs, dim=1), own_class]))
+        centred, opinion = alignment(features)
+        points, classes = normalize(centred @ prior.projection, dim=1), len(prior.means)
+        values = torch.cat([prior.votes, prior.clusters], dim=1)
+        voted = torch.cat([vote(block, prior.anchors, values) for block in points.split(BLOCK)])
+        clusters = normalize(voted[:, classes + 1 :], dim=1)
+        ridges = (
+            KernelRidge(kernel(points, points)),
+            KernelRidge(kernel(clusters, clusters, CLUSTER_BANDWIDTH)),
+        )
+        targets = one_hot(labels % (classes + 1), classes + 1).float()
+
+        scores = [points @ prior.means.T, points @ prior.prototypes.T, voted[:, :classes], opinion]
+        naming = correct(torch.stack(scores, dim=2), targets[:, :-1], ridges, CLASS_WEIGHTS)
+        means, prototypes, neighbours, self.trust = naming.weights
+        rejecting, bias, self.confusion = fit_unknown(
+            voted[:, classes], naming.logits, targets[:, -1], ridges
+        )
+
+        self.alignment, self.novelty = alignment, None
+        self.projection, self.anchors, self.answered = map(
+            nn.Buffer, (prior.projection, prior.anchors, points)
+        )
+        self.weight = nn.Buffer(pad(means * prior.means + prototypes * prior.prototypes, (0, 0, 0, 1)))
+        unanswered = ~targets.any(dim=0)
+        # A new class gets no image until an answer names it.
+        self.bias = nn.Buffer(pad(NEVER * unanswered[:-1] * (1 - alignment.seen), (0, 1), value=bias))
+        self.coefficients = nn.Buffer(torch.cat([naming.residual, rejecting.residual.diff()], dim=1))
+        local = torch.cat([naming.local, rejecting.local.diff()], dim=1)
+        votes = prior.votes * points.new_tensor([neighbours] * classes + rejecting.weights[:1])
+        self.votes = nn.Buffer(votes + kernel(prior.clusters, clusters, CLUSTER_BANDWIDTH) @ local)
+        overdue = min(max(len(labels) / classes - 1, 0), 1)
+        self.exploration = nn.Buffer(DOUBT + EXPLORATION * overdue * unanswered)
+
+    def reject(self, features: Tensor) -> None:
+        """Add anchors whose vote for "unknown" outweighs the rest."""
+        points = normalize(self.alignment(features)[0] @ self.projection, dim=1)
+        votes = pad(vote(points, self.anchors, self.votes[:, :-1]), (0, 1), value=-NEVER)
+        self.anchors, self.votes = torch.cat([self.anchors, points]), torch.cat([self.votes, votes])
+
+    def retrain(self, points: Tensor, own: Evidence, directions: Tensor) -> None:
+        """One more step of self-training, so that the answers also choose the directions that matter."""
+        shares = normalize(own.probabilities.square(), p=1, dim=1) * (1 - own.unknown).unsqueeze(1)
+        scale = (own.probabilities + 1e-12).log().var(dim=1).mean().sqrt()
+        share = RETRAINED_SHARE * density_of(*shares.shape)
+        self.weight[:-1].lerp_(scale * discriminant(points, shares, directions)[0], share)
+        self.votes[:, :-1] *= 1 - share
+        self.coefficients[:, :-1] *= 1 - share
+        self.trust *= 1 - share
 
     def forward(self, features: Tensor, as_new: bool = False) -> Evidence:
-        centred = self.space.centred(features)
-        embedding = self.space(centred)
-        cosines = cosines_to(embedding, self.anchors, as_new)
-        votes = torch.stack([(cosines / scale).softmax(dim=1) @ self.votes for scale in TEMPERATURES], dim=1)
-        logits, unknown = self.sharpness * votes[:, :, :-1], chance(votes[:, :, -1].mean(dim=1))
-        probabilities = logits.mean(dim=1).softmax(dim=1)
+        centred, opinion = self.alignment(features)
+        points = normalize(centred @ self.projection, dim=1)
+        evidence = self.evidence(points, opinion, vote(points, self.anchors, self.votes))
+        if self.novelty is None:
+            return evidence
+        # Novelty stays out of the query score. It would make a wrongly rejected cluster look certain.
+        return evidence._replace(unknown=evidence.unknown.maximum(self.novelty(centred, as_new)))
+
+    def evidence(self, points: Tensor, opinion: Tensor, voted: Tensor) -> Evidence:
+        alone = linear(points, self.weight, self.bias) + kernel(points, self.answered) @ self.coefficients
+        classes = alone[:, :-1] + self.trust * opinion
+        heads = torch.stack([classes + voted[:, :-1], classes], dim=1).softmax(dim=2)
+        probabilities = heads[:, 0]
+        unknown = (
+            alone[:, -1] + voted[:, -1] - self.confusion * torch.amax(probabilities, dim=1).log()
+        ).sigmoid()
         outcomes = torch.cat([probabilities * (1 - unknown).unsqueeze(1), unknown.unsqueeze(1)], dim=1)
-        # Novelty stays out of the query score. It is fitted to the beliefs, so it would make a cluster that
-        # they wrongly reject look certain, and nobody would be asked about it.
-        if self.novelty is not None:
-            unknown = unknown.maximum(self.novelty(centred, as_new))
-        return Evidence(probabilities, logits.softmax(dim=2), unknown, 1 - margin(outcomes), embedding)
+        query_score = 1 - margin(outcomes) * (1 - outcomes @ self.exploration)
+        return Evidence(probabilities, heads, unknown, query_score, points)
+
+
+def fit_unknown(
+    likeness: Tensor, logits: Tensor, unknown: Tensor, ridges: Ridges
+) -> tuple[Correction, float, float]:
+    """Known against unknown, as two classes. Also gives the bias, and the weight of the confusion, −ln p₁.
+
+    An image that fits no class well is likelier to be unknown, but only in a pool that holds unknowns.
+    """
+    confusion, ones = -logits.log_softmax(dim=1).amax(dim=1) * unknown.any(), torch.ones_like(unknown)
+    usual = float(confusion.mean().nan_to_num())
+    scores = torch.stack([likeness, ones, -ones, confusion - usual], dim=1).unsqueeze(1)
+    sides = torch.stack([1 - unknown, unknown], dim=1)
+    correction = correct(pad(scores, (0, 0, 1, 0)), sides, ridges, UNKNOWN_WEIGHTS)
+    _, bias_for, bias_against, weight = correction.weights
+    return correction, bias_for - bias_against - weight * usual, weight * bool(unknown.any())

@@ -1,27 +1,12 @@
-"""The neighbour graph of a set of unit vectors, built a block of rows at a time."""
+"""Neighbours among unit vectors, and label propagation between them."""
 
 import torch
 from torch import Tensor
 
 NEIGHBOURS = 10
-REACH = 0.6
-NO_REACH, FULL_REACH = 50, 250
-"""Pool sizes."""
 STEPS = 8
+VOTE_TEMPERATURE = 0.05
 BLOCK = 512
-SAME_IMAGE = 0.95
-"""Below 1, so that it takes in a re-saved copy, or the next frame of a burst."""
-
-
-def reach_for(count: int) -> float:
-    """α: none in a small pool, where most of a point's neighbours are of other classes."""
-    return REACH * min(max((count - NO_REACH) / (FULL_REACH - NO_REACH), 0), 1)
-
-
-def cosines_to(points: Tensor, anchors: Tensor, as_new: bool) -> Tensor:
-    """With `as_new`, a point of the pool finds neither itself nor a copy, as if it were a new image."""
-    cosines = points @ anchors.T
-    return cosines.masked_fill(cosines > SAME_IMAGE, -1) if as_new else cosines
 
 
 def nearest(points: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -36,25 +21,30 @@ def nearest(points: Tensor, count: int) -> tuple[Tensor, Tensor]:
     return torch.cat(cosines), torch.cat(rows)
 
 
-class Graph:
-    """W links each point to itself and, both ways, to its neighbours, by cos³. Its rows sum to 1.
+def vote(points: Tensor, anchors: Tensor, values: Tensor) -> Tensor:
+    """The mean of the anchors' `values`, weighted by softmax(cos / T). It extends them to any image."""
+    return (points / VOTE_TEMPERATURE @ anchors.T).softmax(dim=1) @ values
 
-    The link to itself keeps a point's own value where its neighbours are far, as in a small pool.
+
+class Graph:
+    """W links each point to itself and, both ways, to its neighbours, by cos⁴. Its rows sum to 1.
+
+    The link to itself keeps a point's own value where its neighbours are far.
     """
 
-    def __init__(self, points: Tensor, reach: float) -> None:
+    def __init__(self, points: Tensor, strength: float) -> None:
         cosines, ends = nearest(points, NEIGHBOURS)
         rows = torch.arange(len(points), device=points.device)
         outward = torch.stack([rows.repeat_interleave(ends.shape[1]), ends.flatten()])
         links = torch.cat([outward, outward.flip(0), rows.expand(2, -1)], dim=1)
-        weights = torch.cat([cosines.flatten().clamp_min(0).pow(3).repeat(2), points.new_ones(len(points))])
+        weights = torch.cat([cosines.flatten().clamp_min(0).pow(4).repeat(2), points.new_ones(len(points))])
         weights /= points.new_zeros(len(points)).index_add(0, links[0], weights)[links[0]]
         self._weights = torch.sparse_coo_tensor(links, weights, check_invariants=False).coalesce()
-        self._reach = reach
+        self._strength = strength
 
-    def spread(self, values: Tensor) -> Tensor:
-        """F = (1 − α)·Y + α·W·F, by iteration: label propagation (Zhou et al., NeurIPS 2003)."""
+    def propagate(self, values: Tensor, reach: float = 0.6) -> Tensor:
+        """F = (1 − α)·Y + α·W·F, with α = reach × strength (Zhou et al., NeurIPS 2003), by iteration."""
         result = values
         for _ in range(STEPS):
-            result = values.lerp(self._weights @ result, self._reach)
+            result = values.lerp(self._weights @ result, reach * self._strength)
         return result

@@ -1,56 +1,89 @@
-"""The space in which `auto` compares images. It is fitted to the pool, with no labels."""
+"""The space in which `auto` compares images. It reads the source model, and never the source data."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from adapt.methods.auto.graph import nearest
+from adapt.methods.auto.graph import NEIGHBOURS, nearest
+from adapt.methods.source_only import Probe
+from adapt.models.source import SourceClassifier
+from adapt.training.optimisation import seeded
 
-POWER = 0.7
-WIDTH = 256
-WHITENING = 0.5
-CLOSE_NEIGHBOURS = 5
-SMALL_POOL = 200
-"""A pool of this size is whitened half as much as a large one, since its neighbours say less."""
-
-
-def whitener(scatter: Tensor, strength: float) -> Tensor:
-    """(s·C + (1 − s)·λ̄·I)^(−1/2), up to a rotation, for a scatter matrix C with mean eigenvalue λ̄."""
-    values, vectors = torch.linalg.eigh(scatter)
-    return vectors * (values.mean().lerp(values, strength).clamp_min(0) + 1e-8).rsqrt()
+WIDTH = 384
+SOURCE_WHITENING = 3.0
+VARIETY = (0.2, 0.45)
+"""A pool's variance between classes, as a share of the source's: with one class, and with many."""
 
 
-def compressed(features: Tensor) -> Tensor:
-    """sign(x)·|x|^POWER at unit length, so that a few large features do not decide every cosine."""
-    return normalize(features.sign() * features.abs() ** POWER, dim=1)
+def ramp(values: Tensor, start: float, end: float) -> Tensor:
+    """0 up to `start`, 1 from `end`, and linear between them."""
+    return ((values - start) / (end - start)).clamp(0, 1)
 
 
-class Space(nn.Module):
-    """Moves `centre` to the origin, and shrinks the directions in which close neighbours differ.
+def whitener(covariance: Tensor) -> Tensor:
+    """(I + D·C)^(−1/2), up to a rotation. The larger the trace of C, the fuller the whitening."""
+    values, vectors = torch.linalg.eigh(covariance)
+    return vectors * (1 + len(values) * values.clamp_min(0)).rsqrt()
 
-    Neighbours mostly share a class, so those directions are the ones that do not tell classes apart.
-    The axes span the classes' `directions` too, which a small or narrow pool does not.
-    """
+
+class Alignment(nn.Module):
+    """Centres each domain on its own mean, and asks the source's classifier about the aligned features."""
 
     centre: Tensor
-    projection: Tensor
+    shift: Tensor
+    offsets: Tensor
+    """K×D: where each class lies from the source's centre. Zeros for a class that the source cannot place."""
 
-    def __init__(self, pool: Tensor, centre: Tensor, directions: Tensor, whitening: float) -> None:
+    def __init__(self, source: SourceClassifier, pool: Tensor) -> None:
         super().__init__()
-        self.centre = nn.Buffer(centre)
-        centred = self.centred(pool)
-        if pool.shape[1] > WIDTH:
-            spanned = torch.cat([centred, directions])
-            axes = torch.svd_lowrank(spanned, min(WIDTH, len(spanned)))[2]
-        else:
-            axes = torch.eye(pool.shape[1], device=pool.device)
-        points = normalize(centred @ axes, dim=1)
-        steps = (points.unsqueeze(1) - points[nearest(points, CLOSE_NEIGHBOURS)[1]]).flatten(0, 1)
-        strength = whitening * len(pool) / (len(pool) + SMALL_POOL)
-        self.projection = nn.Buffer(axes @ whitener(steps.T @ steps / len(steps), strength))
+        unit, seen = normalize(pool, dim=1), source.head.length != 0
+        centre, shift = unit.mean(dim=0), torch.zeros_like(unit[0])
+        offsets, self.source = unit.new_zeros(len(seen), len(centre)), None
+        if source.feature_size == len(centre):
+            self.source = Probe(source) if source.probe.any() else source
+            # A user's own linear head has no class means. Its rows point the same ways.
+            means = (normalize(source.head.weight, dim=1) if source.imported else source.class_means)[seen]
+            offsets[seen] = means - means.mean(dim=0)
+            if not source.imported:
+                centre = pool_centre(unit, offsets[seen], means.mean(dim=0))
+                shift = means.mean(dim=0) - centre
+        self.centre, self.shift, self.offsets = nn.Buffer(centre), nn.Buffer(shift), nn.Buffer(offsets)
+        self.seen = nn.Buffer(offsets.any(dim=1).float())
 
-    def centred(self, features: Tensor) -> Tensor:
-        return normalize(compressed(features) - self.centre, dim=1)
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """The centred unit vectors, and the source's logits: 0 on average, and for a class that it lacks."""
+        centred = normalize(normalize(features, dim=1) - self.centre, dim=1)
+        if self.source is None:
+            return centred, centred[:, :1] * self.seen
+        moved = features + features.norm(dim=1, keepdim=True) * self.shift
+        logits = (self.source(moved).probabilities + 1e-6).log()
+        return centred, (logits - logits @ normalize(self.seen, p=1, dim=0).unsqueeze(1)) * self.seen
 
-    def forward(self, centred: Tensor) -> Tensor:
-        return normalize(centred @ self.projection, dim=1)
+
+def pool_centre(unit: Tensor, offsets: Tensor, source_centre: Tensor) -> Tensor:
+    """The pool's mean, which takes the change of domain away, unless it would take a class away too.
+
+    Along the axes that tell the source's classes apart, a pool of one class hardly varies. There it keeps
+    the source's centre.
+    """
+    mean, between = unit.mean(dim=0), offsets.square().sum(dim=1).mean().clamp_min(1e-8)
+    axes = torch.linalg.svd(offsets, full_matrices=False).Vh[: len(offsets) - 1]
+    variety = (unit @ axes.T).var(dim=0, correction=0).sum() / between
+    return mean - (1 - ramp(variety, *VARIETY)) * (axes @ (mean - source_centre)) @ axes
+
+
+def principal_axes(centred: Tensor, offsets: Tensor) -> Tensor:
+    """D×E, with E ≤ WIDTH. They span the classes too, which a small or narrow pool does not."""
+    if centred.shape[1] <= WIDTH:
+        return torch.eye(centred.shape[1], device=centred.device)
+    spanned = torch.cat([centred, normalize(offsets, dim=1)])
+    with seeded(0):
+        return torch.svd_lowrank(spanned, min(WIDTH, len(spanned)))[2]
+
+
+def within_classes(points: Tensor, offsets: Tensor, scatter: Tensor, density: float) -> Tensor:
+    """The covariance that does not tell classes apart: within the source's, and between close neighbours."""
+    steps = (points.unsqueeze(1) - points[nearest(points, NEIGHBOURS // 2)[1]]).flatten(0, 1)
+    source_variance = scatter.square().sum() + offsets.square().sum(dim=1).mean()
+    in_source = scatter.T @ scatter / source_variance.clamp_min(1e-8)
+    return SOURCE_WHITENING * in_source + density * steps.T @ steps / steps.square().sum().clamp_min(1e-8)

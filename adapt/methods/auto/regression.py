@@ -1,0 +1,87 @@
+"""How the answers correct the prior, and how leave-one-out decides what to trust."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+NOISE = 0.05
+WEIGHT_DEVIATION = 0.8
+"""Of the log of a weight, before any answer."""
+MAX_STEPS = 30
+
+
+def kernel(points: Tensor, others: Tensor, bandwidth: float = 1.0) -> Tensor:
+    """exp((cos − 1) / bandwidth), for unit vectors."""
+    return ((points @ others.T - 1) / bandwidth).exp()
+
+
+class KernelRidge:
+    """Ridge regression with A = K + NOISE·I, for the answered images' kernel matrix K."""
+
+    def __init__(self, gram: Tensor) -> None:
+        gram.diagonal().add_(NOISE)
+        self._inverse = torch.cholesky_inverse(torch.linalg.cholesky(gram))
+
+    def fit(self, targets: Tensor) -> tuple[Tensor, Tensor]:
+        """α = A⁻¹Y, and the leave-one-out predictions y_i − α_i / A⁻¹_ii."""
+        coefficients = self._inverse @ targets
+        return coefficients, targets - coefficients / self._inverse.diagonal().unsqueeze(1)
+
+
+Ridges = tuple[KernelRidge, KernelRidge]
+"""On the whitened images, and on their clusters."""
+
+
+def stacked(scores: Tensor, labels: Tensor, defaults: Tensor) -> Tensor:
+    """The likeliest weights w for softmax(scores · w), given n×C×M scores and a log-normal prior.
+
+    This is stacking (Wolpert, 1992), by Gauss-Newton steps on log w. With no labels, it gives the `defaults`.
+    """
+    logs, rows = torch.zeros_like(defaults), torch.arange(len(labels), device=labels.device)
+    precision = WEIGHT_DEVIATION**-2
+
+    def loss(logs: Tensor) -> float:
+        misfit = cross_entropy(scores @ (defaults * logs.exp()), labels, reduction="sum")
+        return float(misfit + precision * logs.square().sum() / 2)
+
+    for _ in range(MAX_STEPS):
+        terms = scores * (defaults * logs.exp())
+        probabilities = terms.sum(dim=2, keepdim=True).softmax(dim=1)
+        terms = terms - (probabilities * terms).sum(dim=1, keepdim=True)
+        slope = terms[rows, labels].sum(dim=0)
+        curvature = (probabilities * terms).flatten(0, 1).T @ terms.flatten(0, 1)
+        step = torch.linalg.solve(
+            curvature + (precision - slope.clamp_max(0)).diag(), slope - precision * logs
+        )
+        if (length := float(step.abs().max())) < 0.01:
+            break
+        logs = min((logs + size / max(length, 1) * step for size in (0.1, 0.5, 1)), key=loss)
+    return defaults * logs.exp()
+
+
+class Correction(NamedTuple):
+    weights: list[float]
+    """Of the prior's scores."""
+    residual: Tensor
+    """n×C: the weighted coefficients of the regression on the prior's errors."""
+    local: Tensor
+    """n×C: those of the regression on the answers within a cluster."""
+    logits: Tensor
+    """n×C: each answer's leave-one-out prediction."""
+
+
+def correct(scores: Tensor, targets: Tensor, ridges: Ridges, defaults: tuple[float, ...]) -> Correction:
+    """Fit the ridges to one-hot `targets`, and weigh them and the prior's n×C×M `scores` by leave-one-out.
+
+    A row of zeros is no answer. `defaults` are the M + 2 weights that hold before any answer.
+    """
+    given, count, start = targets.any(dim=1), scores.shape[2], scores.new_tensor(defaults)
+    labels = targets[given].argmax(dim=1)
+    expected = (scores @ stacked(scores[given], labels, start[:count])).softmax(dim=1)
+    residual, left_out = ridges[0].fit(targets - expected * given.unsqueeze(1))
+    local, left_out_locally = ridges[1].fit(targets)
+    scores = torch.cat([scores, torch.stack([left_out, left_out_locally], dim=2)], dim=2)
+    weights = stacked(scores[given], labels, start)
+    return Correction(weights[:count].tolist(), weights[-2] * residual, weights[-1] * local, scores @ weights)
