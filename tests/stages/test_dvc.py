@@ -54,7 +54,8 @@ def test_the_model_is_scored_on_what_was_not_asked(workspace):
 
 def test_dvc_shows_metrics_and_plots(workspace):
     shown = json.loads(workspace.shell("dvc", "metrics", "show", "--json"))
-    assert shown[""]["data"][str(layout.METRICS)]["data"] == workspace.metrics
+    filled = {key: value for key, value in workspace.metrics.items() if value != {}}  # As DVC shows them.
+    assert shown[""]["data"][str(layout.METRICS)]["data"] == filled
     workspace.shell("dvc", "plots", "show")
     assert "Percent against labels spent" in (workspace.root / "dvc_plots/index.html").read_text()
 

@@ -5,7 +5,7 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 
-from adapt.data import domains
+from adapt.data import feature_files as reading
 from adapt.workspace import layout
 from adapt.workspace.creation import PRESETS
 from serve.errors import InputError
@@ -148,8 +148,8 @@ def test_a_test_set_whose_classes_are_spelled_otherwise_is_reported(tmp_path, fi
 
 
 def test_init_reads_each_feature_file_once(tmp_path, files, monkeypatch):
-    reader = Mock(wraps=domains.read_feature_file)
-    monkeypatch.setattr(domains, "read_feature_file", reader)
+    reader = Mock(wraps=reading.read_feature_file)
+    monkeypatch.setattr(reading, "read_feature_file", reader)
     init(tmp_path / "work", *files.options())
     assert sorted(call.args[0] for call in reader.call_args_list) == [files.source, files.target]
 
