@@ -4,6 +4,7 @@
 """
 
 import pkgutil
+import random
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from serve.inference.model import load as load
     from serve.inference.predictions import Prediction as Prediction
     from serve.inference.predictions import Predictions as Predictions
+
+    __version__: str
 
 # Each is imported on first use, since PyTorch alone takes seconds.
 _MODULES = {
@@ -38,9 +41,14 @@ if not TYPE_CHECKING:  # Or a type checker would accept any name.
     __all__ = list(_MODULES)
 
     def __getattr__(name: str) -> Any:
+        if name == "__version__":
+            return pkgutil.resolve_name("importlib.metadata:version")("acclimate")
         if name not in _MODULES:
             raise AttributeError(f"module 'acclimate' has no attribute {name!r}")
-        return pkgutil.resolve_name(f"{_MODULES[name]}:{name}")
+        state = random.getstate()  # Importing rich draws a number, which would shift the user's seeded ones.
+        globals()[name] = pkgutil.resolve_name(f"{_MODULES[name]}:{name}")
+        random.setstate(state)
+        return globals()[name]
 
     def __dir__() -> list[str]:
         return sorted(_MODULES)

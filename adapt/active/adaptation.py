@@ -17,7 +17,7 @@ from adapt.active.rounds import Question, Step, draw_shots, is_finished, next_ba
 from adapt.config.params import OpenSet, Params
 from adapt.data.inputs import warn_of_unequal_sizes
 from adapt.data.labels import Label
-from adapt.export.assembly import ABOUT_FILE, BACKBONE_GRAPH, HEAD_GRAPH, About
+from adapt.export.assembly import ABOUT_FILE, About
 from adapt.export.parity import check_parity, pytorch_answers
 from adapt.export.tracing import trace_head
 from adapt.methods.base import Need
@@ -199,11 +199,11 @@ class Adaptation:
         """The head and, if it was fine-tuned, the backbone. Each is checked against PyTorch."""
         head = trace_head(model.head, model.features.shape[1]).SerializeToString()
         check_parity(head, pytorch_answers(model.head, model.features[:CHECKED_EXAMPLES].cpu().numpy()))
-        write_whole(folder / HEAD_GRAPH, head)
+        write_whole(folder / layout.HEAD_GRAPH, head)
         if self.task.finetune:
             from adapt.export.backbone import checked_graph  # It is slow to import.
 
-            write_whole(folder / BACKBONE_GRAPH, checked_graph(cast(Backbone, model.backbone)))
+            write_whole(folder / layout.BACKBONE_GRAPH, checked_graph(cast(Backbone, model.backbone)))
 
     def _describe(self) -> None:
         budget, pool, sample = self.budget, len(self.task.pool), self.task.sample_size

@@ -3,46 +3,46 @@
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from adapt.active.adaptation import Adaptation, Fit
+from adapt.active.arrays import read_test_set, write_arrays
 from adapt.active.batch import Batch
 from adapt.active.examples import Examples
 from adapt.active.preparation import Preparation
 from adapt.active.teaching import Teaching
 from adapt.config.editing import dotted, from_keywords, render_params
-from adapt.config.params import Params
 from adapt.data.domains import Domain, read_domain
 from adapt.data.embedded import Embedded
 from adapt.data.inputs import read_inputs
 from adapt.data.labels import Label
 from adapt.data.truth import report_strangers
 from adapt.evaluation.comparison import compare
-from adapt.export.assembly import HEAD_GRAPH, export_model
+from adapt.export.assembly import export_model
 from adapt.training.memo import Memo
-from adapt.utils.names import SKIP_NAME
 from adapt.utils.storage import as_path
 from adapt.workspace import creation, layout
-from adapt.workspace.features import features_under, write_features
+from adapt.workspace.features import features_under, with_truth, write_features
 from adapt.workspace.fingerprints import pin_revision
 from adapt.workspace.root import Workspace
-from serve.errors import InputError, LabelError, ParameterError
+from serve.errors import InputError, ParameterError
 from serve.inference.model import Model
 from serve.inference.predictions import Predictions
 from serve.inference.runtime import open_session
-from serve.utils.files import atomic
+from serve.utils.files import atomic, atomic_folder
 
 Location = str | PathLike[str]
 
 ARRAYS = Path("data")
 ROWS_AT_ONCE = 512
+CLASS_KEYS = ("data.source", "data.source_model", "data.known", "data.new_classes")
 
 
 class Learner:
@@ -53,31 +53,34 @@ class Learner:
     """
 
     def __init__(self, parameters: Mapping[str, Any], home: Workspace, scratch: Workspace) -> None:
-        params = render_params(parameters)[1]
+        self._params = params = render_params(parameters)[1]
         self._parameters, self._home, self._scratch = dict(parameters), home, scratch
         inputs = read_inputs(params.data, home.root)
         preparation = Preparation(params, home, scratch)
         preparation.backbone(inputs.source, inputs.target)
-        source = _embedded(inputs.source, params, scratch) if inputs.source else None
-        target = _embedded(inputs.target, params, scratch)
-        test = _embedded(inputs.test, params, scratch) if inputs.test else None
+        source = self._embedded(inputs.source, "source") if inputs.source else None
+        target = self._embedded(inputs.target, "target")
+        test = self._embedded(inputs.test, "test") if inputs.test else None
         examples = Examples(inputs.classes, source, target, test, inputs.truth)
         preparation.check_method(examples)
         preparation.source_model(inputs.source, source)
         self._core = Adaptation(params, examples, scratch, Memo())
         self._teaching = Teaching(self._core.index)
+        self._saved_params = params  # As its workspace writes them, where the paths may differ.
         self._fitted: tuple[list[Label], Fit] | None = None
         self._model: Model | None = None
 
     @classmethod
     def from_folders(
-        cls, source: Location | None, target: Location | list[Location], **parameters: Any
+        cls, source: Location | None, target: Location | Sequence[Location], **parameters: Any
     ) -> Self:
         """`source` has a subfolder for each class, and `target` holds the new images in any layout.
 
         Both take whatever `acclimate init` takes. With `source_model=FOLDER`, give None as the source.
         """
-        keywords = from_keywords(parameters | {"source": source, "target": target})
+        keywords = from_keywords(parameters | {"data.source": source, "data.target": target})
+        if keywords.get("data.source_model") and "backbone.name" in keywords:
+            raise ParameterError("a source model brings its own backbone; leave `backbone` out")
         return cls(keywords, Workspace(Path.cwd()), _scratch())
 
     @classmethod
@@ -86,33 +89,39 @@ class Learner:
     ) -> Self:
         """`xs` are the source's N×D features, `ys` their classes, and `pool` the new, unlabelled features.
 
-        The pool's ids are its row numbers. Data frames' columns are matched by name.
+        The pool's ids are its row numbers. Data frames' columns are matched by name. `test` may be a pair
+        (features, classes), and `truth` the class of each row of the pool.
         """
-        if xs is not None and ys is None:
-            raise InputError("give `ys`, the class of each row of `xs`")
-        scratch = _scratch()
-        source = None if xs is None else _array_file(scratch / ARRAYS / "source.npz", xs, ys, "xs")
-        target = _array_file(scratch / ARRAYS / "target.npz", pool, None, "the pool")
-        return cls(
-            from_keywords(parameters | {"source": source, "target": target}), Workspace(Path.cwd()), scratch
-        )
+        scratch, test, truth = _scratch(), parameters.pop("test", None), parameters.pop("truth", None)
+        files = write_arrays(scratch / ARRAYS, xs, ys, pool, test, truth)
+        return cls(from_keywords(parameters | files), Workspace(Path.cwd()), scratch)
 
     @classmethod
     def open(cls, workspace: Location, **parameters: Any) -> Self:
         """A learner on a workspace's data and answers. `teach` writes to its labels.csv.
 
-        `parameters` take the place of those in params.yaml for this learner alone.
+        `parameters` take the place of those in params.yaml for this learner alone. They cannot change the
+        classes, since the workspace must be able to read what is taught.
         """
         home = Workspace(Path(workspace).expanduser().absolute())
         stored = dict(dotted(home.params().model_dump(by_alias=True, exclude_defaults=True)))
-        learner = cls(
-            stored | creation.rebased(from_keywords(parameters), Path.cwd(), home.root), home, _scratch()
-        )
+        given = creation.rebased(from_keywords(parameters), Path.cwd(), home.root)
+        if key := next((key for key in CLASS_KEYS if key in given), None):
+            raise ParameterError(
+                f"the classes belong to the workspace; set {key} in {home / layout.PARAMS}, and open it again"
+            )
+        learner = cls(stored | given, home, _scratch())
         learner._teaching.share(home)
         return learner
 
     def __repr__(self) -> str:
         return f"Learner({len(self.classes)} classes, {len(self.ids):,} ids, {len(self.answers)} answers)"
+
+    def __reduce__(self) -> NoReturn:
+        # A copy would share this learner's scratch folder, and overwrite its model there.
+        raise TypeError(
+            "a Learner cannot be pickled or copied; use `save(folder)` and `Learner.open(folder)`"
+        )
 
     @property
     def classes(self) -> list[str]:
@@ -145,10 +154,7 @@ class Learner:
 
         If any id or class is wrong, it raises `LabelError` and takes none of the answers.
         """
-        pairs = list(answers.items() if hasattr(answers, "items") else answers)
-        if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
-            raise LabelError("give the answers as a dict from id to class, or as pairs of the two")
-        self._teaching.add(pairs)
+        self._teaching.add(answers)
 
     def predict(self, inputs: Any = None) -> Predictions:
         """What the exported model says of paths, PIL images, bytes or arrays; or of rows of features.
@@ -159,8 +165,8 @@ class Learner:
             return self._exported().predict(inputs)
         self._exported()
         final, predictions = self._scratch / layout.FINAL, Predictions()
-        features = features_under(final, self._core.examples.target, self._core.params)
-        session = open_session(final / HEAD_GRAPH, "cpu")
+        features = features_under(final, self._core.examples.target, self._params)
+        session = open_session(final / layout.HEAD_GRAPH, "cpu")
         names = [output.name for output in session.get_outputs()]
         for start in range(0, len(features), ROWS_AT_ONCE):
             values = session.run(names, {"features": np.array(features[start : start + ROWS_AT_ONCE])})
@@ -177,16 +183,17 @@ class Learner:
         self._exported()
         final, baseline = self._scratch / layout.FINAL, self._scratch / layout.SOURCE_ONLY
         if not baseline.exists():
-            core.write_source_only(baseline)
-        fit, has_baseline = self._fit(), baseline.exists()
+            with atomic_folder(baseline) as folder:
+                core.write_source_only(folder)
+        fit, has_baseline = self._fit(), (baseline / layout.HEAD_GRAPH).exists()
         comparison, _ = compare(
-            final / HEAD_GRAPH,
-            baseline / HEAD_GRAPH if has_baseline else None,
-            replace(examples, features=features_under(final, examples, core.params)),
+            final / layout.HEAD_GRAPH,
+            baseline / layout.HEAD_GRAPH if has_baseline else None,
+            replace(examples, features=features_under(final, examples, self._params)),
             self.classes,
             asked={core.index.pool.digests[answer.row] for answer in (*fit.answers, *fit.outdated)},
             source=core.examples.source.domain.digests if core.examples.source else (),
-            source_only_features=features_under(baseline, examples, core.params),
+            source_only_features=features_under(baseline, examples, self._params),
         )
         if not comparison.examples:
             raise InputError(
@@ -207,6 +214,11 @@ class Learner:
         """Make `folder` a workspace in which `dvc repro` builds this model. `teach` then writes to it too."""
         workspace = Workspace(Path(folder).expanduser().absolute())
         if self._teaching.is_shared_with(workspace):
+            if workspace.params() != self._saved_params:
+                raise ParameterError(
+                    f"this learner's parameters are not those in {workspace / layout.PARAMS}, so `dvc repro` "
+                    "would build another model. Its answers are there already. Name a new folder"
+                )
             return Path(folder)
         creation.check_free(workspace.root)
         parameters = dict(self._parameters)
@@ -221,6 +233,7 @@ class Learner:
         )
         pin_revision(workspace, self._scratch)
         self._teaching.share(workspace)
+        self._saved_params = workspace.params()
         return Path(folder)
 
     def _fit(self) -> Fit:
@@ -235,7 +248,7 @@ class Learner:
         if self._model is None:
             self._core.write_graphs(fit, scratch / layout.FINAL)
             export_model(scratch / layout.FINAL, scratch / layout.BACKBONE, scratch / layout.MODEL)
-            self._model = Model(scratch / layout.MODEL, self._core.params.device)
+            self._model = Model(scratch / layout.MODEL, self._params.device)
         return self._model
 
     def _labelled(self, test: Location | tuple[Any, Any] | None) -> Embedded:
@@ -243,24 +256,29 @@ class Learner:
         if test is None:
             if not (examples.test or examples.truth):
                 raise InputError("give `evaluate` a labelled test set, since this learner has none")
-            labels = [examples.truth.get(name, SKIP_NAME) for name in target.ids]
-            return examples.test or replace(
-                examples.target, domain=target.model_copy(update={"labels": labels})
-            )
+            return examples.test or with_truth(examples.target, examples.truth)
         if isinstance(test, str | PathLike):
             domain = read_domain(as_path(fspath(test)), labelled=True, order=target.columns, use="test")
-        elif isinstance(test, tuple | list) and len(test) == 2 and target.kind == "features":
-            file = _array_file(self._scratch / "test.npz", *test, "the test set")
-            domain = read_domain(file, labelled=True, order=target.columns)
-        else:
-            pair = ", or a pair of features and classes" if target.kind == "features" else ""
-            raise InputError(f"the test set must be the path of labelled {target.kind}{pair}")
-        if (domain.kind, domain.feature_size) != (target.kind, target.feature_size):
-            raise InputError(
-                f"the test set must hold {target.feature_size or 'labelled'} {target.kind}, like the target"
-            )
-        report_strangers(domain.path, domain.labels or (), self.classes)
-        return _embedded(domain, self._core.params, self._scratch)
+            _check_test_set(domain, target, self.classes)
+            return self._embedded(domain, "evaluated")
+        if target.kind == "images":
+            raise InputError("the test set must be the path of labelled images")
+        given = read_test_set(test, target.columns)
+        _check_test_set(given.domain, target, self.classes)
+        return given
+
+    def _embedded(self, domain: Domain, name: str) -> Embedded:
+        write_features(folder := self._scratch / layout.FEATURES / name, domain, self._params, self._scratch)
+        examples = Embedded.load(folder)
+        assert examples is not None
+        return examples
+
+
+def _check_test_set(test: Domain, target: Domain, classes: Sequence[str]) -> None:
+    if (test.kind, test.feature_size) != (target.kind, target.feature_size):
+        size = target.feature_size or "labelled"
+        raise InputError(f"the test set must hold {size} {target.kind}, like the target")
+    report_strangers(test.path, test.labels or (), classes)
 
 
 def _scratch() -> Workspace:
@@ -268,25 +286,3 @@ def _scratch() -> Workspace:
     scratch = Workspace(Path(tempfile.mkdtemp(prefix="acclimate-")))
     weakref.finalize(scratch, shutil.rmtree, scratch.root, ignore_errors=True)
     return scratch
-
-
-def _embedded(domain: Domain, params: Params, scratch: Workspace) -> Embedded:
-    folder = Path(tempfile.mkdtemp(dir=scratch.root))
-    write_features(folder, domain, params, scratch)
-    examples = Embedded.load(folder)
-    assert examples is not None
-    return examples
-
-
-def _array_file(path: Path, features: Any, labels: Any, name: str) -> Path:
-    """Arrays become feature files, so that they take the very path that a workspace's data does."""
-    examples = Embedded.from_arrays(features, labels, getattr(features, "columns", ()), name=name)
-    named = {"labels": examples.domain.labels, "columns": examples.domain.columns}
-    path.parent.mkdir(exist_ok=True)
-    np.savez(
-        path,
-        allow_pickle=False,
-        features=examples.features,
-        **{key: np.array(one) for key, one in named.items() if one},
-    )
-    return path

@@ -90,11 +90,8 @@ class Preparation:
         return Bundle(classes, cast(SourceClassifier, network.classifier), backbone, source.domain.columns)
 
     def _make(self, folder: Path, inputs: object, write: Callable[[Path], None]) -> None:
-        key, stored, made = (
-            fingerprint(fingerprints.code(), inputs),
-            self._home / folder,
-            self._output / folder,
-        )
+        key = fingerprint(fingerprints.code(), inputs)
+        stored, made = self._home / folder, self._output / folder
         shutil.rmtree(made, ignore_errors=True)
         if (stored / KEY_FILE).is_file() and (stored / KEY_FILE).read_text() == key:
             shutil.copytree(stored, made)

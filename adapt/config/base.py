@@ -1,5 +1,6 @@
 """The base of every group of parameters: strict about keys, and clear about mistakes."""
 
+import reprlib
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -7,6 +8,9 @@ from pydantic import BaseModel, ValidationError, model_validator
 
 from adapt.utils.names import suggestion
 from serve.errors import ParameterError
+
+_SHORT = reprlib.Repr()
+_SHORT.maxlevel, _SHORT.maxstring = 1, 100
 
 
 class Settings(BaseModel, frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True):
@@ -42,7 +46,9 @@ class Settings(BaseModel, frozen=True, allow_inf_nan=False, coerce_numbers_to_st
 
 
 def _describe(fault: Any) -> str:
-    key = ".".join(map(str, fault["loc"]))
+    # Where a value may have several types, pydantic adds the one that it tried.
+    key = ".".join(str(part) for part in fault["loc"] if str(part).isidentifier() and part != "str")
+    given = _SHORT.repr(fault["input"])
     if fault["type"] == "value_error":
         message = str(fault["ctx"]["error"])
     elif fault["type"] == "missing":
@@ -50,7 +56,7 @@ def _describe(fault: Any) -> str:
     elif fault["input"] is None:
         message = "this needs a value"
     elif fault["type"] == "model_type":
-        message = f"expected indented `key: value` lines, not {fault['input']!r}"
+        message = f"expected a group of keys and values, not {given}"
     else:
-        message = f"{fault['msg']}, not {fault['input']!r}"
+        message = f"{fault['msg']}, not {given}"
     return f"{key}: {message}" if key else message

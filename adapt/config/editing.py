@@ -1,7 +1,7 @@
 """Parameters by dotted key, such as `query.budget`: from flags or keywords to params.yaml."""
 
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from importlib.resources import files
 from typing import Any
 
@@ -53,13 +53,16 @@ def from_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
         if key.partition(".")[0] not in (names := [*full_keys, *Params.model_fields]):
             raise ParameterError(f"{key!r} is not a parameter. {suggestion(key, names)}")
         is_group = key in Params.model_fields and isinstance(value, Mapping)
-        changes |= dotted({key if is_group else full_keys.get(key, key): value})
-    return {key: _plain(value) for key, value in changes.items()}
+        for full_key, part in dotted({key if is_group else full_keys.get(key, key): value}):
+            if full_key in changes:
+                raise ParameterError(f"{full_key} is given twice; leave one out")
+            changes[full_key] = _plain(part)
+    return changes
 
 
 def _plain(value: Any) -> Any:
-    """What YAML can hold, out of paths, tuples and NumPy's numbers."""
+    """What YAML can hold, out of paths, ranges and NumPy's numbers."""
     value = value.tolist() if hasattr(value, "tolist") else value
-    if isinstance(value, list | tuple | set):
+    if isinstance(value, Iterable) and not isinstance(value, str | Mapping):
         return [_plain(item) for item in value]
     return value if value is None or isinstance(value, int | float) else str(value)

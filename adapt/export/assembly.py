@@ -11,6 +11,7 @@ import onnx
 from onnx import compose, helper
 from pydantic import BaseModel
 
+from adapt.export import BACKBONE_GRAPH, HEAD_GRAPH
 from adapt.export.agreement import AGREEMENT_FILE, Agreement
 from adapt.utils.console import warn
 from serve.inference.drift import Reference
@@ -20,9 +21,6 @@ from serve.inference.runtime import open_session
 from serve.utils.files import write_whole
 
 JOINT = "features"
-
-BACKBONE_GRAPH = "backbone.onnx"
-HEAD_GRAPH = "head.onnx"
 ABOUT_FILE = "about.json"
 
 
@@ -37,10 +35,8 @@ class About(BaseModel, frozen=True):
 
 def export_model(fitted: Path, frozen: Path, path: Path) -> None:
     """Join the head in the folder `fitted` to its fine-tuned backbone, or else to the one in `frozen`."""
-    about, head = (
-        About.model_validate_json((fitted / ABOUT_FILE).read_bytes()),
-        onnx.load(fitted / HEAD_GRAPH),
-    )
+    about = About.model_validate_json((fitted / ABOUT_FILE).read_bytes())
+    head = onnx.load(fitted / HEAD_GRAPH)
     graphs = (folder / BACKBONE_GRAPH for folder in (fitted, frozen))
     backbone = next((onnx.load(graph) for graph in graphs if graph.exists()), None)
     agreement = _agreement(head, frozen / AGREEMENT_FILE) if (frozen / AGREEMENT_FILE).exists() else None

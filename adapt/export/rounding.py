@@ -61,7 +61,7 @@ def integer_layer(weights: Floats, bias: Floats, grid: Grid, mean: Floats) -> In
     peaks = np.maximum(np.abs(weights).max((1, 2)), np.abs(pairs).max((1, 2)))
     steps = np.maximum(peaks / PAIR_LIMIT, (np.abs(bias) + TINY) / grid.step / BIAS_LIMIT)
     whole = _round_kernels(weights / steps[:, None, None])
-    # What rounding does to the mean output is known, so the bias takes it back.
+    # Bias correction: remove the mean error that rounding the weights adds.
     drift = ((whole * steps[:, None, None] - weights) * by_output(mean / grid.gains)).sum((1, 2))
     return IntegerLayer(whole.astype(np.int8), steps.astype(np.float32), bias - drift)
 

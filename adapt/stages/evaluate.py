@@ -15,9 +15,8 @@ from adapt.evaluation.results import Comparison, Results
 from adapt.evaluation.scores import Scores, curve_rows
 from adapt.utils.console import console, say
 from adapt.utils.model_file import read_metadata
-from adapt.utils.names import SKIP_NAME
 from adapt.workspace import layout
-from adapt.workspace.features import features_under
+from adapt.workspace.features import features_under, with_truth
 from adapt.workspace.root import Workspace
 from adapt.workspace.run_record import RunRecord
 from serve.utils.files import write_whole
@@ -30,7 +29,7 @@ def run(params: Params) -> None:
     record = workspace.run_record()
     target, test, source = workspace.target(), workspace.embedded("test"), workspace.manifest("source")
     answers = [*record.answers, *record.outdated]
-    parts = {"target": _with_truth(target, workspace.truth())} | ({"test": test} if test else {})
+    parts = {"target": with_truth(target, workspace.truth())} | ({"test": test} if test else {})
     # The exported file holds this very head, after the backbone whose features are stored.
     head, baseline = (workspace / folder / layout.HEAD_GRAPH for folder in (layout.FINAL, layout.SOURCE_ONLY))
     comparisons: dict[str, Comparison] = {}
@@ -66,11 +65,6 @@ def run(params: Params) -> None:
     )
     _write(workspace, results, scores)
     _summarise(results, record)
-
-
-def _with_truth(target: Embedded, truth: dict[str, str]) -> Embedded:
-    labels = [truth.get(name, SKIP_NAME) for name in target.domain.ids] if truth else None
-    return Embedded(target.domain.model_copy(update={"labels": labels}), target.features)
 
 
 def _called_unknown(labels: Labels) -> float:

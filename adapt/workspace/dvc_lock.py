@@ -49,9 +49,8 @@ def drop_superseded_model(workspace: Workspace) -> None:
 
     Each one holds the whole backbone, so a workspace would otherwise grow by that much in every round.
     """
-    for md5 in (
-        out.md5 for stage in _stages(workspace) for out in stage.outs if Path(out.path) == layout.MODEL
-    ):
+    outputs = (out for stage in _stages(workspace) for out in stage.outs)
+    for md5 in (out.md5 for out in outputs if Path(out.path) == layout.MODEL):
         search = ["git", "log", "--all", "--format=%h", f"-S{md5}", "--", str(layout.DVC_LOCK)]
         with suppress(OSError, subprocess.CalledProcessError):
             if md5.isalnum() and not subprocess.check_output(

@@ -1,5 +1,6 @@
-"""Computing a domain's features with the graph that will serve them."""
+"""A domain's features, computed with the graph that will serve them, and made ready for scoring."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from adapt.data.domains import Domain
 from adapt.data.embedded import Embedded
 from adapt.data.embedding import embed, embed_into
 from adapt.export.agreement import AGREEMENT_FILE
+from adapt.utils.names import SKIP_NAME
 from adapt.workspace import layout
 from adapt.workspace.root import Workspace
 from serve.inference.runtime import device_for_int8
@@ -29,3 +31,9 @@ def features_under(graphs: Path, examples: Embedded, params: Params) -> NDArray[
     """The stored features are the frozen backbone's. A fine-tuned one in `graphs` computes them anew."""
     tuned = graphs / layout.BACKBONE_GRAPH
     return embed(examples.domain, tuned, params.device)[1] if tuned.exists() else examples.features
+
+
+def with_truth(target: Embedded, truth: Mapping[str, str]) -> Embedded:
+    """The target as a labelled set. What `truth` does not cover is skipped."""
+    labels = [truth.get(name, SKIP_NAME) for name in target.domain.ids] if truth else None
+    return Embedded(target.domain.model_copy(update={"labels": labels}), target.features)

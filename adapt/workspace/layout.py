@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from adapt.export import BACKBONE_GRAPH as BACKBONE_GRAPH
+from adapt.export import HEAD_GRAPH as HEAD_GRAPH
 from serve.handlers import ROUTES
 
 # What people made. No stage writes these.
@@ -39,8 +41,6 @@ SCORES = Path("artifacts/scores")
 
 KEY_FILE = "inputs.txt"
 """In the backbone's and the source model's folder: a hash of all that it was made from."""
-BACKBONE_GRAPH = "backbone.onnx"
-HEAD_GRAPH = "head.onnx"
 SERVED_GRAPH = BACKBONE / BACKBONE_GRAPH
 
 # What the user takes away.

@@ -32,7 +32,7 @@ def test_a_file_as_people_type_it(tmp_path):
         (DATA + "qurey: {}", "Did you mean 'query'?"),
         (DATA + "query: {budget: five}", "query.budget: Input should be a valid number"),
         (DATA + "query: {budget: .nan}", "finite"),
-        (DATA + "query: 5", "query: expected indented"),
+        (DATA + "query: 5", "query: expected a group of keys"),
         (DATA + "query: {shots: 3}", "give `data.truth`"),
         (DATA + "open_set: {known_loss: 0.1, threshold: 0.5}", "sets the threshold itself"),
         (DATA + "seed: 1\nseed: 2", "duplicate key"),

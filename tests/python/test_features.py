@@ -1,9 +1,14 @@
 """`Learner` on arrays."""
 
+import copy
 import gc
+import importlib.metadata
 import logging
 import os
+import pickle
 import random
+import subprocess
+import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,6 +19,7 @@ import torch
 
 import acclimate
 from adapt.utils.console import logger
+from adapt.workspace import layout
 from tests.helpers.workspaces import Project
 
 
@@ -70,7 +76,8 @@ def test_with_no_count_the_budget_sets_the_batches(arrays):
     ("answers", "message"),
     [
         ({"1": "ant", "2": "be"}, "Did you mean 'bee'"),
-        ({"1": "ant", "180": "bee"}, "'180'"),
+        ({"1": "ant", "180": "bee"}, "'180' is not in the target;"),
+        (pandas.DataFrame({"id": [1, 2], "label": ["ant", "bee"]}), "a dict from id to class"),
         ({"1": "ant", "2": float("nan")}, "'nan' of '2' is not a class"),
         ([("1", "ant"), (1, "bee")], "keep one answer"),
         (["10", "11"], "a dict from id to class"),
@@ -90,6 +97,11 @@ def test_one_wrong_answer_stops_them_all(arrays, answers, message):
         ({"query": {"rounds": 0}}, "query.rounds"),
         ({"method": "sdn"}, "Did you mean 'sdm'"),
         ({"options": {"nothing": 1}}, "'nothing' is not a parameter"),
+        ({"budget": 5, "query": {"budget": 7}}, "query.budget is given twice"),
+        ({"target": "other.npz"}, "data.target is given twice"),
+        ({"open_set": False}, "a group of keys and values, not False"),
+        ({"known": 1.5}, "data.known: Input should"),
+        ({"cluster": np.zeros((50, 50))}, "^.{0,150}$"),
         ({"finetune": True}, "no backbone to fine-tune"),
     ],
 )
@@ -104,13 +116,18 @@ def test_wrong_arrays_are_named(arrays):
         acclimate.Learner.from_features(xs, ys[1:], pool)
     with pytest.raises(acclimate.InputError, match="give `ys`"):
         acclimate.Learner.from_features(xs, None, pool)
+    with pytest.raises(acclimate.InputError, match="but xs has only 'ant'"):
+        acclimate.Learner.from_features(xs, ["ant"] * len(xs), pool)
+    source, target = (pandas.DataFrame(rows).add_prefix("f") for rows in (xs, pool))
+    with pytest.raises(acclimate.InputError, match=r"^the pool does not have"):
+        acclimate.Learner.from_features(source, ys, target.rename(columns={"f1": "other"}))
     pool[3, 1] = np.nan
     with pytest.raises(acclimate.InputError, match="the pool, row 3"):
         acclimate.Learner.from_features(xs, ys, pool)
 
 
 def test_parameters_reach_the_model(arrays):
-    closed = learner_of(arrays, open_set={"enabled": False}, seed=np.int64(3), new_classes=("eel",))
+    closed = learner_of(arrays, open_set={"enabled": False}, seed=np.int64(3), new_classes={"eel": 1}.keys())
     assert closed.classes == ["ant", "bee", "cat", "dog", "eel"]
     assert not any(one.unknown for one in closed.predict())
 
@@ -122,6 +139,53 @@ def test_data_frames_are_matched_by_name_here_and_in_the_saved_workspace(arrays,
     straight, reversed_ = (taught((source, ys, frame, truth), 1) for frame in (target, target[names[::-1]]))
     assert straight.predict(target) == reversed_.predict(target[names[::-1]])
     assert Project(reversed_.save(tmp_path / "work")).build().version == version(straight, tmp_path)
+
+
+def test_tensors_serve_as_features_classes_and_ids(arrays):
+    xs, ys, pool, _ = arrays
+    numbers = torch.tensor(np.unique(ys, return_inverse=True)[1])
+    source, target = torch.tensor(xs, requires_grad=True), torch.tensor(pool).bfloat16()
+    learner = acclimate.Learner.from_features(source, numbers, target, epochs=1, new_classes=range(4, 6))
+    learner.teach(zip(torch.tensor([7, 8]), torch.tensor([2, 5]), strict=True))
+    assert learner.answers == {"7": "2", "8": "5"}
+
+
+def test_a_data_frames_ids_and_labels_are_not_features_and_its_columns_may_differ_in_type(arrays):
+    xs, ys, pool, _ = arrays
+    plain = [pandas.DataFrame(rows).add_prefix("f").assign(f0=1.0) for rows in (xs, pool)]
+    mixed = [one.astype("Float64").assign(f0=True, id=range(len(one)), label=3) for one in plain]
+    first, second = (learner_of((source, ys, target)) for source, target in (plain, mixed))
+    assert first.predict() == second.predict()
+
+
+@pytest.mark.slow
+def test_a_test_set_and_a_truth_may_be_arrays_and_are_saved(arrays, tmp_path):
+    xs, ys, pool, truth = arrays
+    test = pool[::2], truth[::2]
+    learner = learner_of((xs, ys, pool[1::2]), test=test, truth=truth[1::2], budget=4, rounds=1)
+    assert learner.evaluate() == learner.evaluate(test) and learner.evaluate()["examples"] == 90
+    workspace = Project(learner.save(tmp_path / "work")).build()
+    assert workspace.version == version(learner, tmp_path) and len(workspace.rows(layout.QUERIES)) == 4
+    with pytest.raises(acclimate.InputError, match="a pair"):
+        learner.evaluate((pool, None))
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, pickle.dumps])
+def test_a_copy_is_refused_since_it_would_overwrite_the_originals_model(arrays, duplicate):
+    with pytest.raises(TypeError, match="use `save"):
+        duplicate(learner_of(arrays))
+
+
+def test_the_package_has_a_version():
+    assert acclimate.__version__ == importlib.metadata.version("acclimate")
+
+
+def test_the_first_use_leaves_seeded_numbers_alone():
+    code = (
+        "import random, acclimate; state = random.getstate(); acclimate.show_progress(False);"
+        "assert state == random.getstate()"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_it_is_a_good_guest(arrays, tmp_path, capfd, monkeypatch):

@@ -12,8 +12,10 @@ from PIL import Image
 
 import acclimate
 from adapt.active import preparation
+from adapt.active.adaptation import Adaptation
 from adapt.cli import app
 from adapt.workspace import layout
+from serve.utils.files import write_whole
 from tests.helpers.synthetic import write_pictures
 from tests.helpers.workspaces import Project, feature_files, init
 
@@ -137,3 +139,39 @@ def test_save_refuses_a_workspace_that_is_there(arrays, tmp_path):
     with pytest.raises(acclimate.InputError, match="already has"):
         second.save(tmp_path / "work")
     assert acclimate.Learner.open(tmp_path / "work").answers == {"0": "ant"}
+
+
+def test_open_cannot_leave_a_workspace_with_classes_or_a_model_that_it_would_not_build(arrays, tmp_path):
+    folder = acclimate.Learner.from_features(*arrays[:3], epochs=1).save(tmp_path / "work")
+    with pytest.raises(acclimate.ParameterError, match=r"set data\.new_classes in"):
+        acclimate.Learner.open(folder, new_classes=["eel"])
+    with pytest.raises(acclimate.ParameterError, match="would build another model"):
+        acclimate.Learner.open(folder, seed=4).save(folder)
+    assert acclimate.Learner.open(folder).save(folder) == folder
+
+
+def test_a_learner_whose_workspace_has_moved_does_not_go_on_without_its_answers(arrays, tmp_path):
+    learner = acclimate.Learner.from_features(*arrays[:3], epochs=1)
+    learner.teach({0: "ant"})
+    moved = learner.save(tmp_path / "work").rename(tmp_path / "moved")
+    for call in (learner.predict, lambda: learner.teach({1: "bee"})):
+        with pytest.raises(acclimate.InputError, match="has been moved"):
+            call()
+    assert not (tmp_path / "work").exists() and acclimate.Learner.open(moved).answers == {"0": "ant"}
+
+
+def test_a_backbone_beside_a_source_model_is_refused_not_ignored():
+    with pytest.raises(acclimate.ParameterError, match="brings its own backbone"):
+        acclimate.Learner.from_folders(None, "new", source_model="model", backbone="small-cnn")
+
+
+def test_an_interrupted_baseline_is_made_again(arrays, monkeypatch):
+    def interrupted(self, folder):
+        write_whole(folder / layout.HEAD_GRAPH, "half of the graphs")
+        raise KeyboardInterrupt
+
+    learner = acclimate.Learner.from_features(*arrays[:3], epochs=1)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Adaptation, "write_source_only", interrupted)
+        learner.evaluate(arrays[2:])
+    assert learner.evaluate(arrays[2:])["source_only"]["accuracy"] > 50
