@@ -5,6 +5,8 @@ STUDIO_VENV ?= $(VENV)/label-studio
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 export DVC_NO_ANALYTICS := 1
 export ORT_DISABLE_TELEMETRY := 1
+# The stages and the tests start many processes, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-unit test-label-studio lint install
 

@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from adapt.data.domains import source_classes
 from adapt.data.embedded import Embedded
 from serve.errors import InputError
-from serve.inference.inputs import NOT_FEATURES
+from serve.inference.inputs import NOT_FEATURES, from_tensor
 
 
 def examples_of(name: str, features: Any, labels: Any = None, order: Sequence[str] = ()) -> Embedded:
@@ -24,7 +23,7 @@ def examples_of(name: str, features: Any, labels: Any = None, order: Sequence[st
         features = features[columns] if len(columns) < len(features.columns) else features
         with suppress(TypeError, ValueError), np.errstate(over="ignore"):  # Reported below.
             features = np.asarray(features, np.float32)  # The columns' types may differ.
-    return Embedded.from_arrays(_numpy(features), _numpy(labels), columns, name=name, order=order)
+    return Embedded.from_arrays(from_tensor(features), from_tensor(labels), columns, name=name, order=order)
 
 
 def read_test_set(pair: Any, order: Sequence[str]) -> Embedded:
@@ -53,12 +52,6 @@ def write_arrays(folder: Path, xs: Any, ys: Any, pool: Any, test: Any, truth: An
         for role, given in {"source": source, "target": target, "test": test, "truth": truth}.items()
         if given is not None
     }
-
-
-def _numpy(values: Any) -> Any:
-    if not isinstance(values, torch.Tensor):
-        return values
-    return (values.float() if values.is_floating_point() else values).numpy(force=True)
 
 
 def _write(path: Path, examples: Embedded) -> Path:

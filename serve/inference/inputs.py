@@ -21,6 +21,13 @@ NOT_FEATURES = ("id", "label")
 _PATH, _BYTES = (str, PathLike), (bytes, bytearray, memoryview)
 
 
+def from_tensor(values: Any) -> Any:
+    """A PyTorch tensor as an array, whatever its device, precision and gradient. All else stays as it is."""
+    if not hasattr(values, "requires_grad"):
+        return values
+    return (values.float() if values.is_floating_point() else values).numpy(force=True)
+
+
 @dataclass(frozen=True)
 class InputSpec:
     """What a model takes."""
@@ -34,9 +41,9 @@ class InputSpec:
     def read(self, inputs: Any) -> Iterator[NDArray[Any] | InputError]:
         """Each of `inputs`, or the lone input, converted lazily. One that fails gives its error."""
         convert = self.image if self.kind == "images" else self.features
-        for one in self._split(inputs):
+        for one in self._split(from_tensor(inputs)):
             try:
-                yield convert(one)
+                yield convert(from_tensor(one))
             except InputError as error:
                 yield error
 

@@ -3,11 +3,11 @@
 import ctypes
 import sys
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import onnxruntime
 
-from serve.errors import InputError
+from serve.errors import InputError, ParameterError
 from serve.utils.cores import usable_cores
 
 Device = Literal["auto", "cpu", "cuda"]
@@ -30,6 +30,8 @@ def open_session(
 
     `threads` work on one run; by default, as many as this process has cores.
     """
+    if device not in get_args(Device):
+        raise ParameterError(f"the device is auto, cpu or cuda, and not {device!r}")
     providers: list[str | tuple[str, dict[str, int]]] = [CPU]
     # The GPU build lists CUDA even on a machine with no driver.
     if device != "cpu" and CUDA in onnxruntime.get_available_providers() and _has_driver():

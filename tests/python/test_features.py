@@ -213,3 +213,11 @@ def test_two_learners_in_two_threads_give_what_each_gives_alone(arrays, tmp_path
     with ThreadPoolExecutor(2) as threads:
         together = list(threads.map(run, (0, 1)))
     assert together == [run(0), run(1)] and together[0] != together[1]
+
+
+def test_predict_takes_any_tensor_and_load_names_a_wrong_device(arrays, tmp_path):
+    learner, rows = learner_of(arrays), torch.from_numpy(arrays[2][:3]).bfloat16()
+    expected = learner.predict(rows.float().numpy())
+    assert learner.predict(rows.requires_grad_()) == learner.predict(list(rows)) == expected
+    with pytest.raises(acclimate.ParameterError, match="not 'gpu'"):
+        acclimate.load(learner.export(tmp_path / "model.onnx"), device="gpu")

@@ -1,44 +1,53 @@
 title: Field data
 notes: >-
-  [`auto`](../methods/auto.md) beside logistic regression and a kernel ridge on three real shifts. Closed sets give
-  accuracy, and open sets give HOS.
+  [`auto`](../methods/auto.md) beside [logistic regression and a kernel ridge](README.md#peers) on three real shifts, with
+  DINOv2-S features at 140 pixels. Closed sets give accuracy, and open sets give HOS.
+protocols: held-out
 
 tables:
-  - title: Grocery, closed set
-    suite: grocery
-    columns: &budgets
-      - {title: No labels, budget: 0}
-      - {title: 5%}
-      - {title: 20%, budget: 0.2}
-      - {title: All, budget: all, rounds: 1, strategy: random}
-    rows: &methods
-      - {title: "`auto`", method: auto}
-      - {title: Logistic + margin, method: logistic}
-      - {title: Kernel ridge, method: kernel-ridge}
-  - {title: "Grocery, open set", suite: grocery-open, columns: *budgets, rows: *methods}
-  - {title: "Waste, closed set", suite: waste, columns: *budgets, rows: *methods}
-  - {title: "Waste, open set", suite: waste-open, columns: *budgets, rows: *methods}
-  - {title: "Characters, closed set", suite: characters, columns: *budgets, rows: *methods}
-  - {title: "Characters, open set", suite: characters-open, columns: *budgets, rows: *methods}
-
-  - title: Certainty in a closed set, with 20% labelled
-    budget: 0.2
+  - title: With no labels
     source_only: false
-    figures: &certainty [auroc, certainty_ece]
+    budget: 0
     columns:
+      - {title: Source only, method: source-only}
+      - &auto {title: "`auto`", method: auto}
+      - &logistic {title: Logistic, method: logistic}
+      - &ridge {title: Kernel ridge, method: kernel-ridge}
+    rows: &suites
+      - {title: Grocery, suite: grocery}
+      - {title: "Grocery, open", suite: grocery-open}
+      - {title: Waste, suite: waste}
+      - {title: "Waste, open", suite: waste-open}
+      - {title: Characters, suite: characters}
+      - {title: "Characters, open", suite: characters-open}
+  - {title: With 5% labelled, source_only: false, columns: &methods [*auto, *logistic, *ridge], rows: *suites}
+  - {title: With 20% labelled, budget: 0.2, source_only: false, columns: *methods, rows: *suites}
+  - {title: With every image labelled, budget: all, rounds: 1, strategy: random, source_only: false, columns: *methods, rows: *suites}
+
+  - title: Certainty, with 20% labelled
+    source_only: false
+    budget: 0.2
+    figures: [auroc, certainty_ece]
+    columns: *methods
+    rows:
       - {title: "Grocery, later visit", suite: grocery}
+      - {title: "Grocery, later visit, open", suite: grocery-open}
       - {title: "Grocery, same visit", suite: grocery, tasks: catalogue->store}
       - {title: Waste, suite: waste}
+      - {title: "Waste, open", suite: waste-open}
       - {title: Characters, suite: characters}
-    rows: *methods
+      - {title: "Characters, open", suite: characters-open}
 
-  - title: Certainty in an open set, with 20% labelled
-    budget: 0.2
+  - title: Rejection on, and nothing unknown
     source_only: false
-    figures: *certainty
+    method: auto
+    open_set: {enabled: true}
+    figures: [headline, known_rejected]
     columns:
-      - {title: "Grocery, later visit", suite: grocery-open}
-      - {title: "Grocery, same visit", suite: grocery-open, tasks: catalogue->store}
-      - {title: Waste, suite: waste-open}
-      - {title: Characters, suite: characters-open}
-    rows: *methods
+      - {title: Source only, method: source-only}
+      - {title: No labels, budget: 0}
+      - {title: 5%}
+    rows:
+      - {title: Grocery, suite: grocery}
+      - {title: Waste, suite: waste}
+      - {title: Characters, suite: characters}
