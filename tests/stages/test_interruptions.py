@@ -1,6 +1,5 @@
 """Every stage is killed, and meets a full disk, in a process of its own. The next run makes up for it."""
 
-import contextlib
 import os
 import shutil
 import signal
@@ -15,6 +14,7 @@ from adapt.labeling.status import describe
 from adapt.stages import STAGES
 from adapt.workspace import layout
 from adapt.workspace.layout import CHECKPOINTS
+from adapt.workspace.root import Workspace
 from serve.utils.files import SCRATCH_PREFIX, file_digest
 from tests.helpers.stage_processes import full_disk, kill_while_saving, kill_while_writing, outputs, run
 from tests.helpers.synthetic import write_pictures
@@ -74,8 +74,7 @@ def test_a_stage_writes_the_same_files_after_a_kill_and_a_full_disk(frozen, name
     before, largest = contents(frozen, name), max(file.stat().st_size for file in files(frozen, name))
     assert run(frozen, name, partial(kill_while_writing, largest // 2)).code == -signal.SIGKILL
     assert contents(frozen, name) != before
-    with contextlib.chdir(frozen.root):
-        assert any(str(line).startswith("Next: ") for line in describe())
+    assert any(str(line).startswith("Next: ") for line in describe(Workspace(frozen.root)))
 
     # A buffered writer may lose the last bytes without a word.
     full = run(frozen, name, partial(full_disk, largest - 20))
