@@ -12,9 +12,7 @@ CLEAR_MATCH = 0.95
 """The quantile of the pool's best scores that stands for a clear match."""
 HIGHEST_CUT = 0.6
 """As a share of the way from the median decoy to a clear match."""
-CLEAR_DEVIATIONS = 4.5
-OUTLIER = 6.0
-"""In median absolute deviations."""
+CLEAR_DEVIATIONS = 4.8
 DECOY_WEIGHT = 0.2
 MIXTURE_STEPS = 10
 
@@ -26,12 +24,11 @@ def decoy_cut(similarities: Tensor) -> tuple[float, float]:
     class from a wrong one, little is rejected.
     """
     scores, decoys = similarities.topk(2, dim=1).values.T
-    clear, deviation = scores.quantile(CLEAR_MATCH), decoys.std(correction=0) + 1e-3
+    # From the median absolute deviation, since two classes that are alike give the decoys a long tail.
+    deviation = 1.48 * (decoys - decoys.median()).abs().median() + 1e-3
+    clear = scores.quantile(CLEAR_MATCH)
     highest = decoys.median().lerp(clear, HIGHEST_CUT)
     cut = mixture_cut(scores, decoys, highest).clamp_max(scores.max())
-    # A few unknowns would pass for the known scores' tail in the mixture, but they do not move a median.
-    known = scores[scores >= cut]
-    cut = cut.maximum(known.median() - OUTLIER * (known - known.median()).abs().median())
     return float(min(cut, highest, clear - CLEAR_DEVIATIONS * deviation)), float(deviation)
 
 

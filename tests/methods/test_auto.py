@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from adapt.active.algorithm import Algorithm
-from adapt.config.params import OpenSet
+from adapt.config.params import OpenSet, SourceTraining
 from adapt.data.rows import UNKNOWN
 from adapt.data.samples import Features
 from adapt.export.parity import check_parity, pytorch_answers
@@ -17,7 +17,8 @@ from adapt.methods.auto import Auto, method, prior
 from adapt.models.network import Network
 from adapt.models.source import SourceClassifier
 from adapt.training.memo import Memo
-from adapt.training.task import Answer, Answers
+from adapt.training.source import train_source_model
+from adapt.training.task import Answer, Answers, Source, Task
 from tests.helpers.synthetic import Problem, feature_problem
 
 
@@ -67,7 +68,7 @@ def test_a_cluster_that_is_rejected_on_suspicion_stays_worth_asking_about():
     suspected = problem.truth == UNKNOWN
     assert (model.evidence.unknown > plain.evidence.unknown)[suspected].all()
     assert torch.equal(model.evidence.query_score, plain.evidence.query_score)
-    assert model.evidence.query_score[suspected].min() > 0.01
+    assert UNKNOWN in {answer.label for answer in problem.run("auto", labels=6, rounds=1).answers}
 
 
 @pytest.mark.slow
@@ -254,6 +255,17 @@ def test_selection_reaches_a_confident_mistake_in_a_class_with_no_answer():
     step = hard.run("auto", labels=30, rounds=5)
     assert {answer.label for answer in step.answers} == set(range(6))
     assert accuracy(step.model, only(hard, truth >= 4)) > 0.9
+
+
+def test_an_answered_class_does_not_take_the_images_of_a_similar_one():
+    rng, truth = np.random.default_rng(0), np.arange(160) % 20
+    centres = rng.normal(size=(10, 64)).repeat(2, axis=0) + 0.2 * rng.normal(size=(20, 64))
+    photos = torch.from_numpy(centres[truth] + 0.3 * rng.normal(size=(2, 160, 64))).float()
+    source = Source(Features(photos[0, :20]), torch.arange(20))
+    model = train_source_model(source, 20, SourceTraining(epochs=1))
+    pairs = Problem(Task(20, source, model, Features(photos[1]), open_set=OpenSet(enabled=False)), truth)
+    one_of_each_pair = pairs.task.with_answers(Answer(row, row) for row in range(0, 20, 2))
+    assert accuracy(fit(one_of_each_pair), only(pairs, truth % 2 == 1)) > 0.95
 
 
 def test_a_new_class_is_learnt_from_one_answer_among_many():

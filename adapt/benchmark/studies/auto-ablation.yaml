@@ -1,17 +1,18 @@
 title: The parts of the default method
 notes: "[`auto`](../methods/auto.md) with one part left out at a time. Office-31 is A→W and W→A, with DINOv2-S."
 method: auto
+protocols: held-out
+seeds: 2
 tasks: [amazon->webcam, webcam->amazon]
 
 tables:
   - source_only: false
     columns:
-      - {title: Closed 0%, budget: 0}
-      - {title: Open 0%, suite: office31-open, budget: 0}
-      - {title: Open 5%, suite: office31-open, protocols: held-out}
-      - {title: Late unknowns 5%, suite: office31-open, late_unknowns: true, protocols: held-out, figures: unk}
-      - {title: Digits 0%, suite: digits, tasks: all, budget: 0}
-      - {title: Generated open 5%, suite: generated-open, tasks: all, protocols: held-out}
+      - {title: Office-31 0%, budget: 0}
+      - {title: Office-31 open 0%, suite: office31-open, budget: 0}
+      - {title: Late unknowns 5%, suite: office31-open, late_unknowns: true, figures: unk}
+      - {title: Grocery open 5%, suite: grocery-open, tasks: catalogue->store}
+      - {title: Characters 5%, suite: characters, tasks: all}
     rows:
       - {title: Everything}
       - {title: No whitening, options: {without: [whitening]}}

@@ -4,6 +4,7 @@ notes: >-
   task.
 method: auto
 figures: [headline, gap]
+seeds: 2
 
 tables:
   - title: Office-31
@@ -12,15 +13,12 @@ tables:
       - {title: No labels, budget: 0}
       - {title: 5%}
     rows:
-      - {title: Closed set}
       - {title: 20:1 imbalance, imbalance: 20}
       - {title: Half of the classes missing, missing_classes: 0.5}
       - {title: One answer in ten wrong, wrong_answers: 0.1}
       - {title: A pool of 50, pool_size: 50}
-      - {title: Open set, suite: office31-open}
       - {title: "Open, 0% unknown", suite: office31-open, unknown_share: 0}
       - {title: "Open, 10% unknown", suite: office31-open, unknown_share: 0.1}
-      - {title: "Open, 50% unknown", suite: office31-open, unknown_share: 0.5}
       - {title: "Open, 90% unknown", suite: office31-open, unknown_share: 0.9}
       - {title: "Open, a pool of 50", suite: office31-open, pool_size: 50}
       - {title: "Open, half of the classes missing", suite: office31-open, missing_classes: 0.5}
@@ -31,29 +29,19 @@ tables:
     suite: digits
     columns: *budgets
     rows:
-      - {title: Closed set}
       - {title: 20:1 imbalance, imbalance: 20}
       - {title: Half of the classes missing, missing_classes: 0.5}
       - {title: One answer in ten wrong, wrong_answers: 0.1}
       - {title: A pool of 50, pool_size: 50}
-      - {title: Open set, suite: digits-open}
       - {title: "Open, 0% unknown", suite: digits-open, unknown_share: 0}
       - {title: "Open, 10% unknown", suite: digits-open, unknown_share: 0.1}
       - {title: "Open, 90% unknown", suite: digits-open, unknown_share: 0.9}
       - {title: "One class, rejection on", suite: digits-open, missing_classes: 0.9, unknown_share: 0}
 
-  - title: Generated data
+  - title: Field data, with one image in ten unknown
     source_only: false
-    suite: generated
+    unknown_share: 0.1
     columns: *budgets
     rows:
-      - {title: Closed set}
-      - {title: 20:1 imbalance, imbalance: 20}
-      - {title: Half of the classes missing, missing_classes: 0.5}
-      - {title: One answer in ten wrong, wrong_answers: 0.1}
-      - {title: A pool of 50, pool_size: 50}
-      - {title: Open set, suite: generated-open}
-      - {title: "Open, 0% unknown", suite: generated-open, unknown_share: 0}
-      - {title: "Open, 10% unknown", suite: generated-open, unknown_share: 0.1}
-      - {title: "Open, 90% unknown", suite: generated-open, unknown_share: 0.9}
-      - {title: "One class, rejection on", suite: generated-open, missing_classes: 0.9, unknown_share: 0}
+      - {title: Grocery, suite: grocery-open}
+      - {title: Waste, suite: waste-open}

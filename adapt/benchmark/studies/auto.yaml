@@ -1,29 +1,19 @@
-title: The default method
+title: The default method on Office-31 and the digits
 notes: >-
-  [`auto`](../methods/auto.md) with one set of defaults. They were chosen on the tuning tasks (A→W, W→A and D→A), the
-  digits and generated data. Office-31 uses frozen DINOv2-S features unless a row says otherwise.
+  [`auto`](../methods/auto.md) with one set of defaults. Closed sets give accuracy, and open sets give HOS.
   [Peers](peers.md) puts it beside the papers and other libraries.
 method: auto
 
 tables:
   - title: Office-31
     source_only: false
-    protocols: [rest, held-out]
-    columns: &groups
-      - {title: All tasks}
-      - {title: Tuning tasks, tasks: tuning}
-      - {title: Other tasks, tasks: others}
-    rows:
-      - {title: "Closed, source only", method: source-only}
-      - {title: "Closed, no labels", budget: 0}
-      - {title: "Closed, 2%", budget: 0.02}
-      - {title: "Closed, 5%"}
-      - {title: "Closed, ResNet-50, source only", method: source-only, backbone: timm/resnet50.a1_in1k}
-      - {title: "Closed, ResNet-50, 5%", backbone: timm/resnet50.a1_in1k}
-      - {title: "Open, source only", suite: office31-open, method: source-only}
-      - {title: "Open, no labels", suite: office31-open, budget: 0}
-      - {title: "Open, 5%", suite: office31-open}
-    notes: Closed rows give accuracy. Open rows give HOS, with 10 known and 21 unknown classes.
+    columns:
+      - {title: Closed, protocols: [rest, held-out]}
+      - {title: 21 unknown classes, suite: office31-open, protocols: [rest, held-out]}
+    rows: &budgets
+      - {title: Source only, method: source-only}
+      - {title: No labels, budget: 0}
+      - {title: 5%}
 
   - title: Digits and generated data
     source_only: false
@@ -32,21 +22,16 @@ tables:
       - {title: Digits open, suite: digits-open}
       - {title: Generated, suite: generated}
       - {title: Generated open, suite: generated-open}
-    rows:
-      - {title: Source only, method: source-only}
-      - {title: No labels, budget: 0}
-      - {title: 5%}
+    rows: *budgets
 
-  - title: Calibration and time, with 5% labelled
+  - title: Certainty
     source_only: false
-    figures: [ece, seconds]
+    protocols: held-out
+    figures: [auroc, certainty_ece]
+    tasks: [webcam->amazon, dslr->amazon]
     rows:
-      - {title: Office-31}
-      - {title: Office-31 open, suite: office31-open}
-      - {title: "Office-31, W→A alone: a pool of 2,746", tasks: webcam->amazon}
-      - {title: Digits, suite: digits}
-      - {title: Generated, suite: generated}
-    notes: The times are for one core of an AMD EPYC.
+      - {title: Closed}
+      - {title: 21 unknown classes, suite: office31-open}
 
   - title: Unknowns that first appear after deployment
     source_only: false
@@ -54,24 +39,20 @@ tables:
     late_unknowns: true
     protocols: held-out
     figures: [known_rejected, unk]
-    columns: *groups
     rows:
       - {title: Source only, method: source-only}
       - {title: No labels, budget: 0}
       - {title: 5%}
       - {title: "5%, `known_loss: 0.05`", open_set: {known_loss: 0.05}}
-      - {title: "5%, `known_loss: 0.1`", open_set: {known_loss: 0.1}}
     notes: The pool holds only the 10 known classes, and rejection is on.
 
-  - title: The audit's 90% interval, with 20 of the labels
+  - title: The audit's 90% interval
     source_only: false
     audit: 20
     budget: 50
     rounds: 2
     figures: [coverage, width]
     rows:
-      - {title: Office-31}
       - {title: Office-31 open, suite: office31-open}
-      - {title: Digits open, suite: digits-open, seeds: 3}
       - {title: Generated open, suite: generated-open, seeds: 10}
     notes: The width is in points of accuracy. It shrinks with the square root of the audit's size.

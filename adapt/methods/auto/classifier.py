@@ -12,24 +12,25 @@ from adapt.methods.auto.space import Alignment
 from adapt.models.network import Evidence, margin
 from adapt.models.source import NEVER
 
-CLASS_WEIGHTS = (1.0, 1.25, 1.0, 0.5, 2.0, 1.0)
-"""Before any answer: of the class means, the prototypes, the vote, the source's logits and the two ridges."""
-UNKNOWN_WEIGHTS = (1.0, 1.0, 1.0, 0.3, 2.0, 1.0)
-"""Of the vote, a bias for and one against, the classes' confusion, and the two ridges."""
+CLASS_WEIGHTS = (1.0, 1.25, 1.0, 0.5, 2.0, 2.0, 1.0)
+"""Before any answer: of the class means, the prototypes, the vote, the source's logits and the ridges."""
+UNKNOWN_WEIGHTS = (1.0, 1.0, 1.0, 0.3, 2.0, 2.0, 1.0)
+"""Of the vote, a bias for and one against, the classes' confusion, and the ridges."""
 CLUSTER_BANDWIDTH = 0.15
-DOUBT = 0.02
+DOUBT = 0.005
 """The lowest query score, so that a large cluster is asked about however certain it looks."""
 EXPLORATION = 0.5
 """The query score of a confident image of a class with no answer. It rises between K answers and 2K."""
-RETRAINED_SHARE = 0.3
+RETRAINED_SHARE = 0.4
 
 
 class Classifier(nn.Module):
-    """K + 1 logits, the last for "unknown": a linear head, the anchors' vote and a kernel ridge, added up."""
+    """K + 1 logits, the last for "unknown": a linear head, the anchors' vote and kernel ridges, added up."""
 
     projection: Tensor
     anchors: Tensor
     answered: Tensor
+    whitened: Tensor
     weight: Tensor
     bias: Tensor
     votes: Tensor
@@ -40,34 +41,42 @@ class Classifier(nn.Module):
     def __init__(self, alignment: Alignment, prior: Prior, features: Tensor, labels: Tensor) -> None:
         """From the answered images' `features`."""
         super().__init__()
+        classes = len(prior.means)
+        unanswered = (labels % (classes + 1)).bincount(minlength=classes + 1) == 0
+        # A class's core stands in for its first answer, or the answered classes would take its images.
+        cored = (unanswered[:-1] & prior.cores.any(dim=1)).nonzero()[:, 0]
+        targets = one_hot(torch.cat([labels % (classes + 1), cored]), classes + 1).float()
+        given = torch.arange(len(targets), device=labels.device) < len(labels)
         centred, opinion = alignment(features)
-        points, classes = normalize(centred @ prior.projection, dim=1), len(prior.means)
+        centred, opinion = torch.cat([centred, prior.cores[cored]]), pad(opinion, (0, 0, 0, len(cored)))
+        points = normalize(centred @ prior.projection, dim=1)
         values = torch.cat([prior.votes, prior.clusters], dim=1)
         voted = torch.cat([vote(block, prior.anchors, values) for block in points.split(BLOCK)])
         clusters = normalize(voted[:, classes + 1 :], dim=1)
         ridges = (
+            KernelRidge(kernel(centred, centred)),
             KernelRidge(kernel(points, points)),
             KernelRidge(kernel(clusters, clusters, CLUSTER_BANDWIDTH)),
         )
-        targets = one_hot(labels % (classes + 1), classes + 1).float()
 
         scores = [points @ prior.means.T, points @ prior.prototypes.T, voted[:, :classes], opinion]
-        naming = correct(torch.stack(scores, dim=2), targets[:, :-1], ridges, CLASS_WEIGHTS)
+        unknown = targets[:, -1]
+        naming = correct(
+            torch.stack(scores, dim=2), targets[:, :-1], given & (unknown == 0), ridges, CLASS_WEIGHTS
+        )
         means, prototypes, neighbours, self.trust = naming.weights
         rejecting, bias, self.confusion = fit_unknown(
-            voted[:, classes], naming.logits, targets[:, -1], ridges
+            voted[:, classes], naming.logits, unknown, given, ridges
         )
 
         self.alignment, self.novelty = alignment, None
-        self.projection, self.anchors, self.answered = map(
-            nn.Buffer, (prior.projection, prior.anchors, points)
-        )
+        self.projection, self.anchors = nn.Buffer(prior.projection), nn.Buffer(prior.anchors)
+        self.answered, self.whitened = nn.Buffer(centred), nn.Buffer(points)
         self.weight = nn.Buffer(pad(means * prior.means + prototypes * prior.prototypes, (0, 0, 0, 1)))
-        unanswered = ~targets.any(dim=0)
         # A new class gets no image until an answer names it.
         self.bias = nn.Buffer(pad(NEVER * unanswered[:-1] * (1 - alignment.seen), (0, 1), value=bias))
-        self.coefficients = nn.Buffer(torch.cat([naming.residual, rejecting.residual.diff()], dim=1))
-        local = torch.cat([naming.local, rejecting.local.diff()], dim=1)
+        *on_images, local = torch.cat([naming.coefficients, rejecting.coefficients.diff()], dim=2)
+        self.coefficients = nn.Buffer(torch.cat(on_images))
         votes = prior.votes * points.new_tensor([neighbours] * classes + rejecting.weights[:1])
         self.votes = nn.Buffer(votes + kernel(prior.clusters, clusters, CLUSTER_BANDWIDTH) @ local)
         overdue = min(max(len(labels) / classes - 1, 0), 1)
@@ -92,14 +101,15 @@ class Classifier(nn.Module):
     def forward(self, features: Tensor, as_new: bool = False) -> Evidence:
         centred, opinion = self.alignment(features)
         points = normalize(centred @ self.projection, dim=1)
-        evidence = self.evidence(points, opinion, vote(points, self.anchors, self.votes))
+        evidence = self.evidence(centred, points, opinion, vote(points, self.anchors, self.votes))
         if self.novelty is None:
             return evidence
         # Novelty stays out of the query score. It would make a wrongly rejected cluster look certain.
         return evidence._replace(unknown=evidence.unknown.maximum(self.novelty(centred, as_new)))
 
-    def evidence(self, points: Tensor, opinion: Tensor, voted: Tensor) -> Evidence:
-        alone = linear(points, self.weight, self.bias) + kernel(points, self.answered) @ self.coefficients
+    def evidence(self, centred: Tensor, points: Tensor, opinion: Tensor, voted: Tensor) -> Evidence:
+        kernels = torch.cat([kernel(centred, self.answered), kernel(points, self.whitened)], dim=1)
+        alone = linear(points, self.weight, self.bias) + kernels @ self.coefficients
         classes = alone[:, :-1] + self.trust * opinion
         heads = torch.stack([classes + voted[:, :-1], classes], dim=1).softmax(dim=2)
         probabilities = heads[:, 0]
@@ -112,16 +122,16 @@ class Classifier(nn.Module):
 
 
 def fit_unknown(
-    likeness: Tensor, logits: Tensor, unknown: Tensor, ridges: Ridges
+    likeness: Tensor, logits: Tensor, unknown: Tensor, given: Tensor, ridges: Ridges
 ) -> tuple[Correction, float, float]:
     """Known against unknown, as two classes. Also gives the bias, and the weight of the confusion, −ln p₁.
 
     An image that fits no class well is likelier to be unknown, but only in a pool that holds unknowns.
     """
     confusion, ones = -logits.log_softmax(dim=1).amax(dim=1) * unknown.any(), torch.ones_like(unknown)
-    usual = float(confusion.mean().nan_to_num())
+    usual = float(confusion[given].mean().nan_to_num())
     scores = torch.stack([likeness, ones, -ones, confusion - usual], dim=1).unsqueeze(1)
-    sides = torch.stack([1 - unknown, unknown], dim=1)
-    correction = correct(pad(scores, (0, 0, 1, 0)), sides, ridges, UNKNOWN_WEIGHTS)
+    sides = torch.stack([1 - unknown, unknown], dim=1) * given.unsqueeze(1)
+    correction = correct(pad(scores, (0, 0, 1, 0)), sides, given, ridges, UNKNOWN_WEIGHTS)
     _, bias_for, bias_against, weight = correction.weights
     return correction, bias_for - bias_against - weight * usual, weight * bool(unknown.any())

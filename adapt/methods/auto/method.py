@@ -58,7 +58,7 @@ class Auto(Method, frozen=True):
             classifier.reject(task.source.rejects.features(task.backbone)[:MAX_REJECTS])
 
         points, directions = prior.anchors[: len(sample)], normalize(alignment.offsets, dim=1)
-        own = classifier.evidence(points, opinion, classifier.votes[: len(sample)])
+        own = classifier.evidence(centred, points, opinion, classifier.votes[: len(sample)])
         if len(answers) and "self-training" not in without:
             classifier.retrain(points, own, normalize(directions @ prior.projection, dim=1))
         rows, accepted = (own.unknown < 0.5).nonzero()[:, 0], answers.known().rows

@@ -30,6 +30,8 @@ class Prior(NamedTuple):
     """K×E: scores the source's class means."""
     prototypes: Tensor
     """K×E: scores the prototypes that self-training found."""
+    cores: Tensor
+    """K×D: the centred images that each class is believed to hold, averaged. Zeros if it holds none."""
     anchors: Tensor
     """A×E: the pool's images, and then the source's classes, for those that the pool lacks."""
     clusters: Tensor
@@ -63,10 +65,12 @@ def fit_prior(
 
     both, own = (means + prototypes).T / 2, directions[placed]
     votes = torch.cat([graph.propagate(points @ both), unknown], dim=1)
+    members = (SHARPNESS * votes[:, :-1]).softmax(dim=1) * placed
+    cores = normalize(members.T @ centred, dim=1) * (members.sum(dim=0) > 0.5).unsqueeze(1)
     clusters = normalize(graph.propagate(points, CLUSTER_REACH), dim=1)
     votes = torch.cat([votes, pad(own @ both, (0, 1), value=-MAX_LOGIT)])
     anchors, clusters = torch.cat([points, own]), torch.cat([clusters, own])
-    return Prior(projection, means, prototypes, anchors, clusters, votes)._asdict()
+    return Prior(projection, means, prototypes, cores, anchors, clusters, votes)._asdict()
 
 
 def density_of(images: int, classes: int) -> float:

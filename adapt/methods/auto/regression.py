@@ -30,8 +30,8 @@ class KernelRidge:
         return coefficients, targets - coefficients / self._inverse.diagonal().unsqueeze(1)
 
 
-Ridges = tuple[KernelRidge, KernelRidge]
-"""On the whitened images, and on their clusters."""
+Ridges = tuple[KernelRidge, KernelRidge, KernelRidge]
+"""On the centred images, the whitened images, and their clusters."""
 
 
 def stacked(scores: Tensor, labels: Tensor, defaults: Tensor) -> Tensor:
@@ -64,24 +64,30 @@ def stacked(scores: Tensor, labels: Tensor, defaults: Tensor) -> Tensor:
 class Correction(NamedTuple):
     weights: list[float]
     """Of the prior's scores."""
-    residual: Tensor
-    """n×C: the weighted coefficients of the regression on the prior's errors."""
-    local: Tensor
-    """n×C: those of the regression on the answers within a cluster."""
+    coefficients: Tensor
+    """3×n×C: each ridge's, times its weight."""
     logits: Tensor
     """n×C: each answer's leave-one-out prediction."""
 
 
-def correct(scores: Tensor, targets: Tensor, ridges: Ridges, defaults: tuple[float, ...]) -> Correction:
+def correct(
+    scores: Tensor, targets: Tensor, given: Tensor, ridges: Ridges, defaults: tuple[float, ...]
+) -> Correction:
     """Fit the ridges to one-hot `targets`, and weigh them and the prior's n×C×M `scores` by leave-one-out.
 
-    A row of zeros is no answer. `defaults` are the M + 2 weights that hold before any answer.
+    The first two ridges learn the prior's errors, and the last the targets themselves. Rows that were not
+    `given` as answers are the prior's own guesses, and count as much as it is right on the others.
+    `defaults` are the M + 3 weights before any answer.
     """
-    given, count, start = targets.any(dim=1), scores.shape[2], scores.new_tensor(defaults)
-    labels = targets[given].argmax(dim=1)
+    count, start, labels = scores.shape[2], scores.new_tensor(defaults), targets[given].argmax(dim=1)
     expected = (scores @ stacked(scores[given], labels, start[:count])).softmax(dim=1)
-    residual, left_out = ridges[0].fit(targets - expected * given.unsqueeze(1))
-    local, left_out_locally = ridges[1].fit(targets)
-    scores = torch.cat([scores, torch.stack([left_out, left_out_locally], dim=2)], dim=2)
+    accuracy = (expected[given].argmax(dim=1) == labels).float().mean().nan_to_num()
+    trust = torch.where(given, 1, accuracy).unsqueeze(1) * targets.sum(dim=1, keepdim=True)
+    errors = trust * (targets - expected)
+    coefficients, left_out = zip(
+        *map(KernelRidge.fit, ridges, (errors, errors, trust * targets)), strict=True
+    )
+    scores = torch.cat([scores, torch.stack(left_out, dim=2)], dim=2)
     weights = stacked(scores[given], labels, start)
-    return Correction(weights[:count].tolist(), weights[-2] * residual, weights[-1] * local, scores @ weights)
+    weighted = weights[count:].view(-1, 1, 1) * torch.stack(coefficients)
+    return Correction(weights[:count].tolist(), weighted, scores @ weights)
