@@ -21,7 +21,7 @@ DOUBT = 0.005
 """The lowest query score, so that a large cluster is asked about however certain it looks."""
 EXPLORATION = 0.5
 """The query score of a confident image of a class with no answer. It rises between K answers and 2K."""
-RETRAINED_SHARE = 0.4
+RETRAINED_SHARE = 0.3
 
 
 class Classifier(nn.Module):
@@ -41,13 +41,12 @@ class Classifier(nn.Module):
     def __init__(self, alignment: Alignment, prior: Prior, features: Tensor, labels: Tensor) -> None:
         """From the answered images' `features`."""
         super().__init__()
-        classes = len(prior.means)
+        classes, (centred, opinion) = len(prior.means), alignment(features)
         unanswered = (labels % (classes + 1)).bincount(minlength=classes + 1) == 0
         # A class's core stands in for its first answer, or the answered classes would take its images.
         cored = (unanswered[:-1] & prior.cores.any(dim=1)).nonzero()[:, 0]
         targets = one_hot(torch.cat([labels % (classes + 1), cored]), classes + 1).float()
         given = torch.arange(len(targets), device=labels.device) < len(labels)
-        centred, opinion = alignment(features)
         centred, opinion = torch.cat([centred, prior.cores[cored]]), pad(opinion, (0, 0, 0, len(cored)))
         points = normalize(centred @ prior.projection, dim=1)
         values = torch.cat([prior.votes, prior.clusters], dim=1)
@@ -66,7 +65,7 @@ class Classifier(nn.Module):
         )
         means, prototypes, neighbours, self.trust = naming.weights
         rejecting, bias, self.confusion = fit_unknown(
-            voted[:, classes], naming.logits, unknown, given, ridges
+            voted[given, classes], naming.logits[given], unknown[given], ridges
         )
 
         self.alignment, self.novelty = alignment, None
@@ -75,7 +74,8 @@ class Classifier(nn.Module):
         self.weight = nn.Buffer(pad(means * prior.means + prototypes * prior.prototypes, (0, 0, 0, 1)))
         # A new class gets no image until an answer names it.
         self.bias = nn.Buffer(pad(NEVER * unanswered[:-1] * (1 - alignment.seen), (0, 1), value=bias))
-        *on_images, local = torch.cat([naming.coefficients, rejecting.coefficients.diff()], dim=2)
+        against = pad(rejecting.coefficients.diff(), (0, 0, 0, len(cored)))
+        *on_images, local = torch.cat([naming.coefficients, against], dim=2)
         self.coefficients = nn.Buffer(torch.cat(on_images))
         votes = prior.votes * points.new_tensor([neighbours] * classes + rejecting.weights[:1])
         self.votes = nn.Buffer(votes + kernel(prior.clusters, clusters, CLUSTER_BANDWIDTH) @ local)
@@ -122,16 +122,16 @@ class Classifier(nn.Module):
 
 
 def fit_unknown(
-    likeness: Tensor, logits: Tensor, unknown: Tensor, given: Tensor, ridges: Ridges
+    likeness: Tensor, logits: Tensor, unknown: Tensor, ridges: Ridges
 ) -> tuple[Correction, float, float]:
     """Known against unknown, as two classes. Also gives the bias, and the weight of the confusion, −ln p₁.
 
     An image that fits no class well is likelier to be unknown, but only in a pool that holds unknowns.
     """
     confusion, ones = -logits.log_softmax(dim=1).amax(dim=1) * unknown.any(), torch.ones_like(unknown)
-    usual = float(confusion[given].mean().nan_to_num())
+    usual = float(confusion.mean().nan_to_num())
     scores = torch.stack([likeness, ones, -ones, confusion - usual], dim=1).unsqueeze(1)
-    sides = torch.stack([1 - unknown, unknown], dim=1) * given.unsqueeze(1)
-    correction = correct(pad(scores, (0, 0, 1, 0)), sides, given, ridges, UNKNOWN_WEIGHTS)
+    sides = torch.stack([1 - unknown, unknown], dim=1)
+    correction = correct(pad(scores, (0, 0, 1, 0)), sides, ones.bool(), ridges, UNKNOWN_WEIGHTS)
     _, bias_for, bias_against, weight = correction.weights
     return correction, bias_for - bias_against - weight * usual, weight * bool(unknown.any())

@@ -1,5 +1,6 @@
 """How the answers correct the prior, and how leave-one-out decides what to trust."""
 
+from functools import cache
 from typing import NamedTuple
 
 import torch
@@ -22,12 +23,14 @@ class KernelRidge:
 
     def __init__(self, gram: Tensor) -> None:
         gram.diagonal().add_(NOISE)
-        self._inverse = torch.cholesky_inverse(torch.linalg.cholesky(gram))
+        factor = torch.linalg.cholesky(gram)
+        self._inverse = cache(lambda rows: torch.cholesky_inverse(factor[:rows, :rows]))
 
     def fit(self, targets: Tensor) -> tuple[Tensor, Tensor]:
-        """α = A⁻¹Y, and the leave-one-out predictions y_i − α_i / A⁻¹_ii."""
-        coefficients = self._inverse @ targets
-        return coefficients, targets - coefficients / self._inverse.diagonal().unsqueeze(1)
+        """For the first rows: α = A⁻¹Y, and the leave-one-out predictions y_i − α_i / A⁻¹_ii."""
+        inverse = self._inverse(len(targets))
+        coefficients = inverse @ targets
+        return coefficients, targets - coefficients / inverse.diagonal().unsqueeze(1)
 
 
 Ridges = tuple[KernelRidge, KernelRidge, KernelRidge]
