@@ -6,6 +6,7 @@ cluster:                # a Ray cluster's address, to embed there; empty is this
 data:
   source: mnist         # an image folder with a subfolder for each class, or a feature file
   source_model:         # in place of the source: a source model's folder
+  classes:              # a file of class names, each with an optional description
   target: optical       # the new images, or a feature file
   truth: optical        # the target's labels: the rounds are then simulated and scored
   test:                 # a labelled target set that is only ever scored
@@ -15,11 +16,11 @@ data:
   copy:                 # your folder or archive of that data set, in place of a download
 
 backbone:
-  # A Hugging Face name, a local folder, or small-cnn.
+  # auto, fast, a Hugging Face name, a local folder, or small-cnn.
   name: small-cnn
   image_size:           # empty is the backbone's own
   precision: auto       # auto takes int8 where it agrees with fp32; or int8, or fp32
-  finetune: false       # train the backbone too; it wants a GPU
+  finetune: false       # train the backbone too
   flip: false           # whether a mirrored image keeps its class
 
 source_training:

@@ -1,9 +1,11 @@
 """The core of `Learner` and the `adapt` stage: from labels to a model, its graphs and the next batch."""
 
+import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import cast
 
 import numpy as np
@@ -15,7 +17,7 @@ from adapt.active.checks import check_method, situation_of, unlabelled_classes
 from adapt.active.examples import Examples, PoolIndex, TrainingInputs
 from adapt.active.rounds import Question, Step, draw_shots, is_finished, next_batch, simulate
 from adapt.config.params import OpenSet, Params
-from adapt.data.inputs import warn_of_unequal_sizes
+from adapt.data.inputs import Inputs, warn_of_unequal_sizes
 from adapt.data.labels import Label
 from adapt.export.assembly import ABOUT_FILE, About
 from adapt.export.parity import check_parity, pytorch_answers
@@ -24,6 +26,7 @@ from adapt.methods.base import Need
 from adapt.methods.source_only import SourceOnly
 from adapt.models.backbones import Backbone, load_backbone
 from adapt.models.bundle import Bundle
+from adapt.models.class_names import in_order
 from adapt.models.spec import read_spec
 from adapt.query.budget import Budget
 from adapt.training.memo import Memo
@@ -32,6 +35,7 @@ from adapt.training.task import SKIPPED, Answer, Answers, Task
 from adapt.utils.console import say, warn
 from adapt.utils.names import first_few
 from adapt.workspace import layout
+from adapt.workspace.choice import Choice
 from adapt.workspace.root import Workspace
 from adapt.workspace.run_record import Request
 from serve.inference.drift import Reference
@@ -56,7 +60,7 @@ class Adaptation:
         self.params, self.examples, self._prepared = params, examples, prepared
         self.algorithm = Algorithm.of(params.method, params.query.strategy)
         self._situation = situation_of(params, examples, prepared / layout.SOURCE_MODEL)
-        device, finetune, classes = torch_device(params.device), params.backbone.finetune, examples.classes
+        device, finetune, classes = torch_device(params.device), params.tunes_every_fit, examples.classes
         with seeded(0):  # Building a network draws random numbers, even if its weights are then loaded.
             bundle = Bundle.load(str(prepared / layout.SOURCE_MODEL), with_backbone=finetune)
             backbone = load_backbone(prepared / layout.BACKBONE) if finetune else nn.Identity()
@@ -75,8 +79,10 @@ class Adaptation:
             seed=params.seed,
             sample_size=params.query.sample,
             device=device,
+            names=in_order(bundle.names, classes, device),
             memo=memo,
         )
+        self._choice = Choice.of(prepared)
         self._describe()
 
     def fit(self, labels: Sequence[Label]) -> Fit:
@@ -85,7 +91,7 @@ class Adaptation:
 
     def fits(self, labels: Sequence[Label], with_past_rounds: bool = False) -> Iterator[Fit]:
         """The last is the final model. A truth simulates the rounds, and gives a fit before each."""
-        matched = self.index.match(labels)
+        matched = self.index.match((self._choice and self._choice.simulated) or labels)
         self._check(list(matched.values()))
         answers, outdated = self._sort(matched)
         if self.examples.truth:
@@ -109,25 +115,24 @@ class Adaptation:
 
     def write_graphs(self, fit: Fit, folder: Path) -> None:
         """What `export_model` joins."""
-        self._write_graphs(fit.model, folder)
+        tuned = self._tuned(fit, folder) if self.params.tunes_at_the_end else None
+        model = tuned or fit.model
+        self._write_graphs(model, folder)
         has_images = self.examples.target.domain.kind == "images"
-        name = read_spec(self._prepared / layout.BACKBONE).name if has_images else None
+        spec = read_spec(self._prepared / layout.BACKBONE) if has_images else None
         about = About(
             classes=self.examples.classes,
             columns=self.examples.target.domain.columns,
-            pool=Reference.of(fit.model.evidence.embedding.cpu().numpy()),
+            pool=Reference.of(model.evidence.embedding.cpu().numpy()),
             provenance={
                 "acclimate": version("acclimate"),
                 "method": self.params.method.model_dump(),
                 "seed": self.params.seed,
                 "labels": len(fit.answers),
-                "called_unknown": round(
-                    100 * float((fit.model.predict(fit.model.features) < 0).float().mean()), 2
-                ),
+                "called_unknown": round(100 * float((model.predict(model.features) < 0).float().mean()), 2),
                 "simulated": bool(self.examples.truth),
-                # A local folder's path would tell the model's users about this machine.
-                "backbone": Path(name).name if name and Path(name).is_absolute() else name,
-                "finetune": self.task.finetune,
+                "backbone": spec and spec.title,
+                "finetune": self.task.finetune or bool(tuned),
             },
         )
         write_whole(folder / ABOUT_FILE, about.model_dump_json())
@@ -137,6 +142,23 @@ class Adaptation:
         if self._situation.source_size == self._situation.target_size:
             plain = replace(self.task, open_set=OpenSet(enabled=self.task.open_set.enabled))
             self._write_graphs(Algorithm(SourceOnly()).fit(plain), folder)
+
+    def _tuned(self, fit: Fit, folder: Path) -> Fitted | None:
+        """Tuning takes minutes, so it waits for the last answer. A graph that is kept goes into `folder`."""
+        if len(fit.answers) + len(fit.outdated) < self.budget.total:
+            say(f"The backbone is tuned once there are {self.budget.total} answers (query.budget).")
+            return None
+        from adapt.active.tuning import tuned_model  # It is slow to import.
+
+        with seeded(0):
+            backbone = load_backbone(self._prepared / layout.BACKBONE)
+        source = self.examples.source and self.examples.source.domain
+        inputs = Inputs(self.examples.classes, source, self.index.pool, None, {})
+        with TemporaryDirectory() as scratch:
+            task = self.task.with_answers(fit.answers)
+            if model := tuned_model(self.params, task, backbone, inputs, Path(scratch)):
+                shutil.copytree(scratch, folder, dirs_exist_ok=True)
+        return model
 
     def _fitted(self, answers: Sequence[Answer]) -> Fitted:
         return self.algorithm.fit(self.task.with_answers(answers))

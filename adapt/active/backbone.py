@@ -1,4 +1,4 @@
-"""Preparing the backbone: fetching or training it, exporting it, and choosing between int8 and fp32."""
+"""Exporting a backbone, and choosing between int8 and fp32."""
 
 import shutil
 from collections import Counter
@@ -7,86 +7,70 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from adapt.active.examples import TrainingInputs
-from adapt.config.params import SMALL_CNN, Params
+from adapt.active.candidates import wants_int8
+from adapt.config.params import Params
 from adapt.data.domains import Domain, source_classes
-from adapt.data.embedded import Embedded
-from adapt.data.embedding import embed
+from adapt.data.embedding import embed, seconds_to_embed
+from adapt.data.inputs import Inputs
 from adapt.export.agreement import AGREEMENT_FILE, Agreement, Classifier, nearest_class_mean
 from adapt.export.backbone import fp32_graph, int8_graph
-from adapt.models.backbones import Backbone, pretrained_backbone, small_cnn
-from adapt.models.bundle import Bundle
-from adapt.training.optimisation import torch_device
-from adapt.training.source import trained_small_cnn
+from adapt.models.backbones import Backbone
+from adapt.models.source import SourceClassifier
 from adapt.utils.console import say, warn
 from adapt.workspace import layout
-from adapt.workspace.fingerprints import weights_path
-from adapt.workspace.root import write_nothing
-from serve.errors import InputError, ParameterError, UnreadableImage
-from serve.inference.images import decode
+from serve.errors import InputError
 
-LEAST_WEIGHTS_FOR_INT8 = 1_000_000
-"""A smaller network takes less time than decoding its image."""
 CHECKED_IMAGES = 256
+SECONDS_WORTH_SAYING = 20
+
+Reader = SourceClassifier | torch.Tensor | None
+"""What labels the int8 check's images where there is no source: a source model, or the names' vectors."""
 
 
-def write_backbone(
-    folder: Path, params: Params, root: Path, source: Domain | None, target: Domain, revision: str | None
+def write_graph(
+    folder: Path, params: Params, backbone: Backbone, inputs: Inputs, reader: Reader = None
 ) -> None:
-    """Its weights, and the graph that embeds and serves. Relative paths in `params` start at `root`."""
-    if target.kind == "features":
-        write_nothing(folder)
-        return
-    backbone = _backbone(params, root, source, revision)
-    wants_int8 = _wants_int8(params, backbone)
-    backbone.save(folder)
-    graph = fp32_graph(backbone)
-    if wants_int8:
-        # Decided before anything is fitted, so that a model is fitted on the features that it will get.
-        sample, fp32 = embed(target.take(_shuffled(target)[:CHECKED_IMAGES]), graph, "cpu")
-        _, int8 = embed(sample, quantised := int8_graph(backbone), "cpu")
-        classify = _class_means(source, graph) if source else _source_model(weights_path(params, root))
-        if _is_accepted(Agreement.of(classify, fp32, int8), params):
+    """The graph that embeds and serves. It is settled first, so that a model is fitted on its features."""
+    exact = fp32_graph(backbone)
+    graph = int8_graph(backbone) if wants_int8(params, backbone) else exact
+    sample = inputs.target.take(_shuffled(inputs.target)[:CHECKED_IMAGES])
+    domains = [domain for domain in (inputs.source, inputs.target, inputs.test) if domain]
+    if not params.cluster:
+        device = params.device if graph == exact else "cpu"
+        checking = 0 if graph == exact else seconds_to_embed([sample], exact, device)
+        _announce(checking + seconds_to_embed(domains, graph, device), params)
+    if graph != exact:
+        sample, fp32 = embed(sample, exact, "cpu")
+        _, int8 = embed(sample, graph, "cpu")
+        if _is_accepted(Agreement.of(_classifier(inputs.source, graph, reader), fp32, int8), params):
+            folder.mkdir(parents=True, exist_ok=True)
             np.savez(folder / AGREEMENT_FILE, allow_pickle=False, fp32=fp32, int8=int8)
-            graph = quantised
+        else:
+            graph = exact
+    folder.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(graph, folder / layout.BACKBONE_GRAPH)
 
 
-def _backbone(params: Params, root: Path, source: Domain | None, revision: str | None) -> Backbone:
-    settings, path = params.backbone, weights_path(params, root)
-    if source is None:
-        backbone = Bundle.load(str(path)).backbone
-        assert backbone is not None
-        return backbone
-    if settings.name != SMALL_CNN:
-        name = str(path.absolute()) if path.is_dir() else settings.name
-        return pretrained_backbone(name, settings.image_size, revision)
-    size = small_cnn(settings.image_size).spec.image_size
-    source = source.take([row for row in range(len(source)) if _is_readable(source, row, size)])
-    classes, examples = source_classes(source), Embedded(source, np.empty((len(source), 0), np.float32))
-    pixels = TrainingInputs(torch_device(params.device), size, settings.flip)
-    return trained_small_cnn(pixels.source(examples, classes, params.seed), len(classes), size, params.seed)
+def few_of_each_class(source: Domain) -> Domain:
+    """About CHECKED_IMAGES in all, and at least one of each."""
+    assert source.labels is not None
+    each, taken, rows = max(1, CHECKED_IMAGES // len(source_classes(source))), Counter[str](), []
+    for row in source.shuffle(range(len(source)), seed=0):
+        taken[source.labels[row]] += 1
+        if taken[source.labels[row]] <= each:
+            rows.append(row)
+    return source.take(rows)
 
 
-def _is_readable(images: Domain, row: int, size: int) -> bool:
-    try:
-        decode(images.file(row).read_bytes(), size)
-    except (UnreadableImage, OSError):  # Embedding reports it.
-        return False
-    return True
-
-
-def _wants_int8(params: Params, backbone: Backbone) -> bool:
-    settings = params.backbone
-    if settings.precision == "auto":
-        is_large = sum(weight.numel() for weight in backbone.parameters()) >= LEAST_WEIGHTS_FOR_INT8
-        return is_large and not settings.finetune and torch_device(params.device).type != "cuda"
-    if settings.precision == "int8" and (settings.finetune or params.device == "cuda"):
-        raise ParameterError(
-            "int8 is for a frozen backbone on a CPU. Set backbone.precision to auto, "
-            f"or {'backbone.finetune to false' if settings.finetune else 'device to cpu'}"
-        )
-    return settings.precision == "int8"
+def _announce(seconds: float, params: Params) -> None:
+    if seconds < SECONDS_WORTH_SAYING:
+        return
+    minutes = max(1, round(seconds / 60))
+    span = f"{minutes / 60:.1f} hours" if minutes > 100 else f"{minutes} minute{'s' * (minutes > 1)}"
+    quicker = (
+        " `backbone.name: fast` is about three times as quick." if params.backbone.name == "auto" else ""
+    )
+    say(f"Embedding the images will take about {span}. It is done once, and resumes if you stop it.{quicker}")
 
 
 def _is_accepted(agreement: Agreement, params: Params) -> bool:
@@ -99,21 +83,14 @@ def _is_accepted(agreement: Agreement, params: Params) -> bool:
     return agreement.is_enough
 
 
-def _class_means(source: Domain, graph: Path) -> Classifier:
-    """From a few images of each class."""
-    assert source.labels is not None
-    each, taken, rows = max(1, CHECKED_IMAGES // len(source_classes(source))), Counter[str](), []
-    for row in _shuffled(source):
-        taken[source.labels[row]] += 1
-        if taken[source.labels[row]] <= each:
-            rows.append(row)
-    sample, features = embed(source.take(rows), graph, "cpu")
-    return nearest_class_mean(features, np.array(sample.labels))
-
-
-def _source_model(folder: Path) -> Classifier:
-    classifier = Bundle.load(str(folder), with_backbone=False).classifier
-    return lambda features: classifier(torch.from_numpy(features)).probabilities.argmax(dim=1).numpy()
+def _classifier(source: Domain | None, graph: Path, reader: Reader) -> Classifier:
+    if source:
+        sample, features = embed(few_of_each_class(source), graph, "cpu")
+        return nearest_class_mean(features, np.array(sample.labels))
+    if isinstance(reader, SourceClassifier):
+        return lambda features: reader(torch.from_numpy(features)).probabilities.argmax(dim=1).numpy()
+    assert reader is not None
+    return nearest_class_mean(reader.numpy(), np.arange(len(reader)))
 
 
 def _shuffled(domain: Domain) -> list[int]:

@@ -15,8 +15,8 @@ from adapt.training.optimisation import seeded
 from serve.errors import ParameterError
 
 
-def situation_of(params: Params, examples: Examples, source_model: Path) -> Situation:
-    """`source_model` is read only where there is no source data."""
+def situation_of(params: Params, examples: Examples, source_model: Path | None) -> Situation:
+    """`source_model` is read only where there is no source data. Class names alone have neither."""
     source, on_features = examples.source, examples.target.domain.kind == "features"
     if params.backbone.finetune and on_features:
         raise ParameterError("feature files have no backbone to fine-tune; set backbone.finetune to false")
@@ -26,13 +26,15 @@ def situation_of(params: Params, examples: Examples, source_model: Path) -> Situ
     elif on_features:
         with seeded(0):
             source_size = Bundle.load(str(source_model)).classifier.feature_size
-    known = source_classes(source.domain) if source else describe_source_model(str(source_model)).classes
+    known = source_classes(source.domain) if source else examples.classes
+    if source_model and not source:
+        known = describe_source_model(str(source_model)).classes
     return Situation(
         has_source_data=source is not None,
         source_size=source_size,
         target_size=target_size,
         new_classes=[name for name in examples.classes if name not in known],
-        finetune=params.backbone.finetune,
+        finetune=params.tunes_every_fit,
         known_loss=params.open_set.known_loss is not None,
     )
 

@@ -29,6 +29,8 @@ from adapt.export.assembly import export_model
 from adapt.training.memo import Memo
 from adapt.utils.storage import as_path
 from adapt.workspace import creation, layout
+from adapt.workspace.answers import AnswerStore
+from adapt.workspace.choice import Choice, deciding
 from adapt.workspace.features import features_under, with_truth, write_features
 from adapt.workspace.fingerprints import pin_revision
 from adapt.workspace.root import Workspace
@@ -42,7 +44,7 @@ Location = str | PathLike[str]
 
 ARRAYS = Path("data")
 ROWS_AT_ONCE = 512
-CLASS_KEYS = ("data.source", "data.source_model", "data.known", "data.new_classes")
+CLASS_KEYS = ("data.source", "data.source_model", "data.classes", "data.known", "data.new_classes")
 
 
 class Learner:
@@ -52,23 +54,22 @@ class Learner:
     keywords, by their own name or in their group: `budget=60` or `query={"budget": 60}`.
     """
 
-    def __init__(self, parameters: Mapping[str, Any], home: Workspace, scratch: Workspace) -> None:
+    def __init__(
+        self, parameters: Mapping[str, Any], home: Workspace, scratch: Workspace, shared: bool = False
+    ) -> None:
+        """`shared`: the answers are those of the workspace `home`."""
         self._params = params = render_params(parameters)[1]
         self._parameters, self._home, self._scratch = dict(parameters), home, scratch
-        inputs = read_inputs(params.data, home.root)
-        preparation = Preparation(params, home, scratch)
-        preparation.backbone(inputs.source, inputs.target)
-        source = self._embedded(inputs.source, "source") if inputs.source else None
-        target = self._embedded(inputs.target, "target")
-        test = self._embedded(inputs.test, "test") if inputs.test else None
-        examples = Examples(inputs.classes, source, target, test, inputs.truth)
-        preparation.check_method(examples)
-        preparation.source_model(inputs.source, source)
-        self._core = Adaptation(params, examples, scratch, Memo())
-        self._teaching = Teaching(self._core.index)
         self._saved_params = params  # As its workspace writes them, where the paths may differ.
+        self._inputs = read_inputs(params.data, home.root)
+        self._choice: Choice | None = None
+        self._decided_by: list[Label] = []
         self._fitted: tuple[list[Label], Fit] | None = None
         self._model: Model | None = None
+        self._prepare(AnswerStore(home).read(self._inputs.classes) if shared else [])
+        self._teaching = Teaching(self._core.index)
+        if shared:
+            self._teaching.share(home)
 
     @classmethod
     def from_folders(
@@ -76,7 +77,8 @@ class Learner:
     ) -> Self:
         """`source` has a subfolder for each class, and `target` holds the new images in any layout.
 
-        Both take whatever `acclimate init` takes. With `source_model=FOLDER`, give None as the source.
+        Both take whatever `acclimate init` takes. With `source_model=FOLDER` or `classes=FILE`, the source
+        may be None.
         """
         keywords = from_keywords(parameters | {"data.source": source, "data.target": target})
         if keywords.get("data.source_model") and "backbone.name" in keywords:
@@ -104,15 +106,15 @@ class Learner:
         classes, since the workspace must be able to read what is taught.
         """
         home = Workspace(Path(workspace).expanduser().absolute())
-        stored = dict(dotted(home.params().model_dump(by_alias=True, exclude_defaults=True)))
+        params = home.params()
+        stored = dict(dotted(params.model_dump(by_alias=True, exclude_defaults=True)))
+        stored["backbone.name"] = params.backbone.name  # The template's default is another.
         given = creation.rebased(from_keywords(parameters), Path.cwd(), home.root)
         if key := next((key for key in CLASS_KEYS if key in given), None):
             raise ParameterError(
                 f"the classes belong to the workspace; set {key} in {home / layout.PARAMS}, and open it again"
             )
-        learner = cls(stored | given, home, _scratch())
-        learner._teaching.share(home)
-        return learner
+        return cls(stored | given, home, _scratch(), shared=True)
 
     def __repr__(self) -> str:
         return f"Learner({len(self.classes)} classes, {len(self.ids):,} ids, {len(self.answers)} answers)"
@@ -145,7 +147,8 @@ class Learner:
         """
         if count is not None and (not isinstance(count, int | np.integer) or count < 0):
             raise ParameterError(f"the count must be a whole number from 0, not {count!r}")
-        requests = self._core.next_batch(self._fit(), count and int(count))
+        fit = self._fit()
+        requests = self._core.next_batch(fit, count and int(count))
         self._teaching.note(requests)
         return Batch(requests, self._core.examples.target.domain)
 
@@ -179,6 +182,7 @@ class Learner:
         `test` is a labelled folder or feature file, or a pair of features and classes. By default it is the
         learner's `test` set or `truth`. Copies of source examples and of taught examples are not scored.
         """
+        self._fit()  # It may change the backbone, and with it the features.
         core, examples = self._core, self._labelled(test)
         self._exported()
         final, baseline = self._scratch / layout.FINAL, self._scratch / layout.SOURCE_ONLY
@@ -240,12 +244,35 @@ class Learner:
         """For the answers as they are now. A command may have added some to a shared workspace."""
         labels = self._teaching.labels()
         if self._fitted is None or self._fitted[0] != labels:
-            self._fitted, self._model = (labels, self._core.fit(labels)), None
+            self._fitted = self._model = None
+            self._prepare(labels)
+            self._fitted = labels, self._core.fit(labels)
         return self._fitted[1]
+
+    def _prepare(self, labels: list[Label]) -> None:
+        """Build the core, unless it stands on the backbone that `labels` choose."""
+        params, inputs, scratch = self._params, self._inputs, self._scratch
+        decided_by = labels if inputs.truth else deciding(labels)
+        if self._choice and decided_by == self._decided_by:
+            return
+        preparation = Preparation(params, inputs, self._home, scratch)
+        if (choice := preparation.choice(labels)) != self._choice:
+            self._choice = None  # After Ctrl-C, the next call starts again.
+            preparation.backbone(choice)
+            source = self._embedded(inputs.source, "source") if inputs.source else None
+            target = self._embedded(inputs.target, "target")
+            test = self._embedded(inputs.test, "test") if inputs.test else None
+            examples = Examples(inputs.classes, source, target, test, inputs.truth)
+            preparation.check_method(examples)
+            preparation.source_model(source)
+            shutil.rmtree(scratch / layout.SOURCE_ONLY, ignore_errors=True)
+            self._core = Adaptation(params, examples, scratch, Memo())
+        self._choice, self._decided_by = choice, decided_by
 
     def _exported(self) -> Model:
         fit, scratch = self._fit(), self._scratch
         if self._model is None:
+            shutil.rmtree(scratch / layout.FINAL, ignore_errors=True)
             self._core.write_graphs(fit, scratch / layout.FINAL)
             export_model(scratch / layout.FINAL, scratch / layout.BACKBONE, scratch / layout.MODEL)
             self._model = Model(scratch / layout.MODEL, self._params.device)

@@ -1,63 +1,85 @@
-"""The work before the first round, which does not depend on the answers: features and the source model.
+"""The work before the first round: the backbone, the features and the source model.
 
 The stages write its results into their workspace, and a `Learner` into a scratch folder with the same layout.
 """
 
 import shutil
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
-from adapt.active.backbone import write_backbone
+from torch import Tensor
+
+from adapt.active.backbone import Reader, write_graph
+from adapt.active.candidates import Candidates
 from adapt.active.checks import check_method, situation_of
+from adapt.active.choosing import Choosing
 from adapt.active.examples import Examples, TrainingInputs
 from adapt.config.params import Params
-from adapt.data.domains import Domain, source_classes
+from adapt.data.cache import cache_dir
+from adapt.data.domains import source_classes
 from adapt.data.embedded import Embedded
+from adapt.data.inputs import Inputs
+from adapt.data.labels import Label
 from adapt.models.backbones import Backbone, load_backbone
 from adapt.models.bundle import Bundle
+from adapt.models.class_names import encode_classes, in_order
 from adapt.models.source import SourceClassifier
 from adapt.training.optimisation import seeded, torch_device
-from adapt.training.source import train_source_model
+from adapt.training.source import named_source_model, train_source_model
 from adapt.utils.names import first_few
-from adapt.utils.once import fingerprint
+from adapt.utils.once import fingerprint, made_once
 from adapt.workspace import fingerprints, layout
+from adapt.workspace.choice import Choice, deciding
 from adapt.workspace.layout import KEY_FILE
-from adapt.workspace.root import Workspace
-from serve.errors import InputError
+from adapt.workspace.root import Workspace, write_nothing
+from serve.errors import InputError, ParameterError
 from serve.utils.files import write_whole
 
 
 class Preparation:
-    def __init__(self, params: Params, home: Workspace, output: Workspace) -> None:
+    def __init__(self, params: Params, inputs: Inputs, home: Workspace, output: Workspace) -> None:
         """`params` belong to `home`. What it holds for the same inputs is copied, and not made again."""
-        self._params, self._home, self._output = params, home, output
+        self._params, self._inputs, self._home, self._output = params, inputs, home, output
+        self._revisions = fingerprints.pinned_revisions(home)
+        self._weights = fingerprints.weights(params, home.data_root)
+        self._candidates = Candidates(params, inputs.source, home.data_root, self._revisions)
 
-    def backbone(self, source: Domain | None, target: Domain) -> None:
-        params, root = self._params, self._home.data_root
-        revision = fingerprints.pinned_revisions(self._home).get(params.backbone.name)
+    def choice(self, labels: Sequence[Label]) -> Choice:
+        params, inputs = self._params, self._inputs
+        labels = labels if inputs.truth else deciding(labels)
+        if len(params.candidates) == 1 or inputs.target.kind == "features" or not (labels or inputs.truth):
+            return Choice(name=params.candidates[0])
+        choosing = Choosing(params, inputs, self._candidates)
+        key = fingerprint(fingerprints.code(), self._weights, params.model_dump(), inputs, labels)
+        file = made_once(
+            cache_dir() / "choices-v1" / f"{key}.json",
+            lambda path: path.write_text(choosing.choose(labels).model_dump_json(), encoding="utf-8"),
+        )
+        return Choice.model_validate_json(file.read_bytes())
+
+    def backbone(self, choice: Choice) -> None:
+        params = self._params
         self._make(
             layout.BACKBONE,
             (
                 params.backbone.model_dump(exclude={"flip"}),
-                fingerprints.weights(params, root),
+                self._weights,
                 torch_device(params.device).type,
-                target.kind,
+                self._inputs.target.kind,
+                choice,
             ),
-            lambda folder: write_backbone(folder, params, root, source, target, revision),
+            lambda folder: self._write_backbone(folder, choice),
         )
 
     def check_method(self, examples: Examples, unlabelled: Collection[str] = ()) -> None:
         """The source model does not depend on the method, but would be wasted on one that cannot work."""
-        model = fingerprints.weights_path(self._params, self._home.data_root)
-        check_method(
-            self._params, replace(situation_of(self._params, examples, model), unlabelled_classes=unlabelled)
-        )
+        situation = situation_of(self._params, examples, self._given_model)
+        check_method(self._params, replace(situation, unlabelled_classes=unlabelled))
 
-    def source_model(self, listed: Domain | None, source: Embedded | None) -> None:
-        """`listed` also holds the source's images that could not be read."""
-        params = self._params
+    def source_model(self, source: Embedded | None) -> None:
+        params, listed = self._params, self._inputs.source
         if listed and source and (lost := set(source_classes(listed)) - set(source_classes(source.domain))):
             raise InputError(
                 f"no image of the source class {first_few(sorted(lost))} could be read; "
@@ -69,18 +91,62 @@ class Preparation:
                 (self._output / layout.BACKBONE / KEY_FILE).read_text(),
                 params.model_dump(include={"seed": True, "source_training": True, "backbone": {"flip"}}),
                 source and source.domain.model_dump(include={"digests", "labels", "columns"}),
+                self._inputs.described(),
             ),
-            lambda folder: self._trained(source).save(folder),
+            lambda folder: self._with_names(self._trained(source)).save(folder),
+        )
+
+    @property
+    def _given_model(self) -> Path | None:
+        name = self._params.data.source_model
+        return fingerprints.weights_path(name, self._home.data_root) if name else None
+
+    def _write_backbone(self, folder: Path, choice: Choice) -> None:
+        if self._inputs.target.kind == "features":
+            write_nothing(folder)
+            return
+        reader: Reader = None
+        if self._given_model:
+            bundle = Bundle.load(str(self._given_model))
+            backbone, reader = cast(Backbone, bundle.backbone), bundle.classifier
+        else:
+            backbone = self._candidates.network(choice.name)
+            reader = None if self._inputs.source else self._names(backbone)
+        write_graph(folder, self._params, backbone, self._inputs, reader)
+        backbone.save(folder)
+        if len(self._params.candidates) > 1:
+            write_whole(folder / layout.CHOICE.name, choice.model_dump_json())
+
+    def _names(self, backbone: Backbone) -> Tensor:
+        vectors = encode_classes(backbone.spec, self._inputs.described())
+        if (names := in_order(vectors, self._inputs.classes, torch_device("cpu"))) is None:
+            raise ParameterError(
+                f"the backbone {backbone.spec.name} reads no text, so class names alone cannot start a model; "
+                "give a source, or set backbone.name to auto and leave backbone.image_size empty"
+            )
+        return names
+
+    def _with_names(self, bundle: Bundle) -> Bundle:
+        """A given source model keeps its own, so that it opens without a download."""
+        described = self._inputs.described()
+        kept = {name: vector for name, vector in bundle.names.items() if described.get(name) == ""}
+        lacking = {name: text for name, text in described.items() if name not in kept}
+        return (
+            replace(bundle, names=kept | encode_classes(bundle.backbone.spec, lacking))
+            if bundle.backbone
+            else bundle
         )
 
     def _trained(self, source: Embedded | None) -> Bundle:
-        params = self._params
-        if source is None:
-            return Bundle.load(str(fingerprints.weights_path(params, self._home.data_root)))
-        classes, device = source_classes(source.domain), torch_device(params.device)
-        has_images = source.domain.kind == "images"
+        params, device = self._params, torch_device(self._params.device)
+        if self._given_model:
+            return Bundle.load(str(self._given_model))
+        has_images = self._inputs.target.kind == "images"
         backbone = load_backbone(self._output / layout.BACKBONE).to(device) if has_images else None
-        tuned = backbone if params.backbone.finetune else None
+        if source is None:
+            network = named_source_model(self._names(cast(Backbone, backbone)), params.seed)
+            return Bundle(self._inputs.classes, cast(SourceClassifier, network.classifier), backbone)
+        classes, tuned = source_classes(source.domain), backbone if params.tunes_every_fit else None
         inputs = TrainingInputs(device, tuned.spec.image_size if tuned else None, params.backbone.flip)
         examples = inputs.source(source, classes, params.seed)
         network = train_source_model(examples, len(classes), params.source_training, params.seed, tuned)

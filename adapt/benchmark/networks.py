@@ -2,19 +2,22 @@
 
 import copy
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import torch
 from safetensors.torch import load_model, save_model
 from torch import nn
 
+from adapt.active.candidates import Candidates
 from adapt.benchmark.runs import Run
 from adapt.benchmark.store import benchmark_cache
-from adapt.config.params import SMALL_CNN
+from adapt.benchmark.suites import SUITES
+from adapt.config.params import SMALL_CNN, Params
 from adapt.data.domains import Domain, source_classes
 from adapt.data.samples import Pixels
 from adapt.export.backbone import fp32_graph, int8_graph
-from adapt.models.backbones import Backbone, pretrained_backbone, small_cnn
+from adapt.models.backbones import Backbone, small_cnn
 from adapt.models.network import Network
 from adapt.models.source import SourceClassifier
 from adapt.training.source import FROM_SCRATCH, train_source_model, trained_small_cnn
@@ -23,8 +26,7 @@ from adapt.utils.once import fingerprint, made_once
 
 
 def pixels(run: Run, files: Sequence[Path], size: int, device: torch.device) -> Pixels:
-    # A mirrored digit is not the same digit.
-    return Pixels(files, size, run.backbone != SMALL_CNN, device)
+    return Pixels(files, size, SUITES[run.suite].flip and run.backbone != SMALL_CNN, device)
 
 
 def files_of(*domains: Domain) -> list[Path]:
@@ -36,10 +38,18 @@ def class_indices(domain: Domain, device: torch.device) -> torch.Tensor:
     return torch.tensor([index[name] for name in domain.labels or ()], device=device)
 
 
+@lru_cache(4)
+def candidates(name: str, image_size: int | None, precision: str) -> Candidates:
+    backbone = {"name": name, "image_size": image_size, "precision": precision}
+    return Candidates(
+        Params.parse({"data": {"source": "-", "target": "-"}, "backbone": backbone}, name), None, Path(), {}
+    )
+
+
 def backbone_of(run: Run, source: Domain) -> Backbone:
     """The pretrained network or, for the small CNN, one that is trained on the source."""
     if run.backbone != SMALL_CNN:
-        return pretrained_backbone(run.backbone, run.image_size)
+        return candidates(run.backbone, run.image_size, run.precision).network(run.backbone)
     backbone, cpu = small_cnn(run.image_size), torch.device("cpu")
 
     def train() -> nn.Module:
@@ -60,7 +70,8 @@ def source_model(run: Run, domain: Domain, source: Source, backbone: nn.Module) 
     classes = len(source_classes(domain))
     size = feature_size(backbone, source.samples)
     network = Network(copy.deepcopy(backbone), SourceClassifier(size, classes))
-    settings = run.model_dump(include={"finetune", "source_training", "noise_source", "seed"})
+    settings = run.model_dump(include={"source_training", "noise_source", "seed"})
+    settings["finetune"] = not isinstance(backbone, nn.Identity)
     _load_or_train(
         network,
         f"source-models-v2/{fingerprint(graph_key(run, domain), settings, domain.digests, domain.labels)}",

@@ -1,13 +1,20 @@
 """From a run's settings to the task that its method sees, and the truth that it does not."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from adapt.active.algorithm import Fitted
+from adapt.active.choosing import Choosing
 from adapt.active.rounds import draw_shots
+from adapt.active.tuning import features_of, tuned_model
 from adapt.benchmark import networks
 from adapt.benchmark.generated import write_generated
 from adapt.benchmark.local_data import field_domain, published_shots, shfa_domain
@@ -15,13 +22,19 @@ from adapt.benchmark.runs import Run
 from adapt.benchmark.splits import first_of_each, oracle_answers, split_target
 from adapt.benchmark.store import benchmark_cache
 from adapt.benchmark.suites import SUITES
+from adapt.config.params import SMALL_CNN
 from adapt.data.catalogue import fetch_domain
 from adapt.data.domains import Domain, read_domain, source_classes
 from adapt.data.embedding import embed
+from adapt.data.inputs import Inputs
 from adapt.data.rows import UNKNOWN, Rows
 from adapt.data.samples import Features, Samples
+from adapt.export import BACKBONE_GRAPH
+from adapt.models.class_names import encode_classes, in_order
 from adapt.training.optimisation import torch_device
+from adapt.training.source import named_source_model
 from adapt.training.task import Answer, Source, Task
+from adapt.utils.names import UNKNOWN_NAME
 from adapt.utils.once import fingerprint, made_once
 from serve.errors import InputError
 from serve.inference.runtime import Device
@@ -37,6 +50,8 @@ class Problem:
     unseen: Samples
     truth: Rows
     """Of the pool's rows, and then of the unseen ones."""
+    tune: Callable[[Task], tuple[Fitted, "Problem"] | None] | None = None
+    """For `auto` with `finetune`: the tuned model, and the problem on its features."""
 
     def oracle(self, row: int) -> int:
         return int(self.answers[row])
@@ -67,9 +82,21 @@ class Problems:
             run, digests, names, truth, listed, np.arange(len(ids)) >= len(targets[0])
         )
 
+        answers = oracle_answers(run, truth[pool], len(classes))
+        if run.published_shots:
+            given = [Answer(int(row), int(answers[row]), 0, "given") for row in np.flatnonzero(listed[pool])]
+        else:
+            given = draw_shots(answers.tolist().__getitem__, len(pool), len(classes), run.shots or 0)
+        pool_domain = targets[0].take(pool.tolist())
+        if source_domain.kind == "images" and len(run.params().candidates) > 1 and not run.shots:
+            name, given = _chosen(run, source_domain, pool_domain, answers)
+            run = run.model_copy(update={"backbone": name})
+        elif source_domain.kind == "images":
+            run = run.model_copy(update={"backbone": run.params().candidates[0]})
+
         backbone: nn.Module = nn.Identity()
         samples: list[Samples]
-        if run.finetune:
+        if run.params().tunes_every_fit:
             backbone = network = networks.backbone_of(run, source_domain).to(device)
             files = networks.files_of(*targets)
             parts = (
@@ -85,23 +112,27 @@ class Problems:
                 ours = torch.randn(ours.shape, generator=torch.Generator().manual_seed(run.seed))
             samples = [Features(part.to(device)) for part in (ours.clone(), theirs[pool], theirs[unseen])]
         source = Source(samples[0], networks.class_indices(source_domain, device))
+        texts = _names(run, source_domain, device)
+        if run.names == "alone" and texts is None:
+            raise InputError(f"`names: alone` needs a backbone that reads text, and {run.backbone} does not")
         task = Task(
             len(classes),
-            None if run.source_free else source,
-            networks.source_model(run, source_domain, source, backbone),
+            None if run.source_free or run.names == "alone" else source,
+            named_source_model(texts, run.seed)
+            if run.names == "alone" and texts is not None
+            else networks.source_model(run, source_domain, source, backbone),
             samples[1],
             backbone=backbone,
             open_set=run.open_set,
             seed=run.seed,
             device=device,
+            names=texts,
         )
-
-        answers = oracle_answers(run, truth[pool], len(classes))
-        if run.published_shots:
-            given = [Answer(int(row), int(answers[row]), 0, "given") for row in np.flatnonzero(listed[pool])]
-        else:
-            given = draw_shots(answers.tolist().__getitem__, len(pool), len(classes), run.shots or 0)
-        return Problem(task, classes, given, answers, samples[2], truth[np.concatenate([pool, unseen])])
+        problem = Problem(task, classes, given, answers, samples[2], truth[np.concatenate([pool, unseen])])
+        if not run.params().tunes_at_the_end:
+            return problem
+        inputs = Inputs(classes, source_domain, pool_domain, None, {})
+        return replace(problem, tune=partial(_tuned, run, problem, inputs, targets, unseen))
 
     def _narrowed(self, run: Run) -> list[Domain]:
         """The source, the target and any test set, with the classes and examples that the run asks for."""
@@ -155,6 +186,44 @@ class Problems:
                 raise InputError(f"some images in {domain.path} cannot be read; get a whole copy")
             self._features[key] = torch.from_numpy(vectors)
         return self._features[key]
+
+
+def _chosen(run: Run, source: Domain, pool: Domain, answers: Rows) -> tuple[str, list[Answer]]:
+    """The backbone that a simulated workspace ends with, and the answers that it had by then."""
+    classes = source_classes(source)
+    spellings = [*classes, UNKNOWN_NAME]
+    truth = {name: spellings[answer] for name, answer in zip(pool.ids, answers, strict=True)}
+    inputs = Inputs(classes, source, pool.model_copy(update={"labels": None}), None, truth)
+    candidates = networks.candidates(run.backbone, run.image_size, run.precision)
+    choice, rows = (
+        Choosing(run.params(), inputs, candidates).choose([]),
+        {name: at for at, name in enumerate(pool.ids)},
+    )
+    asked = ((rows[label.id], label) for label in choice.simulated)
+    return choice.name, [Answer(row, int(answers[row]), label.round, label.kind) for row, label in asked]
+
+
+def _tuned(
+    run: Run, problem: Problem, inputs: Inputs, targets: list[Domain], unseen: Rows, task: Task
+) -> tuple[Fitted, Problem] | None:
+    params, backbone = run.params(), networks.backbone_of(run, cast(Domain, inputs.source))
+    with TemporaryDirectory() as folder:
+        if (model := tuned_model(params, task, backbone, inputs, Path(folder))) is None:
+            return None
+        features = partial(features_of, graph=Path(folder) / BACKBONE_GRAPH, params=params)
+        pool, others = features(inputs.target), torch.cat(list(map(features, targets)))[unseen]
+    task = replace(task, pool=Features(pool.to(task.device)))
+    return model, replace(problem, task=task, unseen=Features(others.to(task.device)))
+
+
+def _names(run: Run, source: Domain, device: torch.device) -> Tensor | None:
+    if source.kind != "images" or run.backbone == SMALL_CNN:
+        return None
+    classes = source_classes(source)
+    if run.names == "codes":
+        classes = [f"c{number:03}" for number in range(len(classes))]
+    spec = networks.backbone_of(run, source).spec
+    return in_order(encode_classes(spec, dict.fromkeys(classes, "")), classes, device)
 
 
 def _only(domain: Domain, classes: list[str], per_class: int | None) -> Domain:

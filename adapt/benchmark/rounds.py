@@ -11,6 +11,7 @@ import numpy as np
 from adapt.active.learner import Learner
 from adapt.benchmark import markdown
 from adapt.benchmark.scale.commands import run
+from adapt.config.params import DINOV2
 from adapt.data.tables import read_table, write_table
 from adapt.utils.names import UNKNOWN_NAME
 from adapt.workspace import layout
@@ -29,7 +30,7 @@ def rounds_page(source: Path, target: Path) -> str:
     return (
         "# The cost of a round\n\n"
         f"Made by `acclimate benchmark rounds SOURCE TARGET` on {markdown.machine()}. Times are medians "
-        f"of {ROUNDS} rounds of {BATCH} labels, with the default parameters. The Python rounds use generated "
+        f"of {ROUNDS} rounds of {BATCH} labels, with DINOv2-S. The Python rounds use generated "
         f"vectors of {FEATURES} features in {CLASSES} classes. Linked files count once towards a size.\n\n"
         f"{markdown.table(('Measure', 'Result'), rows)}\n"
     )
@@ -53,7 +54,19 @@ def _python_round(size: int) -> float:
 def _pipeline_rounds(workspace: Workspace, source: Path, target: Path) -> list[tuple[str, str]]:
     root, answers, plan = workspace.root, workspace.root.with_name("answers.csv"), ROUNDS + 1
     data = ("--source", source, "--target", target)
-    run(root, "acclimate", "init", ".", *data, "--budget", BATCH * plan, "--rounds", plan)
+    run(
+        root,
+        "acclimate",
+        "init",
+        ".",
+        *data,
+        "--budget",
+        BATCH * plan,
+        "--rounds",
+        plan,
+        "--backbone",
+        DINOV2,
+    )
     first, seconds, sizes = run(root, "dvc", "repro").seconds, [], []
     for _ in range(ROUNDS):
         said = {

@@ -13,6 +13,7 @@ from adapt.config.params import (
     MethodChoice,
     OpenSet,
     Options,
+    Params,
     QuerySettings,
     SourceTraining,
 )
@@ -64,6 +65,7 @@ class Setup(Settings, frozen=True):
     audit: int = Field(0, ge=0)
 
     source_free: bool = False
+    names: Literal["given", "codes", "alone"] = "given"
     noise_source: bool = False
     unknown_share: float | None = Field(None, ge=0, lt=1)
     late_unknowns: bool = False
@@ -111,6 +113,19 @@ class Run(Setup, frozen=True):
     def query(self) -> QuerySettings:
         return QuerySettings.parse(self.model_dump(include={"budget", "rounds", "shots", "audit"}), self.task)
 
+    def params(self) -> Params:
+        """The same settings as a workspace has them, where the core is called as a workspace calls it."""
+        backbone = self.model_dump(include={"image_size", "precision", "finetune"})
+        backbone |= {"name": self.backbone, "flip": SUITES[self.suite].flip}
+        values = self.model_dump(include={"seed", "source_training", "open_set"}) | {
+            "data": {"source": self.domains[0], "target": self.domains[1], "truth": self.domains[1]},
+            "backbone": backbone,
+            "method": {"name": self.method, "options": self.options} if self.method in METHODS else {},
+            "query": self.query().model_dump()
+            | {"strategy": self.strategy if self.method in METHODS else None},
+        }
+        return Params.parse(values, self.task)
+
     def algorithm(self) -> Algorithm:
         if self.method in PEERS:
             return Algorithm(PEERS[self.method](strategy=self.strategy))
@@ -132,8 +147,8 @@ class Run(Setup, frozen=True):
             spelling(self.strategy, strategies, f"a query strategy for {self.method}")
         if self.finetune and (self.noise_source or not SUITES[self.suite].images):
             raise ValueError("`finetune` needs a suite of images, and no `noise_source`")
-        if self.finetune and self.precision == "int8":
-            raise ValueError("a fine-tuned backbone stays fp32; leave `precision` out")
+        if self.finetune and self.precision == "int8" and self.method != "auto":
+            raise ValueError("a backbone that every fit trains stays fp32; leave `precision` out")
         if self.known is None and not SUITES[self.suite].open and (self.unknown_share or self.late_unknowns):
             raise ValueError(f"{self.suite} has no unknown classes; use an open suite, or set `known`")
         if self.late_unknowns and self.unknown_share is not None:

@@ -43,7 +43,10 @@ def carry_out(run: Run, problem: Problem, with_curve: bool = False) -> Result:
             start = time.process_time()
     except Unsuitable as error:
         return Result(refusal=str(error))
-    figures = _figures(predictions(model, problem, run.method in PEERS), answers, rows)
+    final = (problem.tune and problem.tune(task.with_answers(answers))) or (model, problem)
+    figures = _figures(predictions(*final, run.method in PEERS), answers, rows)
+    if problem.tune:
+        seconds = [sum(seconds) + time.process_time() - start]
     if situation.source_size == situation.target_size:
         untouched = replace(task, open_set=OpenSet(enabled=run.open_set.enabled))
         labels = predictions(Algorithm(SourceOnly()).fit(untouched), problem).label
@@ -87,7 +90,7 @@ def _situation(run: Run, problem: Problem) -> Situation:
         source_size=int(task.source_model.classifier.feature_size),  # type: ignore[arg-type]
         target_size=task.feature_size(task.pool),
         unlabelled_classes=[name for label, name in enumerate(problem.classes) if label not in labelled],
-        finetune=run.finetune,
+        finetune=problem.task.finetune,
         known_loss=run.open_set.known_loss is not None,
     )
 

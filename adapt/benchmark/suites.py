@@ -32,6 +32,8 @@ class Suite:
     shots: int | None = None
     backbone: str | None = None
     """The only one that the suite is run with."""
+    flip: bool = True
+    """Whether a mirrored image keeps its class."""
     more_tasks: Sequence[str] = ()
     """Tasks that are run only when named."""
 
@@ -74,7 +76,7 @@ _OFFICE31 = Suite(
 )
 _OFFICE_HOME = Suite("Office-Home", "office-home", {"all": _pairs("Art", "Clipart", "Product", "Real World")})
 _VISDA = Suite("VisDA-2017", "visda2017", {"all": ["train->validation"]})
-_DIGITS = Suite("Digits", "digits", {"all": ["mnist->optical"]}, backbone=SMALL_CNN)
+_DIGITS = Suite("Digits", "digits", {"all": ["mnist->optical"]}, backbone=SMALL_CNN, flip=False)
 _GENERATED = Suite(
     "Generated data",
     "generated",
@@ -90,7 +92,7 @@ _GROCERY = Suite(
     more_tasks=["catalogue->store", "catalogue->later"],
 )
 _WASTE = Suite("Waste", "waste", {"all": ["trashnet->web"]}, field=True)
-_CHARACTERS = Suite("Characters", "chars", {"all": ["fonts->street"]}, field=True)
+_CHARACTERS = Suite("Characters", "chars", {"all": ["fonts->street"]}, field=True, flip=False)
 
 SUITES = {
     "grocery": _GROCERY,

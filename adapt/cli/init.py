@@ -28,6 +28,9 @@ def init(
     source_model: Annotated[
         Text, Option(metavar="PATH", help="A source model, in place of --source.")
     ] = None,
+    classes: Annotated[
+        Text, Option(metavar="FILE", help="Class names, one on each line. With them, no source is needed.")
+    ] = None,
     truth: Annotated[
         Text, Option(metavar="PATH", help="The target's labels, to simulate the rounds.")
     ] = None,
@@ -35,7 +38,7 @@ def init(
     method: Annotated[Text, Option(metavar="NAME", help="A training method.", show_default="auto")] = None,
     backbone: Annotated[
         Text,
-        Option(metavar="NAME", help="A Hugging Face name or a folder.", show_default="facebook/dinov2-small"),
+        Option(metavar="NAME", help="fast, a Hugging Face name or a folder.", show_default="auto"),
     ] = None,
     finetune: Annotated[bool, Option("--finetune", help="Train the backbone too.")] = False,
     closed_set: Annotated[bool, Option("--closed-set", help='Never answer "unknown".')] = False,
@@ -56,13 +59,16 @@ def init(
     from adapt.workspace import creation
 
     creation.check_free(folder)
-    if (source is None) == (source_model is None):
-        raise InputError("give exactly one of --source and --source-model")
+    if source and source_model:
+        raise InputError("give only one of --source and --source-model")
+    if not (source or source_model or classes):
+        raise InputError("give --source, --source-model, or the class names with --classes")
     if source_model and backbone:
         raise InputError("a source model brings its own backbone; leave --backbone out")
     flags = {
         "data.source": source,
         "data.source_model": source_model,
+        "data.classes": classes,
         "data.target": target if len(target) > 1 else target[0],
         "data.truth": truth,
         "data.test": test,
@@ -115,7 +121,7 @@ def _check(params: "Params") -> None:
             has_source_data=params.data.source is not None,
             source_size=source_size,
             target_size=target_size,
-            finetune=params.backbone.finetune,
+            finetune=params.tunes_every_fit,
             known_loss=params.open_set.known_loss is not None,
         )
         check_method(params, situation)

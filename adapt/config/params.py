@@ -15,6 +15,11 @@ from serve.utils.formats import refuse_newer
 
 FORMAT_VERSION = 1
 SMALL_CNN = "small-cnn"
+LAYERS = "+layers"
+"""After a backbone's name, it adds earlier layers to the features."""
+DINOV2 = "facebook/dinov2-small"
+SIGLIP = "google/siglip-base-patch16-224"
+CANDIDATES = {"auto": [SIGLIP, DINOV2, DINOV2 + LAYERS], "fast": [DINOV2, DINOV2 + LAYERS]}
 SAMPLE_SIZE = 10_000
 
 
@@ -37,6 +42,7 @@ class Data(Settings, frozen=True):
     copy_path: str | None = Field(None, alias="copy")
     source: str | None = None
     source_model: str | None = None
+    classes: str | None = None
     target: str | Annotated[list[str], Field(min_length=1)] | None = None
     truth: str | None = None
     test: str | None = None
@@ -45,17 +51,20 @@ class Data(Settings, frozen=True):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        if (self.source is None) == (self.source_model is None):
-            raise ValueError("give exactly one of `source` and `source_model`")
+        if self.source and self.source_model:
+            raise ValueError("give only one of `source` and `source_model`")
+        if not (self.source or self.source_model or self.classes):
+            raise ValueError("give `source`, `source_model`, or a file of `classes`")
         if self.target is None:
             raise ValueError("give `target`, the new images or features")
-        if self.source_model and self.known:
-            raise ValueError("`known` picks classes of the source data, and cannot narrow a `source_model`")
+        if self.known and not self.source:
+            raise ValueError("`known` picks classes of the source data, so it needs `source`")
         return self
 
 
 class BackboneSettings(Settings, frozen=True):
-    name: str = "facebook/dinov2-small"
+    name: str | Annotated[list[str], Field(min_length=1)] = DINOV2
+    """New workspaces get `auto` from the template. A file without this key keeps the backbone that it had."""
     image_size: int | None = Field(None, ge=8, le=1024)
     precision: Annotated[Literal["auto", "fp32", "int8"], BeforeValidator(_lower_case)] = "auto"
     finetune: bool = False
@@ -123,6 +132,24 @@ class Params(Settings, frozen=True):
                 "or list your own examples in labels.csv"
             )
         return self
+
+    @property
+    def candidates(self) -> list[str]:
+        """The backbones that the answers choose among. The first is used until they prefer another."""
+        name = self.backbone.name
+        names = CANDIDATES.get(name.lower(), [name]) if isinstance(name, str) else list(dict.fromkeys(name))
+        if names == CANDIDATES["auto"] and self.backbone.image_size:  # SigLIP takes one size only.
+            names = CANDIDATES["fast"]
+        return names if self.data.source else names[:1]
+
+    @property
+    def tunes_at_the_end(self) -> bool:
+        """`auto` runs its rounds on the frozen backbone, whatever `backbone.finetune` says."""
+        return self.backbone.finetune and self.method.name == "auto"
+
+    @property
+    def tunes_every_fit(self) -> bool:
+        return self.backbone.finetune and not self.tunes_at_the_end
 
 
 def read_yaml(text: str, origin: str) -> Any:

@@ -1,6 +1,7 @@
 """Feature vectors for a domain, computed by the very graph that will serve them."""
 
 import hashlib
+import timeit
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from functools import partial
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 PIXELS_PER_BATCH = 8 * 256 * 256
 IMAGES_PER_COMMIT = 256
 """A whole number of batches, so that a resumed run forms the same ones and gives the same bits."""
+TIMED_IMAGES = 4
 
 File = tuple[str, str]
 """An image's digest, and its absolute path or URL."""
@@ -49,6 +51,21 @@ def embed_into(folder: Path, domain: Domain, graph: Path, device: "Device", clus
     with _cache_of(graph) as cache:
         readable = _fill(cache, domain, graph, device, cluster)
         save_in_pieces(folder, readable, cache.read(readable.digests))
+
+
+def seconds_to_embed(domains: Iterable[Domain], graph: Path, device: "Device") -> float:
+    """An estimate, for the images that the cache lacks."""
+    with _cache_of(graph) as cache:
+        lacking = cache.lacking(digest for domain in domains for digest in domain.digests)
+    return len(lacking) * seconds_an_image(graph, device) if lacking else 0
+
+
+def seconds_an_image(graph: Path, device: "Device" = "cpu") -> float:
+    from serve.inference.runtime import open_session
+
+    session = open_session(graph, device)
+    images = {"images": np.zeros((TIMED_IMAGES, *session.get_inputs()[0].shape[1:]), np.uint8)}
+    return min(timeit.repeat(lambda: session.run(None, images), number=1, repeat=2)) / TIMED_IMAGES
 
 
 def _cache_of(graph: Path) -> AbstractContextManager[FeatureCache]:

@@ -1,10 +1,11 @@
 """The data that params.yaml names, found, read and checked against each other."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from adapt.config.params import Data
+from adapt.data.class_file import read_class_file
 from adapt.data.domains import Domain, read_domain, report_duplicates, source_classes
 from adapt.data.source_model import Description, describe_source_model
 from adapt.data.targets import image_ids, read_target
@@ -18,12 +19,18 @@ from serve.errors import InputError
 @dataclass(frozen=True)
 class Inputs:
     classes: list[str]
-    """The source's and `data.new_classes`, in sorted order."""
+    """The source's, `data.new_classes` and those of `data.classes`, in sorted order."""
     source: Domain | None
     target: Domain
     test: Domain | None
     truth: dict[str, str]
     """By target id. Empty when a person answers."""
+    descriptions: dict[str, str] = field(default_factory=dict)
+    """Of the classes that have one."""
+
+    def described(self) -> dict[str, str]:
+        """Every class, with its description or an empty one."""
+        return {name: self.descriptions.get(name, "") for name in self.classes}
 
     def summary(self) -> str:
         domains = {"source": self.source, "target": self.target, "test": self.test}
@@ -34,17 +41,30 @@ class Inputs:
 def read_inputs(data: Data, root: Path = Path()) -> Inputs:
     """Relative paths start at `root`. Named feature columns are put in the source's order."""
     source: Domain | Description
-    if data.source is None:
-        assert data.source_model is not None
-        source = describe_source_model(str(root / local_path(data.source_model)))
-    else:
+    listed = read_class_file(root / local_path(data.classes)) if data.classes else {}
+    if data.source:
         source = read_domain(locate(data, data.source, root), labelled=True, use="source")
         source = source.take(known_rows(source, data.known))
+    elif data.source_model:
+        source = describe_source_model(str(root / local_path(data.source_model)))
+    else:
+        source = Description(classes=list(listed), input="images")
     target = read_target(_target_paths(data, root), source.columns)
+    if not (data.source or data.source_model):
+        if target.kind != "images":
+            raise InputError(
+                f"class names alone need images, and {target.name} holds features; give a source"
+            )
+        if len(listed) < 2:
+            raise InputError(f"{data.classes} names one class; write two or more, each on its own line")
     test = None
     if data.test:
         test = read_domain(locate(data, data.test, root), labelled=True, order=target.columns, use="test")
-    inputs = check_inputs(source, target, test, data.new_classes)
+    inputs = check_inputs(source, target, test, [*data.new_classes, *listed])
+    spellings = {fold(name): name for name in inputs.classes}
+    inputs = replace(
+        inputs, descriptions={spellings[fold(name)]: text for name, text in listed.items() if text}
+    )
     if not data.truth:
         return inputs
     return replace(inputs, truth=read_truth(locate(data, data.truth, root), target, inputs.classes))

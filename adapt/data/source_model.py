@@ -22,6 +22,8 @@ class Description(BaseModel, frozen=True):
     input: Literal["images", "features"]
     imported: bool = False
     """Whether it is, or was made from, a user's own timm classifier."""
+    from_names: bool = False
+    """Whether it was made from the class names alone."""
     columns: list[str] = []
     """The features' names in the order of the input, if they came from a table that names them."""
 

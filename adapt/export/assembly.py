@@ -37,9 +37,9 @@ def export_model(fitted: Path, frozen: Path, path: Path) -> None:
     """Join the head in the folder `fitted` to its fine-tuned backbone, or else to the one in `frozen`."""
     about = About.model_validate_json((fitted / ABOUT_FILE).read_bytes())
     head = onnx.load(fitted / HEAD_GRAPH)
-    graphs = (folder / BACKBONE_GRAPH for folder in (fitted, frozen))
-    backbone = next((onnx.load(graph) for graph in graphs if graph.exists()), None)
-    agreement = _agreement(head, frozen / AGREEMENT_FILE) if (frozen / AGREEMENT_FILE).exists() else None
+    folder = fitted if (fitted / BACKBONE_GRAPH).exists() else frozen
+    backbone = onnx.load(folder / BACKBONE_GRAPH) if (folder / BACKBONE_GRAPH).exists() else None
+    agreement = _agreement(head, folder / AGREEMENT_FILE) if (folder / AGREEMENT_FILE).exists() else None
     provenance = about.provenance | {"precision": "int8" if agreement else "fp32", "agreement": agreement}
     model = assemble(backbone, head, about.classes, about.pool, provenance, about.columns)
     write_whole(path, model.SerializeToString())

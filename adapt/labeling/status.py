@@ -15,6 +15,7 @@ from adapt.utils.names import first_few, suggestion
 from adapt.workspace import dvc_lock, layout
 from adapt.workspace.answers import AnswerStore, vanished_message
 from adapt.workspace.batch_file import waiting_answers
+from adapt.workspace.choice import Choice
 from adapt.workspace.freshness import has_changed_data
 from adapt.workspace.root import Workspace
 from adapt.workspace.run_record import RunRecord
@@ -53,6 +54,8 @@ def describe(workspace: Workspace) -> Iterator[RenderableType]:
     has_moved = bool(other_ids) or has_changed_data(workspace, params)
 
     yield _progress(record, list(answers.values()))
+    if choice := Choice.of(workspace):
+        yield from map(str, choice.switches)
     if outdated:
         yield f"Answers of `unknown` that predate a class, and are asked again: {len(outdated)}."
     if unreadable:

@@ -28,9 +28,7 @@ class Situation:
 def check_needs(name: str, method: Method, data: Situation) -> None:
     needs = method.needs()
     if Need.SOURCE_DATA in needs and not data.has_source_data:
-        reason = (
-            "trains on the source data, and only a source model was given; give --source, or use auto or lcal"
-        )
+        reason = "trains on the source data, and there is none; give --source, or use auto or lcal"
     elif Need.EQUAL_FEATURE_SIZES in needs and data.source_size != data.target_size:
         reason = (
             f"needs features of one size, but the source has {data.source_size} and the target "

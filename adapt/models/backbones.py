@@ -1,5 +1,7 @@
 """Backbones: networks from pixels to one feature vector, with the preprocessing that they were trained on."""
 
+import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -7,10 +9,11 @@ import torch
 from PIL import Image
 from safetensors.torch import load_model, save_model
 from torch import Tensor, nn
+from torch.nn.functional import layer_norm, normalize
 
-from adapt.config.params import SMALL_CNN
+from adapt.config.params import LAYERS, SMALL_CNN
 from adapt.models.published import Published, find_config
-from adapt.models.spec import BackboneSpec, read_spec
+from adapt.models.spec import BackboneSpec, Layers, read_spec
 from serve.errors import InputError
 
 WEIGHTS_FILE = "backbone.safetensors"
@@ -38,12 +41,37 @@ class Backbone(nn.Module):
         pixels = self.normalise(images)
         if self.spec.library != "transformers":
             return self.network(pixels)
+        if layers := self.spec.layers:
+            tokens = self.tokens(pixels, layers.blocks)
+            centre = tokens.new_tensor(layers.centre).view(len(layers.scales), -1)
+            return ((tokens - centre) / tokens.new_tensor(layers.scales).unsqueeze(1)).flatten(1)
         output = self.network(pixel_values=pixels)
         if self.spec.config.get("classifier"):
             return output.logits
         pooled = getattr(output, "pooler_output", None)
         # Only a source model of format 1 can have been trained on the first token.
         return output.last_hidden_state[:, 0] if pooled is None else pooled.flatten(1)
+
+    def tokens(self, pixels: Tensor, blocks: Sequence[int]) -> Tensor:
+        """N × 2·blocks × C: after each block, the first token and the mean of the others, at unit length."""
+        states = self.network(pixel_values=pixels, output_hidden_states=True).hidden_states
+        normal = (layer_norm(states[block], states[block].shape[2:]) for block in blocks)
+        parts = [part for state in normal for part in (state[:, 0], state[:, 1:].mean(dim=1))]
+        return normalize(torch.stack(parts, dim=1), dim=2)
+
+    @torch.no_grad()
+    def with_layers(self, images: Tensor) -> "Backbone":
+        """The same network, read after each quarter of its blocks. `images` set the centre and the scales."""
+        if not (depth := self.spec.config.get("model", {}).get("num_hidden_layers")):
+            raise InputError(f"'{self.spec.name}' is not a plain transformer; leave {LAYERS} out of its name")
+        blocks = sorted({math.ceil(depth * quarter / 4) for quarter in range(1, 5)})
+        tokens = self.tokens(self.normalise(images), blocks).double()
+        layers = Layers(
+            blocks=blocks,
+            centre=tokens.mean(dim=0).round(decimals=4).flatten().tolist(),
+            scales=tokens.var(dim=0).sum(dim=1).sqrt().round(decimals=3).clamp_min(1e-3).tolist(),
+        )
+        return Backbone(self.spec.model_copy(update={"layers": layers, "reads_text": False}), self.network)
 
     def blank_images(self, count: int) -> Tensor:
         side = self.spec.image_size
@@ -111,6 +139,7 @@ def pretrained_backbone(name: str, image_size: int | None = None, revision: str 
             library=library,
             config=published.config,
             image_size=size,
+            reads_text=published.reads_text,
             **published.normalisation(size),
         )
         backbone = Backbone(spec, published.network)

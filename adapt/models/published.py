@@ -20,6 +20,7 @@ class Published(NamedTuple):
     """The publisher's processor, without its resizing and cropping: one image to 1×3×H×W."""
     features: Callable[[Tensor], Tensor]
     """The publisher's pooled features of such pixels."""
+    reads_text: bool = False
 
     def normalisation(self, side: int) -> dict[str, Any]:
         """The channel order, mean and deviation that the processor applies, whatever its settings say."""

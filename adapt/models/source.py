@@ -36,6 +36,7 @@ class SourceClassifier(nn.Module):
     """Unit-length features → Linear → BatchNorm → a weight-normalised head.
 
     An `imported` one stands for a user's own linear classifier: its bottleneck starts as the identity.
+    One `from_names` has seen no image, and its classes are those of a text-image backbone's text model.
     """
 
     class_means: Tensor
@@ -45,9 +46,9 @@ class SourceClassifier(nn.Module):
     scatter: Tensor
     """SCATTER_RANK×D: F, where FᵀF ≈ the within-class covariance of unit-length features; or zeros."""
 
-    def __init__(self, features: int, classes: int, imported: bool = False) -> None:
+    def __init__(self, features: int, classes: int, imported: bool = False, from_names: bool = False) -> None:
         super().__init__()
-        self.imported = imported
+        self.imported, self.from_names = imported, from_names
         width = features if imported else WIDTH
         projection = nn.Linear(features, width)
         if imported:

@@ -6,7 +6,7 @@ architecture's image classifier without its last layer; otherwise it is the bare
 
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,12 +18,19 @@ from huggingface_hub import utils as hub
 from PIL import Image
 from safetensors.torch import load_file
 from torch import Tensor, nn
-from transformers import AutoConfig, AutoImageProcessor, AutoModel, AutoModelForImageClassification
+from transformers import (
+    AutoConfig,
+    AutoImageProcessor,
+    AutoModel,
+    AutoModelForImageClassification,
+    AutoTokenizer,
+)
 
 from adapt.models.published import Published
 
 # Plain attention exports without the fused kernel's NaN checks, which slow onnxruntime down.
 OPTIONS: dict[str, Any] = {"attn_implementation": "eager", "dtype": torch.float32, "trust_remote_code": False}
+TEXT_IMAGE = ("siglip", "clip")
 
 
 @contextmanager
@@ -80,13 +87,36 @@ def fetch(name: str, revision: str | None, config: dict[str, Any]) -> Published:
         network = _without_last_layer(whole)
     _check_whole(whole, network, loading)
     stored = json.loads(network.config.to_json_string(use_diff=False)) | {"_name_or_path": ""}
+    has_tokenizer = not Path(name).is_dir() or Path(name, "tokenizer_config.json").is_file()
     return Published(
         network,
         config={"model": stored, "classifier": as_classifier},
+        reads_text=settings.model_type in TEXT_IMAGE and not as_classifier and has_tokenizer,
         size=min(sample.shape[2:]),
         pixels=lambda image: pixels(image, **as_given),
         features=lambda pixels: network(pixel_values=pixels)["logits" if as_classifier else "pooler_output"],
     )
+
+
+@_quiet()
+def encode_texts(name: str, revision: str | None, texts: Sequence[str]) -> Iterator[Tensor]:
+    """For each text, the vector whose product with an image's unit-length features is their match's logit."""
+    tokenizer = AutoTokenizer.from_pretrained(name, revision=revision, trust_remote_code=False)
+    whole = AutoModel.from_pretrained(name, revision=revision, use_safetensors=True, **OPTIONS)
+    length = whole.config.text_config.max_position_embeddings
+
+    @torch.no_grad()
+    def encode(text: str) -> Tensor:
+        # SigLIP was trained on texts that are padded to its full length, with no mask.
+        tokens = tokenizer(
+            text, padding="max_length", truncation=True, max_length=length, return_tensors="pt"
+        )
+        pooled = whole.text_model(input_ids=tokens["input_ids"]).pooler_output[0]
+        if hasattr(whole, "visual_projection"):  # CLIP's image features come before that layer.
+            pooled = whole.text_projection(pooled) @ whole.visual_projection.weight
+        return whole.logit_scale.exp() * pooled / pooled.norm()
+
+    return map(encode, texts)
 
 
 def _needs_classifier(settings: Any, output: Any) -> bool:

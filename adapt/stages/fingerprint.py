@@ -2,6 +2,7 @@
 
 from adapt.config.params import Params
 from adapt.workspace import fingerprints, layout
+from adapt.workspace.answers import AnswerStore
 from adapt.workspace.batch_file import check_answers
 from adapt.workspace.pipeline import upgrade_pipeline
 from adapt.workspace.root import Workspace
@@ -12,10 +13,11 @@ def run(params: Params) -> None:
     workspace = Workspace()
     upgrade_pipeline(workspace)
     check_answers(workspace)
+    choice = fingerprints.choice(params, workspace, AnswerStore(workspace).read())
     for name, digest in {
         "answers": fingerprints.answers(workspace),
         "code": fingerprints.code(),
         "data": fingerprints.data(params, workspace),
-        "weights": fingerprints.weights(params, workspace.data_root),
+        "weights": fingerprints.weights(params, workspace.data_root) + choice,
     }.items():
         write_whole(workspace / layout.FINGERPRINTS / f"{name}.txt", digest + "\n")

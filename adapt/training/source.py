@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear, normalize, pad
 
 from adapt.config.params import SourceTraining
+from adapt.data.samples import Features
 from adapt.models.backbones import Backbone, small_cnn
 from adapt.models.network import Network
 from adapt.models.source import NEVER, SourceClassifier
@@ -51,6 +52,16 @@ def train_source_model(
             sgd.step(cross_entropy(logits, targets, label_smoothing=LABEL_SMOOTHING))
         _summarise(classifier, source, backbone)
     return network.eval()
+
+
+def named_source_model(names: Tensor, seed: int) -> Network:
+    """For a run with no source. Each class name is one example, and the probe is the zero-shot classifier."""
+    source = Source(Features(names), torch.arange(len(names), device=names.device))
+    network = train_source_model(source, len(names), seed=seed)
+    classifier = cast(SourceClassifier, network.classifier)
+    classifier.from_names = True
+    classifier.probe.copy_(pad(names, (0, 1), value=-NEVER))
+    return network
 
 
 def _summarise(classifier: SourceClassifier, source: Source, backbone: nn.Module) -> None:

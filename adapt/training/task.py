@@ -78,6 +78,8 @@ class Task:
     sample_size: int = SAMPLE_SIZE
     """How many rows of a larger pool a method or a strategy is given at once."""
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+    names: Tensor | None = None
+    """K×D, from a text-image backbone: with unit-length features, they give the class names' logits."""
     memo: Memo = field(default_factory=Memo)
     """Shared by every task that is derived from this one."""
 

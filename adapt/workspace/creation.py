@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from adapt.config.editing import dotted, render_params
-from adapt.config.params import read_yaml
+from adapt.config.params import CANDIDATES, LAYERS, read_yaml
 from adapt.data.labels import write_labels
 from adapt.utils.console import warn
 from adapt.utils.names import suggestion
@@ -20,7 +20,7 @@ from serve.errors import InputError, ParameterError
 PRESETS = files("adapt.workspace") / "presets"
 
 DOMAIN_KEYS = ("data.source", "data.target", "data.truth", "data.test")
-PATH_KEYS = (*DOMAIN_KEYS, "data.source_model", "data.copy", "backbone.name")
+PATH_KEYS = (*DOMAIN_KEYS, "data.source_model", "data.classes", "data.copy", "backbone.name")
 
 # With links, DVC's cache and the two outputs that hold the backbone's weights share one copy of them.
 DVC_CONFIG = """\
@@ -62,6 +62,10 @@ def rebased(parameters: Mapping[str, Any], origin: Path, folder: Path) -> dict[s
     def moved(key: str, value: Any) -> Any:
         if isinstance(value, list):
             return [moved(key, item) for item in value]
+        if key == "backbone.name" and str(value).endswith(LAYERS):
+            return moved(key, value.removesuffix(LAYERS)) + LAYERS
+        if key == "backbone.name" and str(value).lower() in CANDIDATES:
+            return value
         path = (origin / local_path(str(value))).resolve()
         may_name_a_domain = key in DOMAIN_KEYS and parameters.get("data.dataset")
         if value is None or not (path.is_file() if may_name_a_domain else path.exists()):

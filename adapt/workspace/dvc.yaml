@@ -19,6 +19,7 @@ stages:
       - artifacts/fingerprints/data.txt
     outs:
       - artifacts/data/classes.json
+      - artifacts/data/descriptions.json
       - artifacts/data/kind.txt
       - artifacts/data/source.json
       - artifacts/data/target.json
@@ -26,7 +27,7 @@ stages:
       - artifacts/data/truth.json
 
   backbone:
-    desc: Fetch the backbone and export it to ONNX, in int8 if that keeps the labels.
+    desc: Choose and fetch the backbone, and export it to ONNX, in int8 if that keeps the labels.
     cmd: acclimate stage backbone
     # It checks int8 on the images, yet does not depend on them: a new one must not void the cached features.
     params: [backbone.name, backbone.image_size, backbone.precision, backbone.finetune, device, data.source, data.target]
@@ -60,6 +61,8 @@ stages:
       - artifacts/fingerprints/code.txt
       - artifacts/fingerprints/weights.txt
       - artifacts/backbone
+      - artifacts/data/classes.json
+      - artifacts/data/descriptions.json
       - artifacts/features/source
     outs:
       - artifacts/source_model

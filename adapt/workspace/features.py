@@ -14,7 +14,7 @@ from adapt.export.agreement import AGREEMENT_FILE
 from adapt.utils.names import SKIP_NAME
 from adapt.workspace import layout
 from adapt.workspace.root import Workspace
-from serve.inference.runtime import device_for_int8
+from serve.inference.runtime import Device, device_for_int8
 
 
 def write_features(folder: Path, domain: Domain, params: Params, prepared: Workspace) -> None:
@@ -22,15 +22,21 @@ def write_features(folder: Path, domain: Domain, params: Params, prepared: Works
     if domain.kind == "features":
         Embedded(domain, domain.features()).save(folder)
         return
-    is_int8 = (prepared / layout.BACKBONE / AGREEMENT_FILE).exists()
-    device = device_for_int8(params.device) if is_int8 else params.device
+    device = device_for(prepared / layout.BACKBONE, params)
     embed_into(folder, domain, prepared / layout.SERVED_GRAPH, device, params.cluster)
+
+
+def device_for(graphs: Path, params: Params) -> Device:
+    """Where the backbone's graph in this folder runs."""
+    return device_for_int8(params.device) if (graphs / AGREEMENT_FILE).exists() else params.device
 
 
 def features_under(graphs: Path, examples: Embedded, params: Params) -> NDArray[np.float32]:
     """The stored features are the frozen backbone's. A fine-tuned one in `graphs` computes them anew."""
     tuned = graphs / layout.BACKBONE_GRAPH
-    return embed(examples.domain, tuned, params.device)[1] if tuned.exists() else examples.features
+    return (
+        embed(examples.domain, tuned, device_for(graphs, params))[1] if tuned.exists() else examples.features
+    )
 
 
 def with_truth(target: Embedded, truth: Mapping[str, str]) -> Embedded:

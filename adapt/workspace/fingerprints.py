@@ -4,13 +4,15 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from adapt.config.params import SMALL_CNN, Params
+from adapt.config.params import LAYERS, SMALL_CNN, Params
 from adapt.data.folders import LIST_SUFFIXES, read_image_list, scan, stamp
 from adapt.data.inputs import data_paths
+from adapt.data.labels import Label
 from adapt.models.spec import SPEC_FILE, read_spec
 from adapt.utils.once import code_fingerprint, fingerprint
 from adapt.utils.storage import is_remote, local_path
 from adapt.workspace import layout
+from adapt.workspace.choice import deciding
 from adapt.workspace.root import Workspace
 from serve.errors import InputError
 from serve.utils.files import file_digest, write_whole
@@ -29,21 +31,40 @@ def answers(workspace: Workspace) -> str:
 def data(params: Params, workspace: Workspace) -> str:
     """Sizes and times stand in for contents, which `pull` hashes only when these have changed."""
     paths = data_paths(params.data, workspace.data_root).values()
-    _refuse_outputs([weights_path(params, workspace.data_root), *paths], workspace)
+    _refuse_outputs([*_weight_paths(params, workspace.data_root), *paths], workspace)
     source_model = params.data.source_model and weights(params, workspace.data_root)
-    return fingerprint(source_model, [(str(path), _stamps(path)) for path in dict.fromkeys(paths)])
+    classes = params.data.classes and stamp(workspace.data_root / local_path(params.data.classes))
+    return fingerprint(source_model, classes, [(str(path), _stamps(path)) for path in dict.fromkeys(paths)])
 
 
 def weights(params: Params, root: Path) -> str:
-    if params.data.source and params.backbone.name == SMALL_CNN:  # It is trained on the source.
+    """Of the source model or the candidate backbones, and of whether the source trains them."""
+    files = [
+        (file.name, stamp(file)) for path in _weight_paths(params, root) for file in sorted(path.glob("*"))
+    ]
+    trained_on = None
+    if params.data.source and SMALL_CNN in params.candidates:
         source = data_paths(params.data, root)[params.data.source]
-        return fingerprint(params.seed, params.backbone.flip, params.data.known, _stamps(source))
-    return fingerprint([(file.name, stamp(file)) for file in sorted(weights_path(params, root).glob("*"))])
+        trained_on = params.seed, params.backbone.flip, params.data.known, _stamps(source)
+    return fingerprint(files, trained_on, params.tunes_every_fit)
 
 
-def weights_path(params: Params, root: Path) -> Path:
-    """The folder of the source model or the backbone. For a Hugging Face name, there is none at this path."""
-    return root / local_path(params.data.source_model or params.backbone.name)
+def choice(params: Params, workspace: Workspace, labels: Iterable[Label]) -> str:
+    """It changes when the candidates must be compared again: at a checkpoint, or for another simulation."""
+    if len(params.candidates) == 1:
+        return ""
+    simulation = params.data.truth and (params.model_dump(), data(params, workspace))
+    return fingerprint(simulation, [(label.id, label.label) for label in deciding(labels)])
+
+
+def weights_path(name: str, root: Path) -> Path:
+    """The folder of a source model or a backbone. For a Hugging Face name, there is none at this path."""
+    return root / local_path(name.removesuffix(LAYERS))
+
+
+def _weight_paths(params: Params, root: Path) -> list[Path]:
+    model = params.data.source_model
+    return [weights_path(name, root) for name in ([model] if model else params.candidates)]
 
 
 def pinned_revisions(workspace: Workspace) -> dict[str, str]:

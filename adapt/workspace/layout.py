@@ -27,6 +27,7 @@ ARTIFACTS = Path("artifacts")
 FINGERPRINTS = Path("artifacts/fingerprints")
 DATA = Path("artifacts/data")
 CLASSES = DATA / "classes.json"
+DESCRIPTIONS = DATA / "descriptions.json"
 KIND = DATA / "kind.txt"
 TRUTH = DATA / "truth.json"
 BACKBONE = Path("artifacts/backbone")
@@ -41,6 +42,7 @@ SCORES = Path("artifacts/scores")
 
 KEY_FILE = "inputs.txt"
 """In the backbone's and the source model's folder: a hash of all that it was made from."""
+CHOICE = BACKBONE / "choice.json"
 SERVED_GRAPH = BACKBONE / BACKBONE_GRAPH
 
 # What the user takes away.

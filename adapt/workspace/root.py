@@ -51,12 +51,20 @@ class Workspace:
 
     def write_inputs(self, inputs: Inputs) -> None:
         write_whole(self / layout.TRUTH, json.dumps(inputs.truth))
+        write_whole(self / layout.DESCRIPTIONS, json.dumps(inputs.descriptions))
         # All that a pretrained backbone depends on, so that a new source image does not export it again.
         write_whole(self / layout.KIND, inputs.target.kind + "\n")
         for role in ROLES:
             write_whole(self / layout.DATA / f"{role}.json", _MANIFEST.dump_json(getattr(inputs, role)))
         # Last, since `status` and the labeling commands take it to mean that the rest is whole.
         write_whole(self / layout.CLASSES, json.dumps(inputs.classes))
+
+    def pulled(self) -> Inputs:
+        """What `write_inputs` wrote."""
+        source, target, test = map(self.manifest, ROLES)
+        assert target is not None
+        descriptions = json.loads((self / layout.DESCRIPTIONS).read_bytes())
+        return Inputs(self.classes(), source, target, test, self.truth(), descriptions)
 
     def manifest(self, role: Role) -> Domain | None:
         """All that `pull` found, unreadable images included."""

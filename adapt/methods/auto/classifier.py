@@ -12,8 +12,8 @@ from adapt.methods.auto.space import Alignment
 from adapt.models.network import Evidence, margin
 from adapt.models.source import NEVER
 
-CLASS_WEIGHTS = (1.0, 1.25, 1.0, 0.5, 2.0, 2.0, 1.0)
-"""Before any answer: of the class means, the prototypes, the vote, the source's logits and the ridges."""
+CLASS_WEIGHTS = (1.0, 1.25, 1.0, 0.5, 0.5, 2.0, 2.0, 1.0)
+"""Before any answer: of the class means, the prototypes, the vote, the source, the names and the ridges."""
 UNKNOWN_WEIGHTS = (1.0, 1.0, 1.0, 0.3, 2.0, 2.0, 1.0)
 """Of the vote, a bias for and one against, the classes' confusion, and the ridges."""
 CLUSTER_BANDWIDTH = 0.15
@@ -36,6 +36,7 @@ class Classifier(nn.Module):
     votes: Tensor
     coefficients: Tensor
     exploration: Tensor
+    trust: Tensor
     novelty: Novelty | None
 
     def __init__(self, alignment: Alignment, prior: Prior, features: Tensor, labels: Tensor) -> None:
@@ -47,7 +48,7 @@ class Classifier(nn.Module):
         cored = (unanswered[:-1] & prior.cores.any(dim=1)).nonzero()[:, 0]
         targets = one_hot(torch.cat([labels % (classes + 1), cored]), classes + 1).float()
         given = torch.arange(len(targets), device=labels.device) < len(labels)
-        centred, opinion = torch.cat([centred, prior.cores[cored]]), pad(opinion, (0, 0, 0, len(cored)))
+        centred, opinion = torch.cat([centred, prior.cores[cored]]), pad(opinion, (0, 0, 0, 0, 0, len(cored)))
         points = normalize(centred @ prior.projection, dim=1)
         values = torch.cat([prior.votes, prior.clusters], dim=1)
         voted = torch.cat([vote(block, prior.anchors, values) for block in points.split(BLOCK)])
@@ -58,12 +59,18 @@ class Classifier(nn.Module):
             KernelRidge(kernel(clusters, clusters, CLUSTER_BANDWIDTH)),
         )
 
-        scores = [points @ prior.means.T, points @ prior.prototypes.T, voted[:, :classes], opinion]
+        scores = [
+            points @ prior.means.T,
+            points @ prior.prototypes.T,
+            voted[:, :classes],
+            *opinion.unbind(dim=2),
+        ]
         unknown = targets[:, -1]
         naming = correct(
             torch.stack(scores, dim=2), targets[:, :-1], given & (unknown == 0), ridges, CLASS_WEIGHTS
         )
-        means, prototypes, neighbours, self.trust = naming.weights
+        means, prototypes, neighbours, *trust = naming.weights
+        self.trust = nn.Buffer(points.new_tensor(trust))
         rejecting, bias, self.confusion = fit_unknown(
             voted[given, classes], naming.logits[given], unknown[given], ridges
         )
@@ -72,8 +79,10 @@ class Classifier(nn.Module):
         self.projection, self.anchors = nn.Buffer(prior.projection), nn.Buffer(prior.anchors)
         self.answered, self.whitened = nn.Buffer(centred), nn.Buffer(points)
         self.weight = nn.Buffer(pad(means * prior.means + prototypes * prior.prototypes, (0, 0, 0, 1)))
-        # A new class gets no image until an answer names it.
-        self.bias = nn.Buffer(pad(NEVER * unanswered[:-1] * (1 - alignment.seen), (0, 1), value=bias))
+        # A new class that its name cannot place gets no image until an answer names it.
+        self.bias = nn.Buffer(
+            pad(NEVER * unanswered[:-1] * ~alignment.offsets.any(dim=1), (0, 1), value=bias)
+        )
         against = pad(rejecting.coefficients.diff(), (0, 0, 0, len(cored)))
         *on_images, local = torch.cat([naming.coefficients, against], dim=2)
         self.coefficients = nn.Buffer(torch.cat(on_images))
@@ -110,7 +119,7 @@ class Classifier(nn.Module):
     def evidence(self, centred: Tensor, points: Tensor, opinion: Tensor, voted: Tensor) -> Evidence:
         kernels = torch.cat([kernel(centred, self.answered), kernel(points, self.whitened)], dim=1)
         alone = linear(points, self.weight, self.bias) + kernels @ self.coefficients
-        classes = alone[:, :-1] + self.trust * opinion
+        classes = alone[:, :-1] + opinion @ self.trust
         heads = torch.stack([classes + voted[:, :-1], classes], dim=1).softmax(dim=2)
         probabilities = heads[:, 0]
         unknown = (

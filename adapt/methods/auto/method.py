@@ -49,7 +49,7 @@ class Auto(Method, frozen=True):
         without = self.without if task.open_set.enabled else (*self.without, "likeness", "novelty")
         # The pool is shuffled, so its first rows are a random sample.
         sample = pool[: max(MAX_ANCHORS, 8 * task.classes)]
-        alignment = Alignment(source, sample)
+        alignment = Alignment(source, sample, task.names)
         centred, opinion = alignment(sample)
         scatter = alignment.offsets[:0] if alignment.source is None else source.scatter
         prior = Prior(**task.memo(fit_prior, centred, opinion, alignment.offsets, scatter, without))

@@ -43,7 +43,7 @@ class Prior(NamedTuple):
 def fit_prior(
     centred: Tensor, opinion: Tensor, offsets: Tensor, scatter: Tensor, without: tuple[str, ...]
 ) -> dict[str, Tensor]:
-    """The fields of a `Prior`. `opinion` is the source's logits for the `centred` pool."""
+    """The fields of a `Prior`. `centred` and `opinion` are what `Alignment` gives for the pool."""
     density = density_of(len(centred), len(offsets))
     projection = axes = principal_axes(centred, offsets)
     if "whitening" not in without:
@@ -55,7 +55,7 @@ def fit_prior(
     # A class whose scores vary most over the pool would take images from the others.
     spreads = (points @ directions.T).std(dim=0, correction=0).unsqueeze(1) + 1e-3
     prototypes = means = standardised(directions / spreads ** (density / 2), points)
-    beliefs = (SHARPNESS * points @ means.T + opinion / 2).softmax(dim=1)
+    beliefs = (SHARPNESS * points @ means.T + opinion.sum(dim=2) / 2).softmax(dim=1)
     unknown = torch.full_like(points[:, :1], -MAX_LOGIT)
     if placed.any() and "likeness" not in without:
         unknown = unknown_logits(centred, normalize(offsets, dim=1), graph, beliefs)

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from adapt.methods.auto.graph import NEIGHBOURS, nearest
+from adapt.methods.auto.names import AGREEMENT, agreement, directions_of
 from adapt.methods.source_only import Probe
 from adapt.models.source import SourceClassifier
 from adapt.training.optimisation import seeded
@@ -27,19 +28,20 @@ def whitener(covariance: Tensor) -> Tensor:
 
 
 class Alignment(nn.Module):
-    """Centres each domain on its own mean, and asks the source's classifier about the aligned features."""
+    """Centres each domain on its own mean, and asks the source's classifier and the class names."""
 
     centre: Tensor
     shift: Tensor
     offsets: Tensor
-    """K×D: where each class lies from the source's centre. Zeros for a class that the source cannot place."""
+    """K×D: where each class lies from the source's centre. Zeros for a class that nothing can place."""
+    names: Tensor
 
-    def __init__(self, source: SourceClassifier, pool: Tensor) -> None:
+    def __init__(self, source: SourceClassifier, pool: Tensor, names: Tensor | None = None) -> None:
         super().__init__()
         unit, seen = normalize(pool, dim=1), source.head.length != 0
         centre, shift = unit.mean(dim=0), torch.zeros_like(unit[0])
         offsets, self.source = unit.new_zeros(len(seen), len(centre)), None
-        if source.feature_size == len(centre):
+        if source.feature_size == len(centre) and not source.from_names:
             self.source = Probe(source) if source.probe.any() else source
             # A user's own linear head has no class means. Its rows point the same ways.
             means = (normalize(source.head.weight, dim=1) if source.imported else source.class_means)[seen]
@@ -47,17 +49,28 @@ class Alignment(nn.Module):
             if not source.imported:
                 centre = pool_centre(unit, offsets[seen], means.mean(dim=0))
                 shift = means.mean(dim=0) - centre
+        seen = offsets.any(dim=1)
+        names = torch.zeros_like(offsets) if names is None else names - names.mean(dim=0)
+        trust = ramp(agreement(names, offsets), *AGREEMENT) if seen.any() else 1
+        if names.any() and trust > 0 and not seen.all():
+            length = offsets[seen].norm(dim=1).mean() if seen.any() else 1
+            offsets[~seen] = length * directions_of(names, unit, centre)[~seen]
         self.centre, self.shift, self.offsets = nn.Buffer(centre), nn.Buffer(shift), nn.Buffer(offsets)
-        self.seen = nn.Buffer(offsets.any(dim=1).float())
+        self.seen, self.names = nn.Buffer(seen.float()), nn.Buffer(trust * names)
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """The centred unit vectors, and the source's logits: 0 on average, and for a class that it lacks."""
-        centred = normalize(normalize(features, dim=1) - self.centre, dim=1)
-        if self.source is None:
-            return centred, centred[:, :1] * self.seen
-        moved = features + features.norm(dim=1, keepdim=True) * self.shift
-        logits = (self.source(moved).probabilities + 1e-6).log()
-        return centred, (logits - logits @ normalize(self.seen, p=1, dim=0).unsqueeze(1)) * self.seen
+        """The centred unit vectors, and N×K×2 logits of the source and of the names.
+
+        Both are 0 on average, and the source's are 0 for a class that it lacks.
+        """
+        unit = normalize(features, dim=1)
+        named = unit @ self.names.T
+        logits = torch.zeros_like(named)
+        if self.source is not None:
+            moved = features + features.norm(dim=1, keepdim=True) * self.shift
+            logits = (self.source(moved).probabilities + 1e-6).log()
+            logits = (logits - logits @ normalize(self.seen, p=1, dim=0).unsqueeze(1)) * self.seen
+        return normalize(unit - self.centre, dim=1), torch.stack([logits, named], dim=2)
 
 
 def pool_centre(unit: Tensor, offsets: Tensor, source_centre: Tensor) -> Tensor:

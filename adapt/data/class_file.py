@@ -1,0 +1,44 @@
+"""A file of class names: one on each line, or a table. A class may have a description."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from adapt.data.tables import find_separator, read_table
+from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, fold
+from serve.errors import InputError
+from serve.utils.files import read_lines
+
+NAME_COLUMNS = ("name", "class", "label")
+MAX_CLASSES = 10_000
+
+
+def read_class_file(path: Path) -> dict[str, str]:
+    """Each class's description, which may be empty."""
+    if not path.is_file():
+        raise InputError(f"there is no file {path}; give a text file with a class name on each line")
+    classes: dict[str, tuple[str, str]] = {}
+    for number, name, description in _entries(path):
+        name, description = " ".join(name.split()), " ".join(description.split())
+        if not name or fold(name) in (UNKNOWN_NAME, SKIP_NAME):
+            raise InputError(f"{path}, row {number}: {name!r} cannot be the name of a class")
+        first, earlier = classes.get(fold(name), (name, ""))
+        if earlier and description and earlier != description:
+            raise InputError(f"{path}, row {number}: {name!r} already has another description; keep one")
+        classes[fold(name)] = first, earlier or description
+        if len(classes) > MAX_CLASSES:
+            raise InputError(f"{path} names more than {MAX_CLASSES:,} classes, which is the limit")
+    if not classes:
+        raise InputError(f"{path} names no class; write one on each line")
+    return dict(classes.values())
+
+
+def _entries(path: Path) -> Iterator[tuple[int, str, str]]:
+    if path.suffix.lower() in (".csv", ".tsv"):
+        column = next((name for name in NAME_COLUMNS if find_separator(path, [name])), NAME_COLUMNS[0])
+        yield from ((row.number, row[column], row["description"]) for row in read_table(path, [column]))
+        return
+    for number, line in enumerate(read_lines(path), 1):
+        if line.strip() and not line.lstrip().startswith("#"):
+            name, description = [*re.split(r":(?:\s|$)|\t", line.strip(), maxsplit=1), ""][:2]
+            yield number, name, description
