@@ -248,6 +248,8 @@ class Adaptation:
         if not self.examples.truth and (
             empty := [one for one in self._situation.new_classes if one in unlabelled]
         ):
-            warn(f"no label has an example of {first_few(empty)}; a new class is learnt only from labels")
+            is_named = self.task.names is not None and self.params.method.name == "auto"
+            start = "has only its name to go by" if is_named else "is learnt only from labels"
+            warn(f"no label has an example of {first_few(empty)}; a new class {start}")
         if (most := self.algorithm.method.most_answers) and max(self.budget.total, len(labels)) > most:
             warn(f"{self.params.method.name} fits on {most:,} answers at most, so more gain little")

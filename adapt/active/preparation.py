@@ -121,7 +121,7 @@ class Preparation:
         vectors = encode_classes(backbone.spec, self._inputs.described())
         if (names := in_order(vectors, self._inputs.classes, torch_device("cpu"))) is None:
             raise ParameterError(
-                f"the backbone {backbone.spec.name} reads no text, so class names alone cannot start a model; "
+                f"the backbone {backbone.spec.name} reads no text, so names alone cannot start a model; "
                 "give a source, or set backbone.name to auto and leave backbone.image_size empty"
             )
         return names

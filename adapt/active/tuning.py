@@ -79,8 +79,8 @@ def tuned_model(
     new = _cross_validated(algorithm, after, held)
     is_kept = is_clearly_better(new, old, DEVIATIONS)
     say(
-        f"Of {len(held)} held-back answers, the tuned backbone gets {int(new.sum())} right and the frozen one "
-        f"{int(old.sum())}, so the {'tuned' if is_kept else 'frozen'} one is kept."
+        f"Of {len(held)} held-back answers, the tuned backbone gets {int(new.sum())} right and the "
+        f"frozen one {int(old.sum())}, so the {'tuned' if is_kept else 'frozen'} one is kept."
     )
     return algorithm.fit(replace(after, answers=held)) if is_kept else None
 

@@ -11,6 +11,8 @@ from serve.utils.files import read_lines
 
 NAME_COLUMNS = ("name", "class", "label")
 MAX_CLASSES = 10_000
+HEADING = re.compile(r"((class|label) )?(names?|class(es)?|labels?|categor(y|ies))", re.IGNORECASE)
+BULLET = re.compile(r"^([-*•]|\d+[.)])\s+")
 
 
 def read_class_file(path: Path) -> dict[str, str]:
@@ -30,6 +32,8 @@ def read_class_file(path: Path) -> dict[str, str]:
             raise InputError(f"{path} names more than {MAX_CLASSES:,} classes, which is the limit")
     if not classes:
         raise InputError(f"{path} names no class; write one on each line")
+    if len(classes) == 1 and re.search("[,;]", name):
+        raise InputError(f"{path} has its classes on a single line; write one on each line")
     return dict(classes.values())
 
 
@@ -38,7 +42,8 @@ def _entries(path: Path) -> Iterator[tuple[int, str, str]]:
         column = next((name for name in NAME_COLUMNS if find_separator(path, [name])), NAME_COLUMNS[0])
         yield from ((row.number, row[column], row["description"]) for row in read_table(path, [column]))
         return
-    for number, line in enumerate(read_lines(path), 1):
-        if line.strip() and not line.lstrip().startswith("#"):
-            name, description = [*re.split(r":(?:\s|$)|\t", line.strip(), maxsplit=1), ""][:2]
+    lines = ((number, line.strip()) for number, line in enumerate(read_lines(path), 1))
+    for at, (number, line) in enumerate(one for one in lines if one[1] and not one[1].startswith("#")):
+        name, description = [*re.split(r":(?:\s|$)|\t", BULLET.sub("", line), maxsplit=1), ""][:2]
+        if at or not HEADING.fullmatch(name):
             yield number, name, description

@@ -70,11 +70,9 @@ def step_count(backbone: Backbone) -> int:
 
 
 def lightly_tuned(backbone: Backbone, groups: Sequence[Group], classes: int) -> Backbone:
-    """A copy that is trained by cross-entropy, with the same layers as before. The first group is the source."""
-    backbone, groups = (
-        copy.deepcopy(backbone).eval().requires_grad_(False),
-        [one for one in groups if len(one.images)],
-    )
+    """A copy with the same layers, trained by cross-entropy. The first group is the source."""
+    backbone = copy.deepcopy(backbone).eval().requires_grad_(False)
+    groups = [group for group in groups if len(group.images)]
     shown = [torch.randperm(len(group.images))[:HEAD_EXAMPLES] for group in groups]
     features = [group.images.take(rows).features(backbone) for group, rows in zip(groups, shown, strict=True)]
     labels = [group.labels[rows] for group, rows in zip(groups, shown, strict=True)]

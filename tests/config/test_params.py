@@ -1,7 +1,7 @@
 import pytest
 
 from adapt.config.editing import render_params
-from adapt.config.params import Params, load_params
+from adapt.config.params import DINOV2, LAYERS, SIGLIP, Params, load_params
 from serve.errors import InputError
 
 DATA = "data: {source: a, target: b}\n"
@@ -13,8 +13,8 @@ def load(tmp_path, content):
 
 
 def test_the_template_states_the_defaults():
-    data = {"source": "a", "target": "b"}
-    assert render_params({"data.source": "a", "data.target": "b"})[1] == Params(data=data)
+    new = Params(data={"source": "a", "target": "b"}, backbone={"name": "auto"})
+    assert render_params({"data.source": "a", "data.target": "b"})[1] == new
 
 
 def test_a_file_as_people_type_it(tmp_path):
@@ -38,7 +38,7 @@ def test_a_file_as_people_type_it(tmp_path):
         (DATA + "seed: 1\nseed: 2", "duplicate key"),
         (DATA + "\tseed: 1", "not valid YAML"),
         (DATA + "version: 2\nnew_key: 1", "upgrade Acclimate"),
-        ("data: {target: b}", "exactly one of"),
+        ("data: {target: b}", "give `source`, `source_model`, or"),
         ("", "data: this is missing"),
         (DATA.encode("utf-16"), "UTF-8"),
     ],
@@ -52,3 +52,18 @@ def test_a_mistake_is_named(tmp_path, content, message):
 def test_a_key_without_its_group_gets_its_full_name():
     with pytest.raises(InputError, match=r"'query\.audit'"):
         Params.parse({"audit": 16}, "--set")
+
+
+@pytest.mark.parametrize(
+    ("backbone", "candidates"),
+    [
+        ({}, [DINOV2]),
+        ({"name": DINOV2}, [DINOV2]),
+        ({"name": "Auto"}, [SIGLIP, DINOV2, DINOV2 + LAYERS]),
+        ({"name": "fast"}, [DINOV2, DINOV2 + LAYERS]),
+        ({"name": "auto", "image_size": 112}, [DINOV2, DINOV2 + LAYERS]),
+    ],
+)
+def test_a_stored_backbone_is_kept_and_only_auto_and_fast_choose(backbone, candidates):
+    values = {"data": {"source": "old", "target": "new"}, "backbone": backbone}
+    assert Params.parse(values, "params.yaml").candidates == candidates

@@ -94,7 +94,7 @@ def test_fine_tuning_exports_and_scores_the_trained_backbone(tmp_path, folders):
     old, new = folders
     timm_folder(tmp_path / "net", CLASSES)
     options = ["--source", old, "--target", new, "--truth", new, "--backbone", tmp_path / "net", "--finetune"]
-    schedule = ["--budget", 8, "--rounds", 1, "--set", "source_training.epochs=2"]
+    schedule = ["--method", "source-only", "--set", "source_training.epochs=2"]
     workspace = init(tmp_path / "work", *options, *schedule).build()
     graphs = [
         (workspace.root / folder / layout.BACKBONE_GRAPH).read_bytes()

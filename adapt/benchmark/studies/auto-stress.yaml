@@ -7,8 +7,9 @@ figures: [headline, gap]
 seeds: 2
 
 tables:
-  - title: Office-31
+  - title: Office-31, A→W and W→A
     source_only: false
+    tasks: [amazon->webcam, webcam->amazon]
     columns: &budgets
       - {title: No labels, budget: 0}
       - {title: 5%}
