@@ -28,7 +28,7 @@ from adapt.models.backbones import Backbone, load_backbone
 from adapt.models.bundle import Bundle
 from adapt.models.class_names import in_order
 from adapt.models.spec import read_spec
-from adapt.query.budget import Budget
+from adapt.query.budget import Budget, spent
 from adapt.training.memo import Memo
 from adapt.training.optimisation import seeded, torch_device
 from adapt.training.task import SKIPPED, Answer, Answers, Task
@@ -145,11 +145,12 @@ class Adaptation:
 
     def _tuned(self, fit: Fit, folder: Path) -> Fitted | None:
         """Tuning takes minutes, so it waits for the last answer. A graph that is kept goes into `folder`."""
-        if len(fit.answers) + len(fit.outdated) < self.budget.total:
-            say(f"The backbone is tuned once there are {self.budget.total} answers (query.budget).")
-            return None
-        from adapt.active.tuning import tuned_model  # It is slow to import.
+        from adapt.active.tuning import FEWEST_ANSWERS, tuned_model  # It is slow to import.
 
+        if spent(answer.kind for answer in (*fit.answers, *fit.outdated)) < self.budget.total:
+            more = f", if there are {FEWEST_ANSWERS} answers by then" * (self.budget.total < FEWEST_ANSWERS)
+            say(f"The backbone is tuned once the {self.budget.total} labels of query.budget are spent{more}.")
+            return None
         with seeded(0):
             backbone = load_backbone(self._prepared / layout.BACKBONE)
         source = self.examples.source and self.examples.source.domain
@@ -249,7 +250,7 @@ class Adaptation:
             empty := [one for one in self._situation.new_classes if one in unlabelled]
         ):
             is_named = self.task.names is not None and self.params.method.name == "auto"
-            start = "has only its name to go by" if is_named else "is learnt only from labels"
+            start = "may not be found by its name alone" if is_named else "is learnt only from labels"
             warn(f"no label has an example of {first_few(empty)}; a new class {start}")
         if (most := self.algorithm.method.most_answers) and max(self.budget.total, len(labels)) > most:
             warn(f"{self.params.method.name} fits on {most:,} answers at most, so more gain little")

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from adapt.active.candidates import wants_int8
-from adapt.config.params import Params
+from adapt.config.params import CANDIDATES, SIGLIP, Params
 from adapt.data.domains import Domain, source_classes
 from adapt.data.embedding import embed, seconds_to_embed
 from adapt.data.inputs import Inputs
@@ -38,7 +38,10 @@ def write_graph(
     if not params.cluster:
         device = params.device if graph == exact else "cpu"
         checking = 0 if graph == exact else seconds_to_embed([sample], exact, device)
-        _announce(checking + seconds_to_embed(domains, graph, device), params)
+        has_quicker = backbone.spec.name == SIGLIP and params.candidates == CANDIDATES["auto"]
+        _announce(
+            checking + seconds_to_embed(domains, graph, device), has_quicker and not params.data.classes
+        )
     if graph != exact:
         sample, fp32 = embed(sample, exact, "cpu")
         _, int8 = embed(sample, graph, "cpu")
@@ -62,14 +65,12 @@ def few_of_each_class(source: Domain) -> Domain:
     return source.take(rows)
 
 
-def _announce(seconds: float, params: Params) -> None:
+def _announce(seconds: float, has_quicker: bool) -> None:
     if seconds < SECONDS_WORTH_SAYING:
         return
     minutes = max(1, round(seconds / 60))
     span = f"{minutes / 60:.1f} hours" if minutes > 100 else f"{minutes} minute{'s' * (minutes > 1)}"
-    quicker = (
-        " `backbone.name: fast` is about three times as quick." if params.backbone.name == "auto" else ""
-    )
+    quicker = " `backbone.name: fast` is about three times as quick." if has_quicker else ""
     say(f"Embedding the images will take about {span}. It is done once, and resumes if you stop it.{quicker}")
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import torch
 from torch import Tensor
@@ -26,7 +27,8 @@ from adapt.training.optimisation import torch_device
 from adapt.training.source import train_source_model
 from adapt.training.task import Task
 from adapt.utils.console import say, warn
-from adapt.workspace.choice import CHECKPOINTS, Choice, Switch, deciding
+from adapt.workspace.choice import CHECKPOINTS, Choice, Switch, checkpoint, deciding
+from serve.errors import InputError
 
 FOLDS = 4
 DEVIATIONS = 3.0
@@ -45,33 +47,36 @@ class Choosing:
     inputs: Inputs
     candidates: Candidates
 
-    def choose(self, labels: Sequence[Label]) -> Choice:
-        """A backbone that has been replaced never comes back. With a truth, it simulates the rounds."""
-        choice, done = Choice(name=self.params.candidates[0]), 0
+    def choose(self, labels: Sequence[Label], choice: Choice | None = None) -> Choice:
+        """It goes on from `choice`, and never back to an old backbone. A truth simulates the rounds."""
+        choice = choice or Choice(name=self.params.candidates[0])
         while len(choice.switches) < len(self.params.candidates) - 1:
             given = choice.simulated or labels
             answers = self._simulated(choice.name, given) if self.inputs.truth else list(labels)
-            if not (switch := self._first_switch(choice, usable := deciding(answers), done)):
-                break
+            if not (switch := self._first_switch(choice, answers)):
+                return choice.model_copy(update={"compared": max(choice.compared, checkpoint(answers))})
             # The round in which the switch falls was asked for as a whole.
-            done, last = switch.answers, max(label.round for label in usable[: switch.answers])
+            last = max(label.round for label in deciding(answers)[: switch.answers])
             paid = [one for at, one in enumerate(answers) if at < len(given) or one.round <= last]
             choice = Choice(
                 name=switch.new,
                 switches=[*choice.switches, switch],
+                compared=switch.answers,
                 simulated=paid if self.inputs.truth else [],
             )
             old, new = (seconds_an_image(self.candidates.graph(name)) for name in (switch.old, switch.new))
             warn(f"{switch} An image takes {new / old:.1f} times as long. All answers are kept.")
         return choice
 
-    def _first_switch(self, choice: Choice, labels: list[Label], done: int) -> Switch | None:
+    def _first_switch(self, choice: Choice, labels: list[Label]) -> Switch | None:
+        if not (sizes := [size for size in CHECKPOINTS if choice.compared < size <= checkpoint(labels)]):
+            return None
         out = {choice.name, *(switch.old for switch in choice.switches)}
-        rivals = [name for name in self.params.candidates if name not in out]
-        for size in (size for size in CHECKPOINTS if done < size <= len(labels)):
-            if not (answers := self._matched(labels[:size])):
-                continue
-            say(f"Comparing the backbones on {size} answers")
+        rivals = [name for name in self.params.candidates if name not in out and self._loads(name)]
+        matched = self._matched(deciding(labels))
+        for size in sizes if rivals and matched else ():
+            answers = dict(islice(matched.items(), size))
+            say(f"Comparing the backbones on {len(answers)} answers")
             right = {name: self._cross_validated(name, answers) for name in (choice.name, *rivals)}
             best = max(rivals, key=lambda name: int(right[name].sum()))
             if is_clearly_better(right[best], right[choice.name]):
@@ -79,11 +84,20 @@ class Choosing:
                 return Switch(old=choice.name, new=best, answers=size, right=counts)
         return None
 
+    def _loads(self, name: str) -> bool:
+        """A rival may need a download, and the backbone in use works without it."""
+        try:
+            self.candidates.graph(name)
+        except InputError as error:
+            warn(f"{name} is left out of this comparison of backbones: {error}")
+            return False
+        return True
+
     def _matched(self, labels: Sequence[Label]) -> dict[int, Label]:
-        """By row of the target."""
+        """By row of the target, in their order. An `unknown` that predates a class may no longer be true."""
         target, test = self.inputs.target, set(self.inputs.test.digests if self.inputs.test else ())
-        matched = match_labels(labels, Finder(target), self.inputs.classes)
-        return {row: label for row, label in matched.items() if target.digests[row] not in test}
+        matched = match_labels(labels, Finder(target), self.inputs.classes).items()
+        return {row: one for row, one in matched if target.digests[row] not in test and not one.newer_classes}
 
     def _cross_validated(self, name: str, labels: dict[int, Label]) -> Tensor:
         """Whether `auto` gets each answer right, from the other answers and a sample of the source."""
@@ -116,10 +130,8 @@ class Choosing:
             Budget.of(params.query, len(task.pool)),
         )
         for step in simulate(algorithm, task, budget, index.oracle(inputs.truth), given, index.pool.digests):
-            if (
-                len(deciding(answers := [*labels, *map(index.label, step.answers[len(given) :])]))
-                == CHECKPOINTS[-1]
-            ):
+            answers = [*labels, *map(index.label, step.answers[len(given) :])]
+            if checkpoint(answers) == CHECKPOINTS[-1]:
                 break
         return answers
 

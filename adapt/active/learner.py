@@ -30,9 +30,9 @@ from adapt.training.memo import Memo
 from adapt.utils.storage import as_path
 from adapt.workspace import creation, layout
 from adapt.workspace.answers import AnswerStore
-from adapt.workspace.choice import Choice, deciding
+from adapt.workspace.backbone_lock import BackboneLock, lock_backbone
+from adapt.workspace.choice import Choice, checkpoint
 from adapt.workspace.features import features_under, with_truth, write_features
-from adapt.workspace.fingerprints import pin_revision
 from adapt.workspace.root import Workspace
 from serve.errors import InputError, ParameterError
 from serve.inference.model import Model
@@ -62,8 +62,9 @@ class Learner:
         self._parameters, self._home, self._scratch = dict(parameters), home, scratch
         self._saved_params = params  # As its workspace writes them, where the paths may differ.
         self._inputs = read_inputs(params.data, home.root)
-        self._choice: Choice | None = None
-        self._decided_by: list[Label] = []
+        self._choice = BackboneLock.of(home).choice_for(params) if shared else None
+        self._built_on: Choice | None = None
+        self._decided_by: list[Label] | int = 0
         self._fitted: tuple[list[Label], Fit] | None = None
         self._model: Model | None = None
         self._prepare(AnswerStore(home).read(self._inputs.classes) if shared else [])
@@ -235,7 +236,7 @@ class Learner:
         creation.create_workspace(
             workspace.root, creation.rebased(parameters, self._home.root, workspace.root)
         )
-        pin_revision(workspace, self._scratch)
+        lock_backbone(workspace, self._scratch, self._params, self._choice)
         self._teaching.share(workspace)
         self._saved_params = workspace.params()
         return Path(folder)
@@ -252,12 +253,13 @@ class Learner:
     def _prepare(self, labels: list[Label]) -> None:
         """Build the core, unless it stands on the backbone that `labels` choose."""
         params, inputs, scratch = self._params, self._inputs, self._scratch
-        decided_by = labels if inputs.truth else deciding(labels)
-        if self._choice and decided_by == self._decided_by:
+        decided_by = labels if inputs.truth else checkpoint(labels)
+        if self._built_on and decided_by == self._decided_by:
             return
         preparation = Preparation(params, inputs, self._home, scratch)
-        if (choice := preparation.choice(labels)) != self._choice:
-            self._choice = None  # After Ctrl-C, the next call starts again.
+        self._choice = choice = preparation.choice(labels, self._choice)
+        if choice.outcome != self._built_on:
+            self._built_on = None  # After Ctrl-C, the next call starts again.
             preparation.backbone(choice)
             source = self._embedded(inputs.source, "source") if inputs.source else None
             target = self._embedded(inputs.target, "target")
@@ -267,7 +269,7 @@ class Learner:
             preparation.source_model(source)
             shutil.rmtree(scratch / layout.SOURCE_ONLY, ignore_errors=True)
             self._core = Adaptation(params, examples, scratch, Memo())
-        self._choice, self._decided_by = choice, decided_by
+        self._built_on, self._decided_by = choice.outcome, decided_by
 
     def _exported(self) -> Model:
         fit, scratch = self._fit(), self._scratch

@@ -17,7 +17,6 @@ from adapt.active.checks import check_method, situation_of
 from adapt.active.choosing import Choosing
 from adapt.active.examples import Examples, TrainingInputs
 from adapt.config.params import Params
-from adapt.data.cache import cache_dir
 from adapt.data.domains import source_classes
 from adapt.data.embedded import Embedded
 from adapt.data.inputs import Inputs
@@ -29,9 +28,10 @@ from adapt.models.source import SourceClassifier
 from adapt.training.optimisation import seeded, torch_device
 from adapt.training.source import named_source_model, train_source_model
 from adapt.utils.names import first_few
-from adapt.utils.once import fingerprint, made_once
+from adapt.utils.once import fingerprint
 from adapt.workspace import fingerprints, layout
-from adapt.workspace.choice import Choice, deciding
+from adapt.workspace.backbone_lock import BackboneLock
+from adapt.workspace.choice import Choice
 from adapt.workspace.layout import KEY_FILE
 from adapt.workspace.root import Workspace, write_nothing
 from serve.errors import InputError, ParameterError
@@ -42,22 +42,15 @@ class Preparation:
     def __init__(self, params: Params, inputs: Inputs, home: Workspace, output: Workspace) -> None:
         """`params` belong to `home`. What it holds for the same inputs is copied, and not made again."""
         self._params, self._inputs, self._home, self._output = params, inputs, home, output
-        self._revisions = fingerprints.pinned_revisions(home)
         self._weights = fingerprints.weights(params, home.data_root)
-        self._candidates = Candidates(params, inputs.source, home.data_root, self._revisions)
+        self._candidates = Candidates(params, inputs.source, home.data_root, BackboneLock.of(home).revisions)
 
-    def choice(self, labels: Sequence[Label]) -> Choice:
+    def choice(self, labels: Sequence[Label], earlier: Choice | None) -> Choice:
+        """A person's answers go on from the `earlier` choice. A simulation starts afresh."""
         params, inputs = self._params, self._inputs
-        labels = labels if inputs.truth else deciding(labels)
-        if len(params.candidates) == 1 or inputs.target.kind == "features" or not (labels or inputs.truth):
+        if len(params.candidates) == 1 or inputs.target.kind == "features":
             return Choice(name=params.candidates[0])
-        choosing = Choosing(params, inputs, self._candidates)
-        key = fingerprint(fingerprints.code(), self._weights, params.model_dump(), inputs, labels)
-        file = made_once(
-            cache_dir() / "choices-v1" / f"{key}.json",
-            lambda path: path.write_text(choosing.choose(labels).model_dump_json(), encoding="utf-8"),
-        )
-        return Choice.model_validate_json(file.read_bytes())
+        return Choosing(params, inputs, self._candidates).choose(labels, None if inputs.truth else earlier)
 
     def backbone(self, choice: Choice) -> None:
         params = self._params
@@ -68,9 +61,9 @@ class Preparation:
                 self._weights,
                 torch_device(params.device).type,
                 self._inputs.target.kind,
-                choice,
+                choice.outcome,
             ),
-            lambda folder: self._write_backbone(folder, choice),
+            lambda folder: self._write_backbone(folder, choice.outcome),
         )
 
     def check_method(self, examples: Examples, unlabelled: Collection[str] = ()) -> None:

@@ -23,6 +23,7 @@ from adapt.training.optimisation import seeded
 from adapt.training.source import train_source_model
 from adapt.training.task import Answers, Source, Task
 from adapt.utils.console import say, warn
+from adapt.utils.names import first_few
 from adapt.workspace import layout
 from adapt.workspace.features import device_for
 
@@ -54,6 +55,13 @@ def tuned_model(
     source_labels = torch.tensor(
         [index.get(name, UNKNOWN) for name in source.labels or ()], device=task.device
     )
+    missing = set(range(task.classes)) - {*source_labels.tolist(), *answers.labels.tolist()}
+    if missing and task.names is not None:
+        names = first_few([inputs.classes[label] for label in sorted(missing)])
+        warn(
+            f"the backbone stays frozen until a label has an example of {names}, since tuning loses the names"
+        )
+        return None
     backbone = _for_small_images(backbone, pool).to(task.device)
 
     def group(images: Domain, labels: Tensor, per_step: int) -> Group:

@@ -11,7 +11,10 @@ from serve.utils.files import read_lines
 
 NAME_COLUMNS = ("name", "class", "label")
 MAX_CLASSES = 10_000
-HEADING = re.compile(r"((class|label) )?(names?|class(es)?|labels?|categor(y|ies))", re.IGNORECASE)
+HEADING = re.compile(r"((class|label)[ _]names?|names|classes|labels|categories):?", re.IGNORECASE)
+COMMENT = re.compile(r"#\s")
+SEPARATOR = re.compile(r"(?<!\d):|:(?!\d)|\t")
+"""Between a name and its description. A colon between digits, as in 10:1, belongs to the name."""
 BULLET = re.compile(r"^([-*•]|\d+[.)])\s+")
 
 
@@ -25,6 +28,10 @@ def read_class_file(path: Path) -> dict[str, str]:
         if not name or fold(name) in (UNKNOWN_NAME, SKIP_NAME):
             raise InputError(f"{path}, row {number}: {name!r} cannot be the name of a class")
         first, earlier = classes.get(fold(name), (name, ""))
+        if first != name:
+            raise InputError(
+                f"{path}, row {number}: {first!r} and {name!r} differ only in letter case; rename one"
+            )
         if earlier and description and earlier != description:
             raise InputError(f"{path}, row {number}: {name!r} already has another description; keep one")
         classes[fold(name)] = first, earlier or description
@@ -43,7 +50,11 @@ def _entries(path: Path) -> Iterator[tuple[int, str, str]]:
         yield from ((row.number, row[column], row["description"]) for row in read_table(path, [column]))
         return
     lines = ((number, line.strip()) for number, line in enumerate(read_lines(path), 1))
-    for at, (number, line) in enumerate(one for one in lines if one[1] and not one[1].startswith("#")):
-        name, description = [*re.split(r":(?:\s|$)|\t", BULLET.sub("", line), maxsplit=1), ""][:2]
-        if at or not HEADING.fullmatch(name):
+    for at, (number, line) in enumerate(one for one in lines if one[1] and not COMMENT.match(one[1])):
+        if at == 0 and line.lower().rstrip(":") in NAME_COLUMNS:
+            raise InputError(
+                f"{path}, row {number}: {line!r} could be a heading or a class; delete it, or move it down"
+            )
+        if at or not HEADING.fullmatch(line):
+            name, description = [*SEPARATOR.split(BULLET.sub("", line), maxsplit=1), ""][:2]
             yield number, name, description

@@ -11,7 +11,7 @@ from adapt.data.source_model import Description, describe_source_model
 from adapt.data.targets import image_ids, read_target
 from adapt.data.truth import read_truth, report_strangers
 from adapt.utils.console import warn
-from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, Lookup, fold, suggestion
+from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, Lookup, first_few, fold, letters, suggestion
 from adapt.utils.storage import as_path, is_remote, local_path
 from serve.errors import InputError
 
@@ -60,11 +60,10 @@ def read_inputs(data: Data, root: Path = Path()) -> Inputs:
     test = None
     if data.test:
         test = read_domain(locate(data, data.test, root), labelled=True, order=target.columns, use="test")
+    known = source.classes if isinstance(source, Description) else source_classes(source)
+    listed = _spelled_as(with_new_classes(known, data.new_classes), listed)
     inputs = check_inputs(source, target, test, [*data.new_classes, *listed])
-    spellings = {fold(name): name for name in inputs.classes}
-    inputs = replace(
-        inputs, descriptions={spellings[fold(name)]: text for name, text in listed.items() if text}
-    )
+    inputs = replace(inputs, descriptions={name: text for name, text in listed.items() if text})
     if not data.truth:
         return inputs
     return replace(inputs, truth=read_truth(locate(data, data.truth, root), target, inputs.classes))
@@ -153,6 +152,20 @@ def known_rows(source: Domain, known: int | list[str] | None) -> list[int]:
             kept.add(spelling)
     labels = enumerate(source.labels or ())
     return [row for row, label in labels if label in kept or fold(label) == UNKNOWN_NAME]
+
+
+def _spelled_as(classes: list[str], listed: dict[str, str]) -> dict[str, str]:
+    """A file says `oat milk` where the source's folder is oat_milk."""
+    exact, loose = Lookup(classes), Lookup(list(map(letters, classes)))
+    spelled: dict[str, str] = {}
+    for name, description in listed.items():
+        found = exact.find_all(name) or (loose.find_all(letters(name)) if len(letters(name)) > 1 else [])
+        if len(found) > 1:
+            choices = first_few([classes[at] for at in found])
+            raise InputError(f"the class {name!r} could be any of {choices}; spell it as one of them")
+        own = classes[found[0]] if found else name
+        spelled[own] = spelled.get(own) or description
+    return spelled
 
 
 def with_new_classes(known: list[str], new: Sequence[str]) -> list[str]:

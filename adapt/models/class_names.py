@@ -49,7 +49,7 @@ def _encoded(spec: BackboneSpec, texts: list[str]) -> dict[str, np.ndarray]:
             encode_texts(spec.name, spec.revision, texts), "Reading the class names", len(texts)
         )
         return {text: vector.numpy() for text, vector in zip(texts, vectors, strict=True)}
-    except (OSError, ValueError) as error:
+    except (ImportError, OSError, ValueError) as error:
         raise InputError(
             f"cannot load the text model of '{spec.name}', for the class names: {error}"
         ) from None

@@ -1,9 +1,9 @@
-"""Chooses and prepares the backbone, and pins the revision of its weights. Feature files need none."""
+"""Chooses and prepares the backbone, and records it in backbone.lock. Feature files need none."""
 
 from adapt.active.preparation import Preparation
 from adapt.config.params import Params
 from adapt.workspace.answers import AnswerStore
-from adapt.workspace.fingerprints import pin_revision
+from adapt.workspace.backbone_lock import BackboneLock, lock_backbone
 from adapt.workspace.root import Workspace
 
 
@@ -11,5 +11,9 @@ def run(params: Params) -> None:
     workspace = Workspace()
     inputs = workspace.pulled()
     preparation = Preparation(params, inputs, workspace, workspace)
-    preparation.backbone(preparation.choice(AnswerStore(workspace).read(inputs.classes)))
-    pin_revision(workspace, workspace)
+    labels, earlier = (
+        AnswerStore(workspace).read(inputs.classes),
+        BackboneLock.of(workspace).choice_for(params),
+    )
+    preparation.backbone(choice := preparation.choice(labels, earlier))
+    lock_backbone(workspace, workspace, params, choice)

@@ -13,11 +13,11 @@ def run(params: Params) -> None:
     workspace = Workspace()
     upgrade_pipeline(workspace)
     check_answers(workspace)
-    choice = fingerprints.choice(params, workspace, AnswerStore(workspace).read())
     for name, digest in {
         "answers": fingerprints.answers(workspace),
+        "choice": fingerprints.choice(params, workspace, AnswerStore(workspace).read()),
         "code": fingerprints.code(),
         "data": fingerprints.data(params, workspace),
-        "weights": fingerprints.weights(params, workspace.data_root) + choice,
+        "weights": fingerprints.weights(params, workspace.data_root),
     }.items():
         write_whole(workspace / layout.FINGERPRINTS / f"{name}.txt", digest + "\n")

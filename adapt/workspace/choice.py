@@ -11,7 +11,7 @@ from adapt.workspace import layout
 from adapt.workspace.root import Workspace
 
 CHECKPOINTS = (32, 64, 128, 256)
-"""The candidates are compared on the first that many answers. Later ones cannot undo an earlier decision."""
+"""The candidates are compared once at each of these numbers of answers."""
 
 
 class Switch(BaseModel, frozen=True):
@@ -31,8 +31,15 @@ class Switch(BaseModel, frozen=True):
 class Choice(BaseModel, frozen=True):
     name: str
     switches: list[Switch] = []
+    compared: int = 0
+    """The last checkpoint at which the candidates were compared."""
     simulated: list[Label] = []
     """What the oracle had answered by the last switch. The simulated rounds go on from there."""
+
+    @property
+    def outcome(self) -> Self:
+        """What the later stages depend on. A comparison that changes nothing leaves it as it was."""
+        return self.model_copy(update={"compared": 0})
 
     @classmethod
     def of(cls, workspace: Workspace) -> Self | None:
@@ -41,10 +48,11 @@ class Choice(BaseModel, frozen=True):
 
 
 def deciding(labels: Iterable[Label]) -> list[Label]:
-    """In their order, up to the last checkpoint that they reach. Audits are kept to judge the model."""
-    usable = [
-        one
-        for one in labels
-        if one.kind != "audit" and fold(one.label) != SKIP_NAME and not one.newer_classes
-    ]
-    return usable[: max((size for size in CHECKPOINTS if size <= len(usable)), default=0)]
+    """Audits are kept to judge the model."""
+    return [one for one in labels if one.kind != "audit" and fold(one.label) != SKIP_NAME]
+
+
+def checkpoint(labels: Iterable[Label]) -> int:
+    """The last one that these answers reach, or 0."""
+    count = len(deciding(labels))
+    return max((size for size in CHECKPOINTS if size <= count), default=0)

@@ -6,6 +6,7 @@ stages:
     always_changed: true
     outs:
       - artifacts/fingerprints/answers.txt: {cache: false}
+      - artifacts/fingerprints/choice.txt: {cache: false}
       - artifacts/fingerprints/code.txt: {cache: false}
       - artifacts/fingerprints/data.txt: {cache: false}
       - artifacts/fingerprints/weights.txt: {cache: false}
@@ -32,6 +33,7 @@ stages:
     # It checks int8 on the images, yet does not depend on them: a new one must not void the cached features.
     params: [backbone.name, backbone.image_size, backbone.precision, backbone.finetune, device, data.source, data.target]
     deps:
+      - artifacts/fingerprints/choice.txt
       - artifacts/fingerprints/code.txt
       - artifacts/fingerprints/weights.txt
       - artifacts/data/kind.txt

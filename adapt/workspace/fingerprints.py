@@ -1,6 +1,5 @@
 """Hashes of what DVC cannot watch by name: the installed code, and the paths that params.yaml points to."""
 
-import json
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -8,14 +7,13 @@ from adapt.config.params import LAYERS, SMALL_CNN, Params
 from adapt.data.folders import LIST_SUFFIXES, read_image_list, scan, stamp
 from adapt.data.inputs import data_paths
 from adapt.data.labels import Label
-from adapt.models.spec import SPEC_FILE, read_spec
 from adapt.utils.once import code_fingerprint, fingerprint
 from adapt.utils.storage import is_remote, local_path
 from adapt.workspace import layout
-from adapt.workspace.choice import deciding
+from adapt.workspace.choice import checkpoint
 from adapt.workspace.root import Workspace
 from serve.errors import InputError
-from serve.utils.files import file_digest, write_whole
+from serve.utils.files import file_digest
 
 
 def code() -> str:
@@ -53,8 +51,9 @@ def choice(params: Params, workspace: Workspace, labels: Iterable[Label]) -> str
     """It changes when the candidates must be compared again: at a checkpoint, or for another simulation."""
     if len(params.candidates) == 1:
         return ""
-    simulation = params.data.truth and (params.model_dump(), data(params, workspace))
-    return fingerprint(simulation, [(label.id, label.label) for label in deciding(labels)])
+    if params.data.truth:
+        return fingerprint(params.model_dump(), data(params, workspace), answers(workspace))
+    return str(checkpoint(labels))
 
 
 def weights_path(name: str, root: Path) -> Path:
@@ -65,23 +64,6 @@ def weights_path(name: str, root: Path) -> Path:
 def _weight_paths(params: Params, root: Path) -> list[Path]:
     model = params.data.source_model
     return [weights_path(name, root) for name in ([model] if model else params.candidates)]
-
-
-def pinned_revisions(workspace: Workspace) -> dict[str, str]:
-    """From a backbone's name to the Hugging Face commit that this workspace first got."""
-    path = workspace / layout.BACKBONE_LOCK
-    try:
-        return dict(json.loads(path.read_bytes())) if path.exists() else {}
-    except (ValueError, TypeError):
-        raise InputError(f"{path} is damaged; restore it, or delete it to take the newest weights") from None
-
-
-def pin_revision(workspace: Workspace, prepared: Workspace) -> None:
-    """Record that of the backbone in `prepared`, so that a rerun gets the same weights."""
-    pinned, folder = pinned_revisions(workspace), prepared / layout.BACKBONE
-    if (folder / SPEC_FILE).exists() and (spec := read_spec(folder)).revision:
-        pinned[spec.name] = spec.revision
-    write_whole(workspace / layout.BACKBONE_LOCK, json.dumps(pinned, indent=2) + "\n")
 
 
 def _refuse_outputs(paths: Iterable[Path], workspace: Workspace) -> None:

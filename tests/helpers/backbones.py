@@ -82,7 +82,7 @@ def text_image_folder(folder):
     files = [
         file
         for shifted in (0, 1)
-        for file in write_pictures(folder / str(shifted), WORDS, 4, shifted=shifted, seed=9)
+        for file in write_pictures(folder / str(shifted), WORDS, 16, shifted=shifted, seed=9)
     ]
     pixels = _processor()([Image.open(file) for file in files], return_tensors="pt").pixel_values
     labels = torch.tensor([WORDS.index(file.parent.name) for file in files])

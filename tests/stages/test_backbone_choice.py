@@ -1,5 +1,6 @@
 """The answers choose among backbones, and `auto` tunes one. Here one backbone is blind to the classes."""
 
+import shutil
 from types import SimpleNamespace
 
 import numpy as np
@@ -42,19 +43,19 @@ def backbone_of(workspace):
     return workspace.model.metadata.provenance["backbone"]
 
 
-def weights_fingerprint(workspace):
-    return (workspace.build(stop="fingerprint").root / layout.FINGERPRINTS / "weights.txt").read_text()
+def choice_fingerprint(workspace):
+    return (workspace.build(stop="fingerprint").root / layout.FINGERPRINTS / "choice.txt").read_text()
 
 
 def test_a_persons_answers_change_the_backbone_once_and_are_all_kept(tmp_path, data, caplog):
     workspace = init(tmp_path / "work", *data.options).set("backbone.name", [data.blind, data.sighted])
-    at_first = weights_fingerprint(workspace)
-    assert weights_fingerprint(workspace.answer(data.answers[:31])) == at_first
+    at_first = choice_fingerprint(workspace)
+    assert choice_fingerprint(workspace.answer(data.answers[:31])) == at_first
     assert backbone_of(workspace.build()) == "blind"
     learner = acclimate.Learner.open(workspace.root)
     assert accuracy(learner, data.photos) < 0.7
 
-    assert weights_fingerprint(workspace.answer(data.answers[31:40])) != at_first
+    assert choice_fingerprint(workspace.answer(data.answers[31:40])) != at_first
     assert backbone_of(workspace.build(stop="report")) == "sighted"
     assert "After 32 answers" in caplog.text and "times as long" in caplog.text
     assert workspace.model.metadata.provenance["labels"] == 40
@@ -62,11 +63,22 @@ def test_a_persons_answers_change_the_backbone_once_and_are_all_kept(tmp_path, d
     assert "took the place of" in workspace.shell("acclimate", "status")
     assert acclimate.load(learner.export(tmp_path / "m.onnx")).metadata.model_version == workspace.version
 
-    # Later answers that no backbone can learn do not undo the change.
-    workspace.answer(
-        [answer | {"label": WORDS[row // 4 % 4]} for row, answer in enumerate(data.answers)][40:]
+    # The choice outlasts the answers that made it.
+    (workspace.root / layout.LABELS).write_text("id,label,round,kind,sha256\n")
+    assert backbone_of(workspace.answer(data.answers[:4]).build()) == "sighted"
+    assert caplog.text.count("Comparing the backbones") == 2  # Once here, and once in the learner.
+
+
+def test_a_missing_rival_and_deleted_images_do_not_stop_the_run(tmp_path, data, caplog):
+    shutil.copytree(data.photos[0].parents[1], tmp_path / "new")
+    workspace = init(tmp_path / "work", *data.options).set("data.target", str(tmp_path / "new"))
+    workspace.set("backbone.name", [data.blind, str(tmp_path / "missing"), data.sighted]).answer(
+        data.answers[:64]
     )
-    assert backbone_of(workspace.build()) == "sighted"
+    for answer in data.answers[:32]:
+        (tmp_path / "new" / answer["id"]).unlink()
+    assert Choice.of(Workspace(workspace.build(stop="backbone").root)).name == data.sighted
+    assert "missing is left out of this comparison" in caplog.text
 
 
 def test_a_worse_backbone_is_never_taken(tmp_path, data):
@@ -83,6 +95,7 @@ def test_a_simulation_changes_to_earlier_layers_within_its_budget(tmp_path, data
     paid = [label.id for label in Choice.of(Workspace(workspace.root)).simulated]
     assert len(asked) == len(set(asked)) == 64 and len(paid) >= 32 and set(paid) <= set(asked)
     assert workspace.metrics["target"]["adapted"]["accuracy"] > 90
+    assert choice_fingerprint(workspace) != choice_fingerprint(workspace.answer(data.answers[:1]))
 
 
 @pytest.mark.parametrize(("backbone", "is_kept"), [("blind", True), ("sighted", False)])
@@ -105,7 +118,7 @@ def test_auto_keeps_its_tuning_only_if_held_back_answers_prefer_it(
 def test_tuning_waits_for_the_last_answer(tmp_path, data, caplog):
     workspace = init(tmp_path / "work", *data.options, "--backbone", data.blind, "--finetune", "--budget", 64)
     assert not workspace.answer(data.answers[:40]).build().model.metadata.provenance["finetune"]
-    assert "tuned once there are 64 answers" in caplog.text
+    assert "tuned once the 64 labels" in caplog.text
 
 
 @pytest.mark.parametrize(("gained", "lost", "is_better"), [(9, 0, False), (10, 0, True), (30, 14, False)])

@@ -48,13 +48,23 @@ def test_names_alone_make_a_model_without_the_text_tower(tmp_path, clip, photos)
     assert labels(workspace.build().model, photos[20::10]) == ["c017", "c018"]
 
 
+def test_names_alone_reject_nothing_for_being_unlike_a_name(tmp_path, clip, photos):
+    names = write(tmp_path / "names.txt", "\n".join(CLASSES))
+    learner = acclimate.Learner.from_folders(None, tmp_path / "new", classes=names, backbone=str(clip))
+    assert None not in labels(learner, photos)
+    learner.teach(
+        {"key/0.png": "unknown", "key/1.png": "unknown", **{f"{name}/0.png": name for name in CLASSES}}
+    )
+    assert labels(learner, photos) == [name if name in CLASSES else None for name in truth(photos)]
+
+
 def test_a_new_class_starts_from_its_name(tmp_path, clip, photos, caplog):
     write_pictures(tmp_path / "old", CLASSES, 4)
     learner = acclimate.Learner.from_folders(
         tmp_path / "old", tmp_path / "new", backbone=str(clip), new_classes=["key"]
     )
     assert labels(learner, photos) == truth(photos)
-    assert "has only its name to go by" in caplog.text
+    assert "by its name alone" in caplog.text
 
 
 @pytest.mark.parametrize("names", [["c0", "c1", "c2", "c3"], ["cup", "hat", "key", "pen"]])

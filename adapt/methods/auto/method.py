@@ -47,6 +47,8 @@ class Auto(Method, frozen=True):
         task = task.frozen(backbone)
         pool, answers = task.pool.features(task.backbone), thinned(task.answers)
         without = self.without if task.open_set.enabled else (*self.without, "likeness", "novelty")
+        if source.from_names:  # A name says too little of how its class looks to call an image unlike it.
+            without = (*without, "likeness")
         # The pool is shuffled, so its first rows are a random sample.
         sample = pool[: max(MAX_ANCHORS, 8 * task.classes)]
         alignment = Alignment(source, sample, task.names)
