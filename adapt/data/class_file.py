@@ -24,6 +24,8 @@ def read_class_file(path: Path) -> dict[str, str]:
         raise InputError(f"there is no file {path}; give a text file with a class name on each line")
     classes: dict[str, tuple[str, str]] = {}
     for number, name, description in _entries(path):
+        if name.startswith("```"):  # A list that was pasted from a chat.
+            continue
         name, description = " ".join(name.split()), " ".join(description.split())
         if not name or fold(name) in (UNKNOWN_NAME, SKIP_NAME):
             raise InputError(f"{path}, row {number}: {name!r} cannot be the name of a class")

@@ -7,9 +7,10 @@ method: auto
 tables:
   - title: Office-31
     source_only: false
+    protocols: held-out
     columns:
-      - {title: Closed, protocols: [rest, held-out]}
-      - {title: 21 unknown classes, suite: office31-open, protocols: [rest, held-out]}
+      - {title: Closed}
+      - {title: 21 unknown classes, suite: office31-open}
     rows: &budgets
       - {title: Source only, method: source-only}
       - {title: No labels, budget: 0}
@@ -40,7 +41,6 @@ tables:
     protocols: held-out
     figures: [known_rejected, unk]
     rows:
-      - {title: Source only, method: source-only}
       - {title: No labels, budget: 0}
       - {title: 5%}
       - {title: "5%, `known_loss: 0.05`", open_set: {known_loss: 0.05}}
@@ -53,6 +53,6 @@ tables:
     rounds: 2
     figures: [coverage, width]
     rows:
-      - {title: Office-31 open, suite: office31-open}
-      - {title: Generated open, suite: generated-open, seeds: 10}
+      - {title: Office-31 open, suite: office31-open, tasks: tuning}
+      - {title: Generated open, suite: generated-open, seeds: 5}
     notes: The width is in points of accuracy. It shrinks with the square root of the audit's size.

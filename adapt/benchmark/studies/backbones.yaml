@@ -9,26 +9,26 @@ protocols: held-out
 backbone: google/siglip-base-patch16-224
 
 tables:
-  - title: The automatic choice beside each candidate
+  - title: The default, `backbone.name` auto
     source_only: false
-    columns:
-      - {title: "`auto`", backbone: auto}
-      - {title: SigLIP-B}
-      - {title: DINOv2-S, backbone: facebook/dinov2-small}
-      - {title: DINOv2-S+layers, backbone: facebook/dinov2-small+layers}
+    backbone: auto
     rows:
       - {title: Grocery, suite: grocery}
       - {title: "Grocery, open", suite: grocery-open}
       - {title: "Waste, open", suite: waste-open}
       - {title: Characters, suite: characters}
+      - {title: Office-31}
+      - {title: "Office-31, open", suite: office31-open}
+      - {title: "Office-31, open, no labels", suite: office31-open, budget: 0}
 
-  - title: Office-31, with the automatic choice
+  - title: Each candidate alone, on the characters
     source_only: false
-    backbone: auto
+    suite: characters
     rows:
-      - {title: Closed}
-      - {title: 21 unknown classes, suite: office31-open}
-      - {title: "21 unknown classes, no labels", suite: office31-open, budget: 0}
+      - {title: SigLIP-B}
+      - {title: DINOv2-S, backbone: facebook/dinov2-small}
+      - {title: DINOv2-S+layers, backbone: facebook/dinov2-small+layers}
+    notes: "[Field data](field.md) and [Office-31](auto.md) have DINOv2-S on the other sets."
 
   - title: Class names, with SigLIP-B
     source_only: false
@@ -50,5 +50,4 @@ tables:
       - {title: Tuned, finetune: true, figures: [headline, seconds]}
     rows:
       - {title: Characters, suite: characters}
-      - {title: "Waste, open", suite: waste-open, seeds: 1}
     notes: With tuning, the CPU time is that of the whole run.

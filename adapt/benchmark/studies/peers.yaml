@@ -7,6 +7,7 @@ tables:
   - title: The same settings for all
     protocols: held-out
     seeds: 1
+    tasks: [amazon->webcam, webcam->amazon]
     columns:
       - {title: Closed 5%, suite: office31}
       - {title: Closed 0%, suite: office31, budget: 0}
@@ -20,17 +21,10 @@ tables:
       - {title: Logistic + margin, method: logistic, strategy: margin}
       - {title: skada CORAL, method: skada-coral}
 
-  - title: "`auto` in each paper's own setting"
+  - title: Features of different kinds
     source_only: false
     method: auto
-    backbone: timm/resnet50.a1_in1k
     rows:
-      - {title: "SDM's: closed, 5%", suite: office31}
-      - {title: "LCAL's: 11 unknown classes, no source data", suite: office31-open-11, source_free: true, rounds: 1}
-      - {title: "SPL-OSDA's: 21 unknown classes, no labels", suite: office31-open, budget: 0}
-      - {title: "APCA's: 3 shots", suite: office31-few-shot}
-      - {title: "PLR-SA's: SURF → DeCAF6 features", suite: surf-to-decaf}
-      - {title: "PLR-SA's: the SHFA split", suite: shfa}
-    notes: >-
-      The first tables of [SDM](sdm.md), [LCAL](lcal.md), [SPL-OSDA](spl-osda.md), [APCA](apca.md) and
-      [PLR-SA](plr-sa.md) have the same protocols.
+      - {title: SURF → DeCAF6 features, suite: surf-to-decaf}
+      - {title: The SHFA split, suite: shfa}
+    notes: This is `auto` under the protocols of [PLR-SA's page](plr-sa.md).
