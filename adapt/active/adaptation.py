@@ -153,7 +153,7 @@ class Adaptation:
             return None
         with seeded(0):
             backbone = load_backbone(self._prepared / layout.BACKBONE)
-        source = self.examples.source and self.examples.source.domain
+        source = self.examples.source.domain if self.examples.source else None
         inputs = Inputs(self.examples.classes, source, self.index.pool, None, {})
         with TemporaryDirectory() as scratch:
             task = self.task.with_answers(fit.answers)

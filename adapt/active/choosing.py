@@ -125,10 +125,8 @@ class Choosing:
         assert inputs.source
         task, index = self._task(name, inputs.source, inputs.target, params.source_training, inputs.test)
         given = [index.answer(row, label) for row, label in index.match(labels).items()]
-        algorithm, budget = (
-            Algorithm.of(params.method, params.query.strategy),
-            Budget.of(params.query, len(task.pool)),
-        )
+        algorithm = Algorithm.of(params.method, params.query.strategy)
+        budget = Budget.of(params.query, len(task.pool))
         for step in simulate(algorithm, task, budget, index.oracle(inputs.truth), given, index.pool.digests):
             answers = [*labels, *map(index.label, step.answers[len(given) :])]
             if checkpoint(answers) == CHECKPOINTS[-1]:
@@ -143,11 +141,9 @@ class Choosing:
         ours, theirs = (
             Embedded(*embed(part, graph, params.device, params.cluster)) for part in (source, target)
         )
-        held_out = test and Embedded(test, theirs.features[:0])
-        index, known = (
-            PoolIndex(Examples(classes, ours, theirs, held_out), params.seed),
-            source_classes(ours.domain),
-        )
+        held_out = Embedded(test, theirs.features[:0]) if test else None
+        index = PoolIndex(Examples(classes, ours, theirs, held_out), params.seed)
+        known = source_classes(ours.domain)
         model = train_source_model(inputs.source(ours, known, params.seed), len(known), training, params.seed)
         model.classifier = model.classifier.widened(list(map(classes.index, known)), len(classes))  # type: ignore[operator]
         names = encode_classes(self.candidates.network(name).spec, self.inputs.described())

@@ -124,11 +124,8 @@ class Preparation:
         described = self._inputs.described()
         kept = {name: vector for name, vector in bundle.names.items() if described.get(name) == ""}
         lacking = {name: text for name, text in described.items() if name not in kept}
-        return (
-            replace(bundle, names=kept | encode_classes(bundle.backbone.spec, lacking))
-            if bundle.backbone
-            else bundle
-        )
+        encoded = encode_classes(bundle.backbone.spec, lacking) if bundle.backbone else {}
+        return replace(bundle, names=kept | encoded)
 
     def _trained(self, source: Embedded | None) -> Bundle:
         params, device = self._params, torch_device(self._params.device)

@@ -195,10 +195,8 @@ def _chosen(run: Run, source: Domain, pool: Domain, answers: Rows) -> tuple[str,
     truth = {name: spellings[answer] for name, answer in zip(pool.ids, answers, strict=True)}
     inputs = Inputs(classes, source, pool.model_copy(update={"labels": None}), None, truth)
     candidates = networks.candidates(run.backbone, run.image_size, run.precision)
-    choice, rows = (
-        Choosing(run.params(), inputs, candidates).choose([]),
-        {name: at for at, name in enumerate(pool.ids)},
-    )
+    choice = Choosing(run.params(), inputs, candidates).choose([])
+    rows = {name: at for at, name in enumerate(pool.ids)}
     asked = ((rows[label.id], label) for label in choice.simulated)
     return choice.name, [Answer(row, int(answers[row]), label.round, label.kind) for row, label in asked]
 

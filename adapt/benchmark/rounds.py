@@ -53,20 +53,8 @@ def _python_round(size: int) -> float:
 
 def _pipeline_rounds(workspace: Workspace, source: Path, target: Path) -> list[tuple[str, str]]:
     root, answers, plan = workspace.root, workspace.root.with_name("answers.csv"), ROUNDS + 1
-    data = ("--source", source, "--target", target)
-    run(
-        root,
-        "acclimate",
-        "init",
-        ".",
-        *data,
-        "--budget",
-        BATCH * plan,
-        "--rounds",
-        plan,
-        "--backbone",
-        DINOV2,
-    )
+    data = ("--source", source, "--target", target, "--backbone", DINOV2)
+    run(root, "acclimate", "init", ".", *data, "--budget", BATCH * plan, "--rounds", plan)
     first, seconds, sizes = run(root, "dvc", "repro").seconds, [], []
     for _ in range(ROUNDS):
         said = {

@@ -10,10 +10,8 @@ from adapt.workspace.root import Workspace
 
 def run(params: Params) -> None:
     workspace = Workspace()
-    examples, preparation = (
-        Examples.of(workspace),
-        Preparation(params, workspace.pulled(), workspace, workspace),
-    )
+    examples = Examples.of(workspace)
+    preparation = Preparation(params, workspace.pulled(), workspace, workspace)
     labels = PoolIndex(examples, params.seed).match(AnswerStore(workspace).read(examples.classes))
     preparation.check_method(examples, unlabelled_classes(params, examples, labels.values()))
     preparation.source_model(examples.source)
