@@ -13,9 +13,6 @@ CLEAR_MATCH = 0.95
 HIGHEST_CUT = 0.6
 """As a share of the way from the median decoy to a clear match."""
 CLEAR_DEVIATIONS = 4.8
-GAP_DEVIATIONS = 1.75
-HIGH_DECOY = 0.75
-MANY_LOW = 0.25
 DECOY_WEIGHT = 0.2
 MIXTURE_STEPS = 10
 
@@ -27,36 +24,12 @@ def decoy_cut(similarities: Tensor) -> tuple[float, float]:
     class from a wrong one, little is rejected.
     """
     scores, decoys = similarities.topk(2, dim=1).values.T
-    deviation, clear = robust_deviation(decoys), scores.quantile(CLEAR_MATCH)
+    # From the median absolute deviation, since two classes that are alike give the decoys a long tail.
+    deviation = 1.48 * (decoys - decoys.median()).abs().median() + 1e-3
+    clear = scores.quantile(CLEAR_MATCH)
     highest = decoys.median().lerp(clear, HIGHEST_CUT)
     cut = mixture_cut(scores, decoys, highest).clamp_max(scores.max())
-    cut = min(cut, highest, clear - CLEAR_DEVIATIONS * deviation)
-    return float(below_the_slope(scores, cut, decoy_floor(scores, decoys[scores >= cut]))), float(deviation)
-
-
-def robust_deviation(values: Tensor) -> Tensor:
-    """1.48 × the median absolute deviation, which a long tail does not widen."""
-    return 1.48 * (values - values.median()).abs().median() + 1e-3
-
-
-def decoy_floor(scores: Tensor, decoys: Tensor) -> Tensor:
-    """What may be rejected with no gap above it: scores below the decoys' quantile HIGH_DECOY.
-
-    If a share under MANY_LOW scores that low, they are likelier the known classes' tail, and it is lowered.
-    """
-    share = (scores < decoys.quantile(HIGH_DECOY)).float().mean()
-    return decoys.quantile(HIGH_DECOY * (share / MANY_LOW).clamp_max(1))
-
-
-def below_the_slope(scores: Tensor, cut: Tensor, floor: Tensor) -> Tensor:
-    """Lower the `cut` until the accepted scores stand clear of it, or it reaches the `floor`: sigma clipping.
-
-    Broad classes give one long slope of scores, which a mixture would split in the middle.
-    """
-    for _ in range(MIXTURE_STEPS):
-        accepted = scores[scores >= cut]
-        cut = min(cut, max(floor, accepted.median() - GAP_DEVIATIONS * robust_deviation(accepted)))
-    return cut
+    return float(min(cut, highest, clear - CLEAR_DEVIATIONS * deviation)), float(deviation)
 
 
 def mixture_cut(scores: Tensor, decoys: Tensor, start: Tensor) -> Tensor:

@@ -64,12 +64,6 @@ def test_the_mixture_cuts_below_the_known_scores_at_any_share_of_unknowns(unknow
     assert abs(int((scores < cut).sum()) - unknowns) <= 5
 
 
-def test_broad_classes_with_no_gap_among_their_scores_are_not_cut():
-    scores = torch.linspace(0.13, 0.7, 500)
-    cut, _ = decoy_cut(torch.stack([scores, 0.05 + 0.05 * normal(500, seed=1)], dim=1))
-    assert (scores < cut).float().mean() < 0.02
-
-
 def test_a_few_unknowns_that_score_well_above_the_decoys_are_still_cut_off():
     scores = torch.where(torch.arange(500) < 50, 0.4, 0.8) + 0.04 * normal(500)
     cut, _ = decoy_cut(torch.stack([scores, 0.05 + 0.05 * normal(500, seed=1)], dim=1))
