@@ -13,6 +13,8 @@ CLEAR_MATCH = 0.95
 HIGHEST_CUT = 0.6
 """As a share of the way from the median decoy to a clear match."""
 CLEAR_DEVIATIONS = 4.8
+HIGH_DECOY = 0.75
+MANY_LOW = 0.25
 DECOY_WEIGHT = 0.2
 MIXTURE_STEPS = 10
 
@@ -30,6 +32,18 @@ def decoy_cut(similarities: Tensor) -> tuple[float, float]:
     highest = decoys.median().lerp(clear, HIGHEST_CUT)
     cut = mixture_cut(scores, decoys, highest).clamp_max(scores.max())
     return float(min(cut, highest, clear - CLEAR_DEVIATIONS * deviation)), float(deviation)
+
+
+def cautious_cut(similarities: Tensor, cut: float) -> float:
+    """The `cut` for broad classes, whose scores form one long slope that a mixture would split in the middle.
+
+    It is at most the quantile HIGH_DECOY of the accepted images' decoys. If a share under MANY_LOW scores
+    that low, those are likelier the known classes' tail, and it is lower still.
+    """
+    scores, decoys = similarities.topk(2, dim=1).values.T
+    decoys = decoys[scores >= cut]
+    share = (scores < decoys.quantile(HIGH_DECOY)).float().mean()
+    return min(cut, float(decoys.quantile(HIGH_DECOY * (share / MANY_LOW).clamp_max(1))))
 
 
 def mixture_cut(scores: Tensor, decoys: Tensor, start: Tensor) -> Tensor:

@@ -300,3 +300,16 @@ def test_a_model_of_many_noisy_answers_exports_within_tolerance(misleading):
     check_parity(
         trace_head(head, 24).SerializeToString(), pytorch_answers(head, new.task.pool.vectors[:40].numpy())
     )
+
+
+def test_images_of_broad_classes_are_not_rejected_for_being_untypical():
+    random = torch.Generator().manual_seed(0)
+    centres, labels = torch.randn(4, 128, generator=random), torch.arange(600) % 4
+
+    def draw():
+        typical = 0.12 + 0.7 * torch.rand(600, 1, generator=random) ** 2
+        return Features(typical * centres[labels] + torch.randn(600, 128, generator=random))
+
+    source = Source(draw(), labels)
+    task = Task(4, source, train_source_model(source, 4, SourceTraining(), 0, nn.Identity()), draw())
+    assert rejected(fit(task), Problem(task, labels.numpy())) <= 0.05

@@ -10,7 +10,7 @@ from adapt.methods.auto.novelty import low_cut
 from adapt.methods.auto.prior import left_out_cosines
 from adapt.methods.auto.regression import NOISE, KernelRidge, kernel, stacked
 from adapt.methods.auto.space import whitener
-from adapt.openset.decoys import decoy_cut, mixture_cut
+from adapt.openset.decoys import cautious_cut, decoy_cut, mixture_cut
 
 
 def normal(*shape, seed=0):
@@ -68,6 +68,13 @@ def test_a_few_unknowns_that_score_well_above_the_decoys_are_still_cut_off():
     scores = torch.where(torch.arange(500) < 50, 0.4, 0.8) + 0.04 * normal(500)
     cut, _ = decoy_cut(torch.stack([scores, 0.05 + 0.05 * normal(500, seed=1)], dim=1))
     assert 45 <= (scores < cut).sum() <= 52
+
+
+@pytest.mark.parametrize(("unknowns", "fewest", "most"), [(0, 0, 5), (250, 170, 250)])
+def test_the_cautious_cut_spares_a_slope_but_not_many_scores_among_the_decoys(unknowns, fewest, most):
+    scores = torch.cat([0.06 + 0.01 * normal(unknowns), torch.linspace(0.1, 0.7, 500 - unknowns)])
+    similarities = torch.stack([scores, (0.05 + 0.05 * normal(500, seed=1)).minimum(scores)], dim=1)
+    assert fewest <= (scores < cautious_cut(similarities, 0.3)).sum() <= most
 
 
 def test_little_is_cut_off_where_a_wrong_class_scores_almost_as_high_as_the_right_one():
