@@ -313,3 +313,13 @@ def test_images_of_broad_classes_are_not_rejected_for_being_untypical():
     source = Source(draw(), labels)
     task = Task(4, source, train_source_model(source, 4, SourceTraining(), 0, nn.Identity()), draw())
     assert rejected(fit(task), Problem(task, labels.numpy())) <= 0.05
+
+
+def test_a_pool_of_one_class_is_not_split_into_typical_and_unknown_images():
+    random = torch.Generator().manual_seed(0)
+    centres, labels = torch.randn(10, 128, generator=random), torch.arange(300) % 10
+    source = Source(Features(2 * centres[labels] + torch.randn(300, 128, generator=random)), labels)
+    typical = torch.where(torch.arange(60) < 20, 2, 0.5).unsqueeze(1)
+    pool = Features(typical * centres[0] + torch.randn(60, 128, generator=random))
+    task = Task(10, source, train_source_model(source, 10, SourceTraining(), 0, nn.Identity()), pool)
+    assert rejected(fit(task), Problem(task, np.zeros(60))) <= 0.05

@@ -98,7 +98,7 @@ def test_the_same_answers_give_the_same_model_through_python_and_through_dvc(lea
     assert workspace.version == expected
     assert [row["id"] for row in workspace.rows(layout.TO_LABEL)] == batch
 
-    for name in ("write_backbone", "train_source_model"):  # The workspace has both.
+    for name in ("write_graph", "train_source_model"):  # The workspace has both.
         monkeypatch.delattr(preparation, name)
     assert version(acclimate.Learner.open(workspace.root), tmp_path) == expected
 

@@ -7,7 +7,7 @@ import onnx
 import pytest
 from safetensors.torch import save_file
 
-from adapt.active import backbone
+from adapt.active import candidates
 from adapt.workspace import layout
 from serve.errors import InputError
 from tests.helpers.backbones import CLASSES, timm_folder
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def workspace(tmp_path, monkeypatch):
-    monkeypatch.setattr(backbone, "LEAST_WEIGHTS_FOR_INT8", 1)
+    monkeypatch.setattr(candidates, "LEAST_WEIGHTS_FOR_INT8", 1)
     old, new = tmp_path / "old", tmp_path / "new"
     write_pictures(old, CLASSES, 8)
     write_pictures(new, CLASSES, 10, shifted=True)

@@ -1,17 +1,16 @@
-title: Backbones, class names and tuning
+title: SigLIP-B and class names
 notes: >-
   [`auto`](../methods/auto.md) from photos, in int8 at 224 pixels, with 5% labelled unless a title says otherwise.
-  Closed sets give accuracy, and open sets give HOS. SigLIP and DINOv2 were trained on images from the web, which
-  may have included these public sets, so expect less on private data.
+  Closed sets give accuracy, and open sets give HOS. SigLIP was trained on images from the web, which
+  may have included these public sets, so expect less on private data. The backbone is fixed here, and not chosen by the answers.
 method: auto
 precision: int8
 protocols: held-out
 backbone: google/siglip-base-patch16-224
 
 tables:
-  - title: The default, `backbone.name` auto
+  - title: With a source
     source_only: false
-    backbone: auto
     rows:
       - {title: Grocery, suite: grocery}
       - {title: "Grocery, open", suite: grocery-open}
@@ -21,16 +20,7 @@ tables:
       - {title: "Office-31, open", suite: office31-open}
       - {title: "Office-31, open, no labels", suite: office31-open, budget: 0}
 
-  - title: Each candidate alone, on the characters
-    source_only: false
-    suite: characters
-    rows:
-      - {title: SigLIP-B}
-      - {title: DINOv2-S, backbone: facebook/dinov2-small}
-      - {title: DINOv2-S+layers, backbone: facebook/dinov2-small+layers}
-    notes: "[Field data](field.md) and [Office-31](auto.md) have DINOv2-S on the other sets."
-
-  - title: Class names, with SigLIP-B
+  - title: Class names
     source_only: false
     columns:
       - {title: "Names alone, no labels", names: alone, budget: 0}
@@ -40,14 +30,3 @@ tables:
     rows:
       - {title: Grocery, suite: grocery}
       - {title: Characters, suite: characters}
-
-  - title: Tuning DINOv2-S, with 20% labelled
-    source_only: false
-    backbone: facebook/dinov2-small
-    budget: 0.2
-    columns:
-      - {title: Frozen}
-      - {title: Tuned, finetune: true, figures: [headline, seconds]}
-    rows:
-      - {title: Characters, suite: characters}
-    notes: With tuning, the CPU time is that of the whole run.

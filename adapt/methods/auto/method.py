@@ -54,7 +54,9 @@ class Auto(Method, frozen=True):
         alignment = Alignment(source, sample, task.names)
         centred, opinion = alignment(sample)
         scatter = alignment.offsets[:0] if alignment.source is None else source.scatter
-        prior = Prior(**task.memo(fit_prior, centred, opinion, alignment.offsets, scatter, without))
+        prior = Prior(
+            **task.memo(fit_prior, centred, opinion, alignment.offsets, scatter, alignment.caution, without)
+        )
         classifier = Classifier(alignment, prior, pool[answers.rows], answers.labels)
         if task.source and task.source.rejects and task.feature_size(task.source.rejects) == pool.shape[1]:
             classifier.reject(task.source.rejects.features(task.backbone)[:MAX_REJECTS])

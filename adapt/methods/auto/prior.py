@@ -20,8 +20,6 @@ SOURCE_SHARE = 0.3
 CORE_SHARE = 0.7
 PRESENCE = (0.4, 0.55)
 """A core's cosine to its source class, as a share of the best class's: if absent, and if present."""
-COMPACTNESS = (0.2, 0.25)
-"""The share of the source's variance that lies between its classes: if they are broad, and if compact."""
 MAX_LOGIT = 8.0
 
 
@@ -43,9 +41,14 @@ class Prior(NamedTuple):
 
 
 def fit_prior(
-    centred: Tensor, opinion: Tensor, offsets: Tensor, scatter: Tensor, without: tuple[str, ...]
+    centred: Tensor,
+    opinion: Tensor,
+    offsets: Tensor,
+    scatter: Tensor,
+    caution: float,
+    without: tuple[str, ...],
 ) -> dict[str, Tensor]:
-    """The fields of a `Prior`. `centred` and `opinion` are what `Alignment` gives for the pool."""
+    """The fields of a `Prior`. `centred`, `opinion` and `caution` are what `Alignment` gives for the pool."""
     density = density_of(len(centred), len(offsets))
     projection = axes = principal_axes(centred, offsets)
     if "whitening" not in without:
@@ -60,7 +63,7 @@ def fit_prior(
     beliefs = (SHARPNESS * points @ means.T + opinion.sum(dim=2) / 2).softmax(dim=1)
     unknown = torch.full_like(points[:, :1], -MAX_LOGIT)
     if placed.any() and "likeness" not in without:
-        unknown = unknown_logits(centred, offsets, scatter, graph, beliefs)
+        unknown = unknown_logits(centred, normalize(offsets, dim=1), graph, beliefs, caution)
     if placed.any() and "self-training" not in without:
         trained = self_trained(points, directions, graph, beliefs, (-unknown).sigmoid() * placed)
         prototypes = means.lerp(trained, density)
@@ -119,21 +122,14 @@ def left_out_cosines(points: Tensor, sums: Tensor, shares: Tensor) -> Tensor:
     return (products - shares) / squared_lengths.clamp_min(1e-6).sqrt()
 
 
-def compactness(offsets: Tensor, scatter: Tensor) -> Tensor:
-    """From 0 for broad classes, such as "plastic", to 1 for classes whose images look alike."""
-    between = offsets.square().sum(dim=1).mean()
-    return ramp(between / (between + scatter.square().sum()).clamp_min(1e-8), *COMPACTNESS)
-
-
 def unknown_logits(
-    centred: Tensor, offsets: Tensor, scatter: Tensor, graph: Graph, beliefs: Tensor
+    centred: Tensor, directions: Tensor, graph: Graph, beliefs: Tensor, caution: float
 ) -> Tensor:
     """N×1, from each image's likeness to the nearest class core: the images most like that source class.
 
     A class that the pool lacks has a core too, of unknown images. It matches badly, and is not followed.
     Whitening is left out, since it draws a lone unknown image towards its known neighbours.
     """
-    directions = normalize(offsets, dim=1)
     cosines = graph.propagate(centred @ directions.T)
     logits = SHARPNESS * cosines / cosines.std().clamp_min(1e-6) + (graph.propagate(beliefs) + 1e-9).log()
     cores = normalize(logits.softmax(dim=0).T @ centred, dim=1)
@@ -141,5 +137,5 @@ def unknown_logits(
     present = ramp(match / match.max().clamp_min(1e-3), *PRESENCE)
     likeness = graph.propagate(centred @ normalize(directions.lerp(cores, CORE_SHARE * present), dim=1).T)
     cut, deviation = decoy_cut(likeness)
-    cut -= (1 - float(compactness(offsets, scatter))) * (cut - cautious_cut(likeness, cut))
+    cut -= caution * (cut - cautious_cut(likeness, cut))
     return (2 * (cut - likeness.amax(dim=1, keepdim=True)) / deviation).clamp(-MAX_LOGIT, MAX_LOGIT)

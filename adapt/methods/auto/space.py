@@ -14,6 +14,8 @@ WIDTH = 384
 SOURCE_WHITENING = 3.0
 VARIETY = (0.2, 0.45)
 """A pool's variance between classes, as a share of the source's: with one class, and with many."""
+COMPACTNESS = (0.2, 0.25)
+"""The share of the source's variance that lies between its classes: if they are broad, and if compact."""
 
 
 def ramp(values: Tensor, start: float, end: float) -> Tensor:
@@ -35,19 +37,25 @@ class Alignment(nn.Module):
     offsets: Tensor
     """K×D: where each class lies from the source's centre. Zeros for a class that nothing can place."""
     names: Tensor
+    caution: float
+    """From 0 to 1: how little it says that an image is unlike its class. It is 1 if the source's classes are
+    broad, such as "plastic", or if the pool holds one class only."""
 
     def __init__(self, source: SourceClassifier, pool: Tensor, names: Tensor | None = None) -> None:
         super().__init__()
         unit, seen = normalize(pool, dim=1), source.head.length != 0
         centre, shift = unit.mean(dim=0), torch.zeros_like(unit[0])
-        offsets, self.source = unit.new_zeros(len(seen), len(centre)), None
+        offsets, self.source, self.caution = unit.new_zeros(len(seen), len(centre)), None, 0.0
         if source.feature_size == len(centre) and not source.from_names:
             self.source = Probe(source) if source.probe.any() else source
             # A user's own linear head has no class means. Its rows point the same ways.
             means = (normalize(source.head.weight, dim=1) if source.imported else source.class_means)[seen]
             offsets[seen] = means - means.mean(dim=0)
             if not source.imported:
-                centre = pool_centre(unit, offsets[seen], means.mean(dim=0))
+                centre, variety = pool_centre(unit, offsets[seen], means.mean(dim=0))
+                nearest_classes = ((unit - centre) @ normalize(offsets[seen], dim=1).T).argmax(dim=1)
+                one_class = variety == 0 and nearest_classes.bincount().max() > len(unit) / 2
+                self.caution = 1.0 if one_class else 1 - float(compactness(offsets[seen], source.scatter))
                 shift = means.mean(dim=0) - centre
         seen = offsets.any(dim=1)
         names = torch.zeros_like(offsets) if names is None else names - names.mean(dim=0)
@@ -73,16 +81,22 @@ class Alignment(nn.Module):
         return normalize(unit - self.centre, dim=1), torch.stack([logits, named], dim=2)
 
 
-def pool_centre(unit: Tensor, offsets: Tensor, source_centre: Tensor) -> Tensor:
+def pool_centre(unit: Tensor, offsets: Tensor, source_centre: Tensor) -> tuple[Tensor, Tensor]:
     """The pool's mean, which takes the change of domain away, unless it would take a class away too.
 
     Along the axes that tell the source's classes apart, a pool of one class hardly varies. There it keeps
-    the source's centre.
+    the source's centre. It also gives the pool's variety, from 0 for one class to 1 for many.
     """
     mean, between = unit.mean(dim=0), offsets.square().sum(dim=1).mean().clamp_min(1e-8)
     axes = torch.linalg.svd(offsets, full_matrices=False).Vh[: len(offsets) - 1]
-    variety = (unit @ axes.T).var(dim=0, correction=0).sum() / between
-    return mean - (1 - ramp(variety, *VARIETY)) * (axes @ (mean - source_centre)) @ axes
+    variety = ramp((unit @ axes.T).var(dim=0, correction=0).sum() / between, *VARIETY)
+    return mean - (1 - variety) * (axes @ (mean - source_centre)) @ axes, variety
+
+
+def compactness(offsets: Tensor, scatter: Tensor) -> Tensor:
+    """From 0 for broad classes to 1 for classes whose images look alike."""
+    between = offsets.square().sum(dim=1).mean()
+    return ramp(between / (between + scatter.square().sum()).clamp_min(1e-8), *COMPACTNESS)
 
 
 def principal_axes(centred: Tensor, offsets: Tensor) -> Tensor:
