@@ -24,7 +24,7 @@ def column_protocol(cells: Sequence[Cell]) -> list[str]:
         f"{values['known']} known classes" if values["known"] else "open set" if suite.open else "closed set"
     )
     facts = [suite.title, known + f" and {suite.unknown} unknown" * bool(suite.unknown)]
-    if not any(cell.every_run()[0].suite == column.suite for cell in cells):
+    if any(cell.every_run()[0].suite != column.suite for cell in cells):
         facts = []
     if column.tasks != ["all"]:
         facts.append(", ".join(map(arrow, suite.tasks(column.tasks))))

@@ -11,10 +11,11 @@ tables:
     columns:
       - {title: Closed}
       - {title: 21 unknown classes, suite: office31-open}
-    rows: &budgets
-      - {title: Source only, method: source-only}
-      - {title: No labels, budget: 0}
-      - {title: 5%}
+    rows:
+      - &source {title: Source only, method: source-only}
+      - &none {title: No labels, budget: 0}
+      - &few {title: 5%}
+      - {title: "Logistic regression, 5%", method: logistic, strategy: margin}
 
   - title: Digits and generated data
     source_only: false
@@ -23,7 +24,7 @@ tables:
       - {title: Digits open, suite: digits-open}
       - {title: Generated, suite: generated}
       - {title: Generated open, suite: generated-open}
-    rows: *budgets
+    rows: [*source, *none, *few]
 
   - title: Certainty
     source_only: false
