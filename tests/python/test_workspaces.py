@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import os
 import shutil
 import subprocess
 import sys
@@ -98,10 +97,8 @@ def test_the_same_answers_give_the_same_model_through_python_and_through_dvc(lea
     workspace.shell("dvc", "repro", "export")
     assert workspace.version == expected
     assert [row["id"] for row in workspace.rows(layout.TO_LABEL)] == batch
-    shared = (
-        workspace.root / part / "backbone.safetensors" for part in (layout.BACKBONE, layout.SOURCE_MODEL)
-    )
-    assert os.path.samefile(*shared)
+    weights = workspace.root / layout.BACKBONE / "backbone.safetensors"
+    assert weights.samefile(workspace.root / layout.SOURCE_MODEL / weights.name)
 
     for name in ("write_graph", "train_source_model"):  # The workspace has both.
         monkeypatch.delattr(preparation, name)
