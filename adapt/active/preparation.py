@@ -3,8 +3,10 @@
 The stages write its results into their workspace, and a `Learner` into a scratch folder with the same layout.
 """
 
+import filecmp
 import shutil
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import cast
@@ -88,6 +90,8 @@ class Preparation:
             ),
             lambda folder: self._with_names(self._trained(source)).save(folder),
         )
+        for file in (self._output / layout.SOURCE_MODEL).glob("*.safetensors"):
+            _link_if_equal(file, self._output / layout.BACKBONE / file.name)
 
     @property
     def _given_model(self) -> Path | None:
@@ -155,3 +159,11 @@ class Preparation:
             with seeded(0):  # Building a network draws random numbers, even if its weights are then loaded.
                 write(made)
             write_whole(made / KEY_FILE, key)
+
+
+def _link_if_equal(copy: Path, original: Path) -> None:
+    """Saves the space of a frozen backbone's weights. DVC does not link a file that its cache has already."""
+    with suppress(OSError):  # There is no original, or the file system has no links.
+        if filecmp.cmp(copy, original, shallow=False):
+            (link := copy.with_suffix(".link")).hardlink_to(original)
+            link.replace(copy)

@@ -23,7 +23,7 @@ DOMAIN_KEYS = ("data.source", "data.target", "data.truth", "data.test")
 PATH_KEYS = (*DOMAIN_KEYS, "data.source_model", "data.classes", "data.copy", "backbone.name")
 
 # With links, DVC's cache and the two outputs that hold the backbone's weights share one copy of them.
-# With `reflink` in the list, DVC takes a plain copy in a folder for a link, and leaves it.
+# DVC links a folder's files only if `hardlink` comes first.
 DVC_CONFIG = """\
 [cache]
     type = "hardlink,copy"
