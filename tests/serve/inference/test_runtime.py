@@ -28,6 +28,9 @@ def test_cuda_that_cannot_load_is_an_error(monkeypatch, has_driver):
     if open_session(GRAPH).get_providers()[0] == CUDA:
         pytest.skip("CUDA loads here")
     monkeypatch.setattr("serve.inference.runtime._has_driver", lambda: has_driver)
+    # What onnxruntime gives if CUDA fails. Some builds crash if they really try it with no driver.
+    on_the_cpu = open_session(GRAPH, "cpu")
+    monkeypatch.setattr("onnxruntime.InferenceSession", lambda *_, **__: on_the_cpu)
     with pytest.raises(InputError, match="CUDA was asked for"):
         open_session(GRAPH, "cuda")
 
