@@ -102,7 +102,8 @@ def from_pillow(image: Image.Image, size: int) -> NDArray[np.uint8]:
 
 def format_of(data: bytes) -> str | None:
     """The supported format whose signature `data` starts with."""
-    return next((name for name in FORMATS if (accepts := Image.OPEN[name][1]) and accepts(data[:16])), None)
+    prefix = data[:16].ljust(16)  # Some of Pillow's checks read past the end of a shorter one.
+    return next((name for name in FORMATS if (accepts := Image.OPEN[name][1]) and accepts(prefix)), None)
 
 
 def looks_like_image(path: Path) -> bool:
