@@ -55,8 +55,15 @@ class Fit:
 class Adaptation:
     """It holds no answers, so the same labels give the same model whoever calls it."""
 
-    def __init__(self, params: Params, examples: Examples, prepared: Workspace, memo: Memo) -> None:
-        """`prepared` holds the backbone and the source model."""
+    def __init__(
+        self,
+        params: Params,
+        examples: Examples,
+        prepared: Workspace,
+        memo: Memo,
+        whole_pool: int | None = None,
+    ) -> None:
+        """`prepared` holds the backbone and the source model. `whole_pool` is its size, if this is a part."""
         self.params, self.examples, self._prepared = params, examples, prepared
         self.algorithm = Algorithm.of(params.method, params.query.strategy)
         self._situation = situation_of(params, examples, prepared / layout.SOURCE_MODEL)
@@ -67,7 +74,7 @@ class Adaptation:
         size = bundle.backbone.spec.image_size if bundle.backbone else None
         self.inputs = TrainingInputs(device, size, params.backbone.flip)
         self.index = PoolIndex(examples, params.seed)
-        self.budget = Budget.of(params.query, len(self.index.pool))
+        self.budget = Budget.of(params.query, whole_pool or len(self.index.pool))
         self.task = Task(
             classes=len(classes),
             source=self.inputs.source(examples.source, classes, params.seed) if examples.source else None,

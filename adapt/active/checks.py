@@ -12,6 +12,7 @@ from adapt.data.source_model import describe_source_model
 from adapt.methods.needs import Situation, check_needs
 from adapt.models.bundle import Bundle
 from adapt.training.optimisation import seeded
+from adapt.utils.names import Renaming
 from serve.errors import ParameterError
 
 
@@ -28,7 +29,7 @@ def situation_of(params: Params, examples: Examples, source_model: Path | None) 
             source_size = Bundle.load(str(source_model)).classifier.feature_size
     known = source_classes(source.domain) if source else examples.classes
     if source_model and not source:
-        known = describe_source_model(str(source_model)).classes
+        known = Renaming(params.data.renamed).classes(describe_source_model(str(source_model)).classes)
     return Situation(
         has_source_data=source is not None,
         source_size=source_size,

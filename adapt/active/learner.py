@@ -15,7 +15,6 @@ from numpy.typing import ArrayLike
 from adapt.active.adaptation import Adaptation, Fit
 from adapt.active.arrays import read_test_set, write_arrays
 from adapt.active.batch import Batch
-from adapt.active.examples import Examples
 from adapt.active.preparation import Preparation
 from adapt.active.teaching import Teaching
 from adapt.config.editing import dotted, from_keywords, render_params
@@ -27,12 +26,13 @@ from adapt.data.truth import report_strangers
 from adapt.evaluation.comparison import compare
 from adapt.export.assembly import export_model
 from adapt.training.memo import Memo
+from adapt.utils.names import Renaming
 from adapt.utils.storage import as_path
 from adapt.workspace import creation, layout
 from adapt.workspace.answers import AnswerStore
 from adapt.workspace.backbone_lock import BackboneLock, lock_backbone
 from adapt.workspace.choice import Choice, checkpoint
-from adapt.workspace.features import features_under, with_truth, write_features
+from adapt.workspace.features import embedded, features_under, with_truth
 from adapt.workspace.root import Workspace
 from serve.errors import InputError, ParameterError
 from serve.inference.model import Model
@@ -44,7 +44,14 @@ Location = str | PathLike[str]
 
 ARRAYS = Path("data")
 ROWS_AT_ONCE = 512
-CLASS_KEYS = ("data.source", "data.source_model", "data.classes", "data.known", "data.new_classes")
+CLASS_KEYS = (
+    "data.source",
+    "data.source_model",
+    "data.classes",
+    "data.known",
+    "data.new_classes",
+    "data.renamed",
+)
 
 
 class Learner:
@@ -261,12 +268,7 @@ class Learner:
         if choice.outcome != self._built_on:
             self._built_on = None  # After Ctrl-C, the next call starts again.
             preparation.backbone(choice)
-            source = self._embedded(inputs.source, "source") if inputs.source else None
-            target = self._embedded(inputs.target, "target")
-            test = self._embedded(inputs.test, "test") if inputs.test else None
-            examples = Examples(inputs.classes, source, target, test, inputs.truth)
-            preparation.check_method(examples)
-            preparation.source_model(source)
+            examples = preparation.examples(inputs.target, inputs.test)
             shutil.rmtree(scratch / layout.SOURCE_ONLY, ignore_errors=True)
             self._core = Adaptation(params, examples, scratch, Memo())
         self._built_on, self._decided_by = choice.outcome, decided_by
@@ -288,19 +290,14 @@ class Learner:
             return examples.test or with_truth(examples.target, examples.truth)
         if isinstance(test, str | PathLike):
             domain = read_domain(as_path(fspath(test)), labelled=True, order=target.columns, use="test")
+            domain = domain.renamed(Renaming(self._params.data.renamed))
             _check_test_set(domain, target, self.classes)
-            return self._embedded(domain, "evaluated")
+            return embedded(domain, "evaluated", self._params, self._scratch)
         if target.kind == "images":
             raise InputError("the test set must be the path of labelled images")
         given = read_test_set(test, target.columns)
         _check_test_set(given.domain, target, self.classes)
         return given
-
-    def _embedded(self, domain: Domain, name: str) -> Embedded:
-        write_features(folder := self._scratch / layout.FEATURES / name, domain, self._params, self._scratch)
-        examples = Embedded.load(folder)
-        assert examples is not None
-        return examples
 
 
 def _check_test_set(test: Domain, target: Domain, classes: Sequence[str]) -> None:

@@ -19,7 +19,7 @@ from adapt.active.checks import check_method, situation_of
 from adapt.active.choosing import Choosing
 from adapt.active.examples import Examples, TrainingInputs
 from adapt.config.params import Params
-from adapt.data.domains import source_classes
+from adapt.data.domains import Domain, source_classes
 from adapt.data.embedded import Embedded
 from adapt.data.inputs import Inputs
 from adapt.data.labels import Label
@@ -29,11 +29,12 @@ from adapt.models.class_names import encode_classes, in_order
 from adapt.models.source import SourceClassifier
 from adapt.training.optimisation import seeded, torch_device
 from adapt.training.source import named_source_model, train_source_model
-from adapt.utils.names import first_few
+from adapt.utils.names import Renaming, first_few
 from adapt.utils.once import fingerprint
 from adapt.workspace import fingerprints, layout
 from adapt.workspace.backbone_lock import BackboneLock
 from adapt.workspace.choice import Choice
+from adapt.workspace.features import embedded
 from adapt.workspace.layout import KEY_FILE
 from adapt.workspace.root import Workspace, write_nothing
 from serve.errors import InputError, ParameterError
@@ -42,7 +43,7 @@ from serve.utils.files import write_whole
 
 class Preparation:
     def __init__(self, params: Params, inputs: Inputs, home: Workspace, output: Workspace) -> None:
-        """`params` belong to `home`. What it holds for the same inputs is copied, and not made again."""
+        """`params` belong to `home`. What either folder holds for the same inputs is not made again."""
         self._params, self._inputs, self._home, self._output = params, inputs, home, output
         self._weights = fingerprints.weights(params, home.data_root)
         self._candidates = Candidates(params, inputs.source, home.data_root, BackboneLock.of(home).revisions)
@@ -67,6 +68,20 @@ class Preparation:
             ),
             lambda folder: self._write_backbone(folder, choice.outcome),
         )
+
+    def examples(self, target: Domain, test: Domain | None) -> Examples:
+        """After the backbone: the features of the source and of these two, and the source model."""
+        inputs, params, output = self._inputs, self._params, self._output
+        examples = Examples(
+            inputs.classes,
+            embedded(inputs.source, "source", params, output) if inputs.source else None,
+            embedded(target, "target", params, output),
+            embedded(test, "test", params, output) if test else None,
+            inputs.truth,
+        )
+        self.check_method(examples)
+        self.source_model(examples.source)
+        return examples
 
     def check_method(self, examples: Examples, unlabelled: Collection[str] = ()) -> None:
         """The source model does not depend on the method, but would be wasted on one that cannot work."""
@@ -134,7 +149,8 @@ class Preparation:
     def _trained(self, source: Embedded | None) -> Bundle:
         params, device = self._params, torch_device(self._params.device)
         if self._given_model:
-            return Bundle.load(str(self._given_model))
+            bundle = Bundle.load(str(self._given_model))
+            return replace(bundle, classes=Renaming(params.data.renamed).classes(bundle.classes))
         has_images = self._inputs.target.kind == "images"
         backbone = load_backbone(self._output / layout.BACKBONE).to(device) if has_images else None
         if source is None:
@@ -152,18 +168,35 @@ class Preparation:
     def _make(self, folder: Path, inputs: object, write: Callable[[Path], None]) -> None:
         key = fingerprint(fingerprints.code(), inputs)
         stored, made = self._home / folder, self._output / folder
-        shutil.rmtree(made, ignore_errors=True)
-        if (stored / KEY_FILE).is_file() and (stored / KEY_FILE).read_text() == key:
-            shutil.copytree(stored, made)
-        else:
+        if made != stored and _key_in(stored) == key:
+            shutil.rmtree(made, ignore_errors=True)
+            # The key comes last, so that a copy which was cut short is not taken for a whole one.
+            shutil.copytree(
+                stored, made, ignore=shutil.ignore_patterns(KEY_FILE), copy_function=_link_or_copy
+            )
+            write_whole(made / KEY_FILE, key)
+        elif made == stored or _key_in(made) != key:
+            shutil.rmtree(made, ignore_errors=True)
             with seeded(0):  # Building a network draws random numbers, even if its weights are then loaded.
                 write(made)
             write_whole(made / KEY_FILE, key)
 
 
+def _key_in(folder: Path) -> str | None:
+    return (folder / KEY_FILE).read_text() if (folder / KEY_FILE).is_file() else None
+
+
+def _link_or_copy(original: str, copy: str) -> None:
+    """These files are replaced whole, and never edited."""
+    try:
+        Path(copy).hardlink_to(original)
+    except OSError:
+        shutil.copyfile(original, copy)
+
+
 def _link_if_equal(copy: Path, original: Path) -> None:
     """Saves the space of a frozen backbone's weights. DVC does not link a file that its cache has already."""
     with suppress(OSError):  # There is no original, or the file system has no links.
-        if filecmp.cmp(copy, original, shallow=False):
+        if not copy.samefile(original) and filecmp.cmp(copy, original, shallow=False):
             (link := copy.with_suffix(".link")).hardlink_to(original)
             link.replace(copy)

@@ -8,9 +8,11 @@ from typing import Annotated
 import typer
 
 from adapt.cli.benchmark import benchmark
+from adapt.cli.classes import classes
 from adapt.cli.doctor import doctor
 from adapt.cli.gateway import gateway
 from adapt.cli.init import init
+from adapt.cli.label import label
 from adapt.cli.labels import labels
 from adapt.cli.predict import predict
 from adapt.cli.releases import deploy, releases, rollback
@@ -30,9 +32,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # Typer's boxed help shows a flag as if it took a value.
 )
-for command in (init, status, predict, serve, deploy, rollback, releases, doctor, gateway, score, stage):
+for command in (
+    init,
+    label,
+    status,
+    predict,
+    serve,
+    deploy,
+    rollback,
+    releases,
+    doctor,
+    gateway,
+    score,
+    stage,
+):
     # Else the list of commands cuts each summary off at the line's end.
     app.command(short_help=str(command.__doc__).partition("\n")[0])(command)
+app.add_typer(classes, name="classes")
 app.add_typer(labels, name="labels")
 app.add_typer(benchmark, name="benchmark")
 

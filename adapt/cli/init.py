@@ -84,9 +84,11 @@ def init(
     changes = creation.preset(preset) if preset else {}
     changes |= {key: value for key, value in flags.items() if value is not None}
     changes |= dict(map(_parse_setting, settings or ()))
-    _check(render_params(changes)[1])
+    params = render_params(changes)[1]
+    has_pictures = _check(params)
+    next_step = "acclimate label" if has_pictures and not params.data.truth else "dvc repro"
     creation.create_workspace(folder, creation.rebased(changes, Path(), folder))
-    say(f"Made the workspace. Next:\n\n  cd {shlex.quote(str(folder))}\n  dvc repro")
+    say(f"Made the workspace. Next:\n\n  cd {shlex.quote(str(folder))}\n  {next_step}")
     if shutil.which("acclimate") is None:
         warn("the pipeline calls `acclimate`, which is not on PATH; activate its virtual environment first")
 
@@ -100,8 +102,8 @@ def _parse_setting(text: str) -> tuple[str, Any]:
     return key.strip(), read_yaml(value, f"--set {text}")
 
 
-def _check(params: "Params") -> None:
-    """Say now what `dvc repro` would stop on. A public data set is left for `pull` to fetch."""
+def _check(params: "Params") -> bool:
+    """Say now what `dvc repro` would stop on, and whether there are pictures. `pull` fetches a public set."""
     from adapt.config.params import MethodChoice
     from adapt.data.inputs import read_inputs, warn_of_unequal_sizes
 
@@ -126,3 +128,4 @@ def _check(params: "Params") -> None:
         )
         check_method(params, situation)
     warn_of_unequal_sizes(source_size, target_size)
+    return not target_size

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from importlib.resources import files
 from typing import Any
 
-from ruamel.yaml import YAML
+from ruamel.yaml import YAML, CommentedMap, CommentedSeq
 
 from adapt.config.params import Params, read_yaml
 from adapt.utils.names import suggestion
@@ -14,27 +14,41 @@ from serve.errors import ParameterError
 TEMPLATE = files("adapt.config") / "params.yaml"
 
 
-def render_params(changes: Mapping[str, Any]) -> tuple[str, Params]:
-    """The text of params.yaml with `changes` made, and what it means, checked."""
+def render_params(changes: Mapping[str, Any], original: str | None = None) -> tuple[str, Params]:
+    """The text of params.yaml with `changes` made, and what it means, checked. Comments are kept."""
     yaml = YAML()
     yaml.width = 4096
-    document = yaml.load(TEMPLATE.read_text(encoding="utf-8"))
+    yaml.preserve_quotes = True
+    document = yaml.load(original or TEMPLATE.read_text(encoding="utf-8"))
     for key, value in changes.items():
         *sections, name = key.split(".")
         node = document
         for section in sections:
-            node = node.setdefault(section, {})
+            if node.get(section) is None:
+                node[section] = {}
+            node = node[section]
             if not isinstance(node, dict):
                 raise ParameterError(f"cannot set {key}: {section} is a value, and has no keys under it")
-        node[name] = value
+        node[name] = _on_one_line(value)
     text = io.StringIO()
     yaml.dump(document, text)
     return text.getvalue(), Params.parse(read_yaml(text.getvalue(), "the parameters"), "the parameters")
 
 
+def _on_one_line(value: Any) -> Any:
+    """So that the key's comment stays beside it."""
+    if not isinstance(value, list | dict):
+        return value
+    flowing = CommentedSeq(value) if isinstance(value, list) else CommentedMap(value)
+    flowing.fa.set_flow_style()
+    return flowing
+
+
 def dotted(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in values.items():
-        if isinstance(value, Mapping):
+        if (
+            isinstance(value, Mapping) and f"{prefix}{key}" != "data.renamed"
+        ):  # A class's name may hold a dot.
             yield from dotted(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
@@ -63,6 +77,8 @@ def from_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
 def _plain(value: Any) -> Any:
     """What YAML can hold, out of paths, ranges and NumPy's numbers."""
     value = value.tolist() if hasattr(value, "tolist") else value
-    if isinstance(value, Iterable) and not isinstance(value, str | Mapping):
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, Iterable) and not isinstance(value, str):
         return [_plain(item) for item in value]
     return value if value is None or isinstance(value, int | float) else str(value)

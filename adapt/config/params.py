@@ -9,6 +9,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from adapt.config.base import Settings
 from adapt.config.choices import METHODS, RULES, STRATEGIES
+from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, Renaming, fold
 from serve.errors import InputError, ParameterError
 from serve.utils.files import read_lines
 from serve.utils.formats import refuse_newer
@@ -48,6 +49,21 @@ class Data(Settings, frozen=True):
     test: str | None = None
     known: Annotated[int, Field(ge=2)] | list[str] | None = None
     new_classes: Names = Field(default_factory=list)
+    renamed: Annotated[dict[str, str], BeforeValidator(lambda names: names or {})] = Field(
+        default_factory=dict
+    )
+
+    @field_validator("renamed")
+    @classmethod
+    def _one_step_each(cls, renamed: dict[str, str]) -> dict[str, str]:
+        """An answer may have either name, so it must be clear which is meant."""
+        today = Renaming(renamed)
+        for old, new in renamed.items():
+            if fold(old) in (UNKNOWN_NAME, SKIP_NAME) or fold(new) == SKIP_NAME or not new.strip():
+                raise ValueError(f"{old!r} cannot become {new!r}")
+            if today(new) != new:
+                raise ValueError(f"{new!r} is both an old name and a new one; give {old!r} its final name")
+        return renamed
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -130,6 +146,15 @@ class Params(Settings, frozen=True):
             raise ValueError(
                 "`query.shots` draws labels from the truth; give `data.truth`, "
                 "or list your own examples in labels.csv"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _names_alone_need_text(self) -> Self:
+        if not (self.data.source or self.data.source_model) and self.candidates[0] in CANDIDATES["fast"]:
+            raise ValueError(
+                f"the backbone {self.candidates[0]} reads no text, so names alone cannot start a model; "
+                "give a source, or set backbone.name to auto and leave backbone.image_size empty"
             )
         return self
 

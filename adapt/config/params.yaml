@@ -12,6 +12,7 @@ data:
   test:                 # a labelled target set that is only ever scored
   known:                # keep only these source classes: a list, or a count of the first ones
   new_classes: []       # classes that the source lacks, to be learnt from labels.csv
+  renamed: {}           # old name: new name; `acclimate classes` fills it in
   dataset:              # a public data set; the paths above are then names of its domains
   copy:                 # your folder or archive of that data set, in place of a download
 

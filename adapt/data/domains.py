@@ -12,7 +12,7 @@ from adapt.data.class_folders import Use, folder_labels
 from adapt.data.columns import are_heterogeneous, several_labels
 from adapt.data.folders import LIST_SUFFIXES, is_feature_file, read_image_list, scan, stamp
 from adapt.utils.console import warn
-from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, first_few, fold
+from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, Renaming, first_few, fold
 from adapt.utils.storage import as_path, is_remote
 from serve.errors import InputError
 
@@ -66,6 +66,9 @@ class Domain(BaseModel, frozen=True):
                 "labels": None if self.labels is None else [self.labels[row] for row in rows],
             }
         )
+
+    def renamed(self, today: Renaming) -> Self:
+        return self.model_copy(update={"labels": self.labels and list(map(today, self.labels))})
 
     def file(self, row: int) -> Path:
         return self.file_of(self.ids[row])

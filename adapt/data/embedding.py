@@ -53,10 +53,14 @@ def embed_into(folder: Path, domain: Domain, graph: Path, device: "Device", clus
         save_in_pieces(folder, readable, cache.read(readable.digests))
 
 
+def not_embedded(digests: Iterable[str], graph: Path) -> set[str]:
+    with _cache_of(graph) as cache:
+        return cache.lacking(digests)
+
+
 def seconds_to_embed(domains: Iterable[Domain], graph: Path, device: "Device") -> float:
     """An estimate, for the images that the cache lacks."""
-    with _cache_of(graph) as cache:
-        lacking = cache.lacking(digest for domain in domains for digest in domain.digests)
+    lacking = not_embedded((digest for domain in domains for digest in domain.digests), graph)
     return len(lacking) * seconds_an_image(graph, device) if lacking else 0
 
 

@@ -11,7 +11,7 @@ from adapt.data.source_model import Description, describe_source_model
 from adapt.data.targets import image_ids, read_target
 from adapt.data.truth import read_truth, report_strangers
 from adapt.utils.console import warn
-from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, Lookup, first_few, fold, letters, suggestion
+from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, Lookup, Renaming, first_few, fold, letters, suggestion
 from adapt.utils.storage import as_path, is_remote, local_path
 from serve.errors import InputError
 
@@ -40,43 +40,62 @@ class Inputs:
 
 def read_inputs(data: Data, root: Path = Path()) -> Inputs:
     """Relative paths start at `root`. Named feature columns are put in the source's order."""
+    (source, listed), today = _read_source(data, root), Renaming(data.renamed)
+    target = read_target(_target_paths(data, root), source.columns)
+    if not (data.source or data.source_model) and target.kind != "images":
+        raise InputError(f"class names alone need images, and {target.name} holds features; give a source")
+    test = None
+    if data.test:
+        test = read_domain(locate(data, data.test, root), labelled=True, order=target.columns, use="test")
+    inputs = check_inputs(source, target, test and test.renamed(today), list(listed))
+    inputs = replace(inputs, descriptions={name: text for name, text in listed.items() if text})
+    if not data.truth:
+        return inputs
+    return replace(inputs, truth=read_truth(locate(data, data.truth, root), target, inputs.classes, today))
+
+
+def read_classes(data: Data, root: Path = Path()) -> list[str]:
+    """Those of `read_inputs`, without reading the target."""
+    source, listed = _read_source(data, root)
+    return with_new_classes(_classes_of(source), list(listed))
+
+
+def _read_source(data: Data, root: Path) -> tuple[Domain | Description, dict[str, str]]:
+    """Also the classes that params.yaml lists or points to, with descriptions. All have today's names."""
     source: Domain | Description
+    today = Renaming(data.renamed)
     listed = read_class_file(root / local_path(data.classes)) if data.classes else {}
     if data.source:
         source = read_domain(locate(data, data.source, root), labelled=True, use="source")
         source = source.take(known_rows(source, data.known))
     elif data.source_model:
         source = describe_source_model(str(root / local_path(data.source_model)))
+        if len(today.classes(source.classes)) < len(source.classes):
+            raise InputError(
+                "a source model's own classes can be renamed, but merging them needs the source data"
+            )
     else:
         source = Description(classes=list(listed), input="images")
-    target = read_target(_target_paths(data, root), source.columns)
-    if not (data.source or data.source_model):
-        if target.kind != "images":
-            raise InputError(
-                f"class names alone need images, and {target.name} holds features; give a source"
-            )
-        if len(listed) < 2:
+        if len(today.classes(listed)) < 2:
             raise InputError(f"{data.classes} names one class; write two or more, each on its own line")
-    test = None
-    if data.test:
-        test = read_domain(locate(data, data.test, root), labelled=True, order=target.columns, use="test")
-    known = source.classes if isinstance(source, Description) else source_classes(source)
-    listed = _spelled_as(with_new_classes(known, data.new_classes), listed)
-    inputs = check_inputs(source, target, test, [*data.new_classes, *listed])
-    inputs = replace(inputs, descriptions={name: text for name, text in listed.items() if text})
-    if not data.truth:
-        return inputs
-    return replace(inputs, truth=read_truth(locate(data, data.truth, root), target, inputs.classes))
+    listed = _spelled_as(with_new_classes(_classes_of(source), data.new_classes), listed)
+    described = dict.fromkeys(today.classes([*data.new_classes, *listed]), "")
+    described |= {today(name): text for name, text in listed.items() if text and today(name) in described}
+    if isinstance(source, Description):
+        return source.model_copy(update={"classes": today.classes(source.classes)}), described
+    return source.renamed(today), described
+
+
+def _classes_of(source: Domain | Description) -> list[str]:
+    return source.classes if isinstance(source, Description) else source_classes(source)
 
 
 def check_inputs(
     source: Domain | Description, target: Domain, test: Domain | None = None, new_classes: Sequence[str] = ()
 ) -> Inputs:
     """Check the domains against each other, and work out the classes. It reads no file and no truth."""
-    if isinstance(source, Description):
-        examples, kind, known = None, source.input, source.classes
-    else:
-        examples, kind, known = source, source.kind, source_classes(source)
+    examples, kind = (None, source.input) if isinstance(source, Description) else (source, source.kind)
+    known = _classes_of(source)
     for domain in filter(None, (target, test)):
         if domain.kind != kind:
             raise InputError(

@@ -16,7 +16,9 @@ from adapt.utils.console import warn
 from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, Lookup, first_few, fold, suggestion, tidy
 from serve.errors import InputError, LabelError
 
-Kind = Literal["query", "audit", "given"]
+Kind = Literal["query", "audit", "given", "bulk"]
+"""`given` and `bulk` answers were never asked for. A `bulk` one was given to several pictures at once."""
+ASKED = ("query", "audit")
 
 LABEL_COLUMNS = ("id", "label", "round", "kind", "sha256")
 REQUIRED_COLUMNS = ("id", "label")
@@ -82,7 +84,7 @@ def match_labels(labels: Sequence[Label], finder: Finder, classes: Sequence[str]
             raise LabelError(
                 f"the label {label.label!r} of {label.id!r} is not a class. "
                 f"{suggestion(label.label, answers)} "
-                "To add a new class, list it under `data.new_classes` in params.yaml."
+                "To add a class, run `acclimate classes add NAME`."
             )
         answer = replace(label, label=spelling)
         first = by_content.setdefault(domain.digests[row], answer)

@@ -21,6 +21,10 @@ class Picture(NamedTuple):
     uri: str
     tiny: bool
 
+    @property
+    def jpeg(self) -> bytes:
+        return base64.b64decode(self.uri.partition(",")[2])
+
 
 def picture(domain: Domain, name: str, sha256: str, side: int) -> Picture | None:
     """The example as a JPEG within `side` pixels. None for features, or a file that is gone or changed."""

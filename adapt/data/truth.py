@@ -1,6 +1,6 @@
 """The target's true labels, which stand in for a person's answers in a simulated run."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from adapt.data.class_folders import folder_labels
@@ -16,7 +16,9 @@ from adapt.utils.storage import is_remote
 from serve.errors import InputError
 
 
-def read_truth(path: Path, target: Domain, classes: Sequence[str]) -> dict[str, str]:
+def read_truth(
+    path: Path, target: Domain, classes: Sequence[str], today: Callable[[str], str] = str
+) -> dict[str, str]:
     """From target id to true label, out of an id,label table or anything that holds a labelled domain."""
     labels = [label for label in _truth_labels(path, target) if label.label]
     if not labels:
@@ -27,7 +29,7 @@ def read_truth(path: Path, target: Domain, classes: Sequence[str]) -> dict[str, 
     spellings = Lookup(possible_answers(classes))
     truth: dict[str, str] = {}
     for row, label in locate_labels(labels, Finder(target), str(path)):
-        name = spellings.spelling(label.label) or label.label
+        name = spellings.spelling(today(label.label)) or today(label.label)
         if fold(first := truth.setdefault(target.ids[row], name)) != fold(name):
             raise InputError(f"{path} labels {target.ids[row]!r} both {first!r} and {name!r}; keep one")
     if left_out := [name for name in target.ids if name not in truth]:

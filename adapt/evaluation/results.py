@@ -73,6 +73,11 @@ class Results(BaseModel, frozen=True, protected_namespaces=()):
                 remedy if self.audit.owed else "Set `query.audit` to draw a sample that does."
             )
 
+    def test_sentences(self) -> Iterator[str]:
+        """For a place that has no room for the table."""
+        if self.test:
+            yield f"Accuracy on the test set of {self.test.examples:,}: {self.test.adapted['accuracy']:.1f}%."
+
     def table(self, method: str) -> "Table | None":
         from rich.box import SIMPLE_HEAD
         from rich.table import Table

@@ -39,7 +39,7 @@ def write_labeling_page(workspace: Workspace, record: RunRecord, target: Domain)
             # The browser keeps the answers under this name, so that no other workspace sees them.
             "workspace": hashlib.sha256(os.fsencode(workspace.root.resolve())).hexdigest()[:16],
             "classesKey": classes_key(record.classes),
-            "classes": _choices(record.classes, "" if searchable else _class_keys(record.classes)),
+            "classes": _choices(record.classes, class_keys(record.classes)),
             # Where letters go to the search, a word that starts with u or s must not answer.
             "others": _choices([UNKNOWN_NAME, SKIP_NAME], "?." if searchable else "us"),
             "questions": [_question(request) for request in batch],
@@ -51,8 +51,10 @@ def write_labeling_page(workspace: Workspace, record: RunRecord, target: Domain)
     )
 
 
-def _class_keys(classes: list[str]) -> str:
+def class_keys(classes: list[str]) -> str:
     """A class that is named by a digit keeps it, since pressing 1 for the class 0 would breed mistakes."""
+    if len(classes) > len(DIGITS):
+        return ""
     free = (digit for digit in DIGITS if digit not in classes)
     return "".join(name if name in set(DIGITS) else next(free) for name in classes)
 

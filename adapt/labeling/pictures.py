@@ -1,6 +1,5 @@
 """The open part of the batch, as pictures that any labeling tool can show."""
 
-import base64
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
@@ -21,10 +20,7 @@ LONGEST_SIDE = 1280
 class Picture(NamedTuple):
     request: Request
     uri: str
-
-    @property
-    def jpeg(self) -> bytes:
-        return base64.b64decode(self.uri.partition(",")[2])
+    jpeg: bytes
 
 
 def open_batch(pool: Pool) -> list[Request]:
@@ -47,7 +43,7 @@ def pictures(batch: Sequence[Request], pool: Pool) -> Iterator[Picture]:
     for request in progress(batch, "Preparing images", len(batch)):
         example = pool.find(request.id, request.sha256)
         if shown := picture(pool.target, example.id if example else request.id, request.sha256, LONGEST_SIDE):
-            yield Picture(request, shown.uri)
+            yield Picture(request, shown.uri, shown.jpeg)
         else:
             warn(f"left out {request.id!r}, which has moved or changed; `dvc repro` renews the batch")
 

@@ -8,7 +8,7 @@ from adapt.data.domains import Domain
 from adapt.data.finder import Finder
 from adapt.data.inputs import with_new_classes
 from adapt.data.labels import Label, possible_answers
-from adapt.utils.names import Lookup
+from adapt.utils.names import Lookup, Renaming
 from adapt.workspace import layout
 from adapt.workspace.answers import AnswerStore
 from adapt.workspace.root import Workspace
@@ -32,7 +32,8 @@ class Pool:
         """The target as the last `dvc repro` found it, which is quick. Classes in params.yaml count too."""
         new_classes, store = workspace.params().data.new_classes, AnswerStore(workspace)
         if (workspace / layout.CLASSES).is_file() and (target := workspace.manifest("target")):
-            return cls(store, target, with_new_classes(workspace.classes(), new_classes))
+            classes = with_new_classes(workspace.classes(), new_classes)
+            return cls(store, target, sorted(workspace.renaming().classes(classes)))
         return cls.scan(store)
 
     @classmethod
@@ -50,6 +51,10 @@ class Pool:
         return Lookup(self.answers)
 
     @cached_property
+    def _renamed(self) -> Renaming:
+        return self.workspace.renaming()
+
+    @cached_property
     def finder(self) -> Finder:
         return Finder(self.target)
 
@@ -58,7 +63,7 @@ class Pool:
         return self.store.workspace
 
     def spelling(self, label: str) -> str | None:
-        return self._spellings.spelling(label)
+        return self._spellings.spelling(self._renamed(label))
 
     def find(self, name: str, sha256: str = "") -> Example | None:
         row = self.finder.find(name, sha256)

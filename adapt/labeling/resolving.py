@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from adapt.data.finder import Finder
-from adapt.data.labels import Label
+from adapt.data.labels import ASKED, Label
 from adapt.labeling.entries import Entry
 from adapt.labeling.pictures import digest_in_name
 from adapt.labeling.pool import Pool
@@ -47,7 +47,7 @@ class Resolver:
             advice = (
                 f"\nChoose from {first_few(self._pool.answers, shown=LINES_SHOWN)}. "
                 f"Answer {UNKNOWN_NAME!r} for none of the classes. "
-                "To add a new class, list it under `data.new_classes` in params.yaml."
+                "To add a class, run `acclimate classes add NAME`."
             )
             raise LabelError(f"nothing was imported.\n{listed(faults)}{advice if self._typos else ''}")
         return answers
@@ -56,7 +56,7 @@ class Resolver:
         """What the entry says of its round, kind and classes comes first, and the log fills in the rest."""
         question = next(reversed(_of_its_round(self._questions[self._digests[row]], entry)), None)
         kind = entry.kind or (question.kind if question else "query" if entry.round else "given")
-        number = question.round if question and kind != "given" else 0
+        number = question.round if question and kind in ASKED else 0
         number = number if entry.round is None else entry.round
         offered = entry.offered or (question.offered if question and question.round == number else "")
         label = Label(self._pool.target.ids[row], spelling, number, kind, self._digests[row], offered)

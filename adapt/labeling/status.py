@@ -72,7 +72,7 @@ def describe(workspace: Workspace) -> Iterator[RenderableType]:
     elif typo := next((label for label in labels.values() if pool.spelling(label.label) is None), None):
         yield (
             f"Next: correct {layout.LABELS}, where the label {typo.label!r} of {typo.id!r} is not a class. "
-            f"{suggestion(typo.label, pool.answers)} To add a class, list it under `data.new_classes`."
+            f"{suggestion(typo.label, pool.answers)} To add a class, run `acclimate classes add`."
         )
     elif 0 < answered < len(record.batch):
         yield (
@@ -186,7 +186,8 @@ def _import_first(waiting: list[Label]) -> str:
 
 def _ways_to_label(pool: Pool) -> Iterator[str]:
     if pool.target.kind == "images":
+        yield "  Yourself, while the model learns: `acclimate label`."
         if (pool.workspace / layout.LABELING_PAGE).is_file():
-            yield f"  In a browser: use {layout.LABELING_PAGE}, and `acclimate labels import` what it saves."
+            yield f"  By someone else: send {layout.LABELING_PAGE}, and import what it saves."
         yield "  In Label Studio: `acclimate labels push`, and later `acclimate labels pull`."
     yield f"  In a spreadsheet: fill in {layout.TO_LABEL}, and `acclimate labels import {layout.TO_LABEL}`."

@@ -1,7 +1,7 @@
 """Class names as directions among a text-image backbone's features. The served model holds no text tower."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import torch
@@ -41,15 +41,15 @@ def encode_classes(spec: BackboneSpec, descriptions: Mapping[str, str]) -> dict[
         )
 
 
-def _encoded(spec: BackboneSpec, texts: list[str]) -> dict[str, np.ndarray]:
-    from adapt.models.transformers_networks import encode_texts
+def load_text_encoder(spec: BackboneSpec) -> Callable[[str], Tensor]:
+    from adapt.models.transformers_networks import text_encoder
 
     try:
-        vectors = progress(
-            encode_texts(spec.name, spec.revision, texts), "Reading the class names", len(texts)
-        )
-        return {text: vector.numpy() for text, vector in zip(texts, vectors, strict=True)}
+        return text_encoder(spec.name, spec.revision)
     except (ImportError, OSError, ValueError) as error:
-        raise InputError(
-            f"cannot load the text model of '{spec.name}', for the class names: {error}"
-        ) from None
+        raise InputError(f"cannot load the text model of '{spec.name}': {error}") from None
+
+
+def _encoded(spec: BackboneSpec, texts: list[str]) -> dict[str, np.ndarray]:
+    encode = load_text_encoder(spec)
+    return {text: encode(text).numpy() for text in progress(texts, "Reading the class names", len(texts))}

@@ -90,7 +90,9 @@ class Head(nn.Module):
         self.eval()
 
     def forward(self, features: Tensor) -> Outputs:
-        evidence: Evidence = self.classifier(features)
+        return self.outputs(self.classifier(features))
+
+    def outputs(self, evidence: Evidence) -> Outputs:
         known_score = self.known_score(evidence).clamp(0, 1)
         threshold = torch.full_like(known_score, self.threshold)
         best, rejected = evidence.probabilities.argmax(dim=1), known_score < threshold

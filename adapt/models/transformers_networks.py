@@ -6,7 +6,7 @@ architecture's image classifier without its last layer; otherwise it is the bare
 
 import json
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -99,8 +99,8 @@ def fetch(name: str, revision: str | None, config: dict[str, Any]) -> Published:
 
 
 @_quiet()
-def encode_texts(name: str, revision: str | None, texts: Sequence[str]) -> Iterator[Tensor]:
-    """For each text, the vector whose product with an image's unit-length features is their match's logit."""
+def text_encoder(name: str, revision: str | None) -> Callable[[str], Tensor]:
+    """From a text to the vector whose product with an image's unit-length features is their match's logit."""
     tokenizer = AutoTokenizer.from_pretrained(name, revision=revision, trust_remote_code=False)
     whole = AutoModel.from_pretrained(name, revision=revision, use_safetensors=True, **OPTIONS)
     length = whole.config.text_config.max_position_embeddings
@@ -116,7 +116,7 @@ def encode_texts(name: str, revision: str | None, texts: Sequence[str]) -> Itera
             pooled = whole.text_projection(pooled) @ whole.visual_projection.weight
         return whole.logit_scale.exp() * pooled / pooled.norm()
 
-    return map(encode, texts)
+    return encode
 
 
 def _needs_classifier(settings: Any, output: Any) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from adapt.config.params import QuerySettings
-from adapt.data.labels import Kind
+from adapt.data.labels import ASKED, Kind
 
 
 @dataclass(frozen=True)
@@ -34,4 +34,4 @@ class Budget:
 
 def spent(kinds: Iterable[Kind]) -> int:
     """Every answer to a question counts, a skip too. Labels that were given unasked are free."""
-    return sum(kind != "given" for kind in kinds)
+    return sum(kind in ASKED for kind in kinds)

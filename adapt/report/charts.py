@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from adapt.data.rows import UNKNOWN, sample
+from adapt.query.groups import Points
 from adapt.report.findings import Findings
+from adapt.report.flat_map import flatten
 from adapt.report.galleries import Group
-from adapt.report.geometry import Points, flatten
 
 BINS = 40
 MAPPED_SOURCE, MAPPED_TARGET = 400, 700

@@ -10,13 +10,13 @@ import numpy as np
 from adapt.data.labels import Label
 from adapt.data.rows import UNKNOWN, Rows, sample
 from adapt.data.thumbnails import Picture, kept_picture
+from adapt.query.groups import MAX_GROUPED, group_by_likeness
 from adapt.report.findings import Findings
-from adapt.report.geometry import group_by_likeness
 
 SIDE = 144
 MAX_ASKED = 120
 MAX_UNCERTAIN = 28
-MAX_GROUPED = 1500
+MAX_GROUPS = 12
 SHOWN_OF_GROUP = 12
 
 
@@ -62,7 +62,7 @@ def rejected(findings: Findings) -> list[Group]:
         return []
     groups = []
     for letter, members in zip(
-        ascii_uppercase, group_by_likeness(findings.target.features[rows]), strict=False
+        ascii_uppercase, group_by_likeness(findings.target.features[rows], MAX_GROUPS), strict=False
     ):
         group = rows[members]
         nearest = Counter(scores.nearest[group].tolist()).most_common(1)[0][0]
@@ -90,4 +90,6 @@ def _title(answer: Label) -> str:
         return "Given"
     if answer.kind == "audit":
         return "Audit"
+    if answer.kind == "bulk":
+        return "Confirmed in bulk"
     return f"Round {answer.round}" if answer.round else "No round"

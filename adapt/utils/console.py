@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from rich.console import Console
@@ -18,6 +18,7 @@ console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_
 SECONDS_BETWEEN_LOG_LINES = 10
 
 _draws_bars = True
+_watcher: Callable[[str, int, int], None] | None = None
 
 
 class _Printer(logging.Handler):
@@ -44,8 +45,31 @@ def show_progress(show: bool = True) -> None:
     _draws_bars = show
 
 
+def watch_progress(watcher: Callable[[str, int, int], None]) -> None:
+    """Tell `watcher` the description, the count and the total, in place of bars and messages."""
+    global _watcher
+    _watcher = watcher
+
+
+def say_each_once() -> None:
+    """For a process that repeats its work, and would repeat its messages with it."""
+    said: set[str] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        count = len(said)
+        said.add(record.getMessage())
+        return len(said) > count
+
+    logger.addFilter(is_new)
+
+
 def progress(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
     """Yield `items` under a progress bar or, where none is drawn, with a message now and then."""
+    if _watcher:
+        for done, item in enumerate(items):
+            _watcher(description, done, total)
+            yield item
+        return
     if _draws_bars and (console.is_terminal or console.is_jupyter):
         yield from _under_a_bar(items, description, total)
         return

@@ -6,7 +6,7 @@ import posixpath
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 UNKNOWN_NAME = "unknown"
 SKIP_NAME = "skip"
@@ -66,6 +66,23 @@ class Lookup:
             if found := self._positions[key].get(key(text)):
                 return found
         return []
+
+
+class Renaming:
+    """Gives a class's name of today for any that it has had. Other names pass unchanged."""
+
+    def __init__(self, renamed: Mapping[str, str]) -> None:
+        self._names = {fold(old): new for old, new in renamed.items()}
+
+    def __bool__(self) -> bool:
+        return bool(self._names)
+
+    def __call__(self, name: str) -> str:
+        return self._names.get(fold(name), name) if self._names else name
+
+    def classes(self, names: Iterable[str]) -> list[str]:
+        """Each once, and without those that were merged into `unknown`."""
+        return [name for name in dict.fromkeys(map(self, names)) if fold(name) != UNKNOWN_NAME]
 
 
 def did_you_mean(text: str, names: Iterable[str]) -> str:

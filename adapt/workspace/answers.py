@@ -98,15 +98,46 @@ class AnswerStore:
                 offered = label.offered or (old.offered if old and old.is_unknown else notes.key)
                 new = notes.with_newer_classes(replace(label, offered=offered))
                 action = self._action(new, old, stamp, overwrite=on_conflict == "overwrite")
-                targets = [row for row in rows[sha256] if row["label"]] or rows[sha256][:1]
-                changes.append(_Change(action, new, targets, stamp))
+                changes.append(_Change(action, new, _answered(rows[sha256]), stamp))
             if on_conflict == "refuse":
                 self._refuse_conflicts(changes)
-            notes.save([*stored, *(change.label for change in changes)])
-            # labels.csv comes first: after a crash in between, the journal takes its changes for edits.
-            self._sheet.save([one.edit() for one in changes if one.action not in NO_CHANGE])
-            self._journal.append(one.event() for one in changes if one.stamp or one.action not in NO_CHANGE)
+            self._save(changes, notes, stored)
             return Counter(change.action for change in changes)
+
+    def revise(
+        self, revisions: Sequence[tuple[Label, str]], finder: Finder, classes: Sequence[str]
+    ) -> list[Label | None]:
+        """Give each picture its new answer if it still has the label that the person saw, which may be empty.
+
+        Returns what each had before. A picture that has a third label keeps it. None may come twice.
+        """
+        with self._opened():
+            notes, changes, today = Notes(self.workspace, classes), [], self.workspace.renaming()
+            stored = list(notes.complete(self._sheet.labels.values()))
+            rows, answers = self._by_picture(stored, finder, classes)
+            for new, seen in revisions:
+                old = answers.get(new.sha256)
+                if (old.label if old else "") == today(seen) and (old or new.label):
+                    action: Action = "removed" if not new.label else "corrected" if old else "new"
+                    new = replace(new, label=today(new.label), offered=new.offered or notes.key)
+                    changes.append(_Change(action, new, _answered(rows[new.sha256]), None))
+            self._save(changes, notes, stored)
+            return [answers.get(new.sha256) for new, _ in revisions]
+
+    def follow_renames(self) -> int:
+        """Write today's class names into labels.csv, and say how many answers that changed."""
+        with self._opened():
+            notes = Notes(self.workspace, last_classes(self.workspace))
+            stored = list(notes.complete(self._sheet.labels.values()))
+            rows = (row for row in self._sheet.rows if row.number in self._sheet.labels)
+            changes = [
+                # The notes on a typed row go by its label, so the row takes the hash that they hold.
+                _Change("corrected", replace(label, sha256=label.sha256 or label.fitted_sha256), [row], None)
+                for row, label in zip(rows, stored, strict=True)
+                if label.label != row["label"]
+            ]
+            self._save(changes, notes, stored)
+            return len(changes)
 
     def imported(self, declined: bool) -> dict[tuple[str, str], datetime]:
         """By hash and labeling page, the time of the last answer that was imported and has not vanished."""
@@ -164,6 +195,12 @@ class AnswerStore:
                     self._journal.append(self._edits_by_hand())
                 self._text = text
             yield can_write
+
+    def _save(self, changes: Sequence[_Change], notes: Notes, stored: Sequence[Label]) -> None:
+        notes.save([*stored, *(change.label for change in changes)])
+        # labels.csv comes first: after a crash in between, the journal takes its changes for edits.
+        self._sheet.save([one.edit() for one in changes if one.action not in NO_CHANGE])
+        self._journal.append(one.event() for one in changes if one.stamp or one.action not in NO_CHANGE)
 
     def _edits_by_hand(self) -> Iterator[Event]:
         # Where a picture has several rows, the last one counts.
@@ -246,6 +283,11 @@ def vanished_message(labels: Sequence[Label]) -> str:
         f"{count} vanished from {layout.LABELS} or changed back: {first_few([one.id for one in labels])}. "
         "Run `acclimate labels restore` to undo that, or `acclimate labels forget` if you meant it."
     )
+
+
+def _answered(rows: list[Row]) -> list[Row]:
+    """Those of a picture's rows that a new answer goes into."""
+    return [row for row in rows if row["label"]] or rows[:1]
 
 
 def _names(label: Label) -> list[str]:

@@ -48,8 +48,8 @@ class Choice(BaseModel, frozen=True):
 
 
 def deciding(labels: Iterable[Label]) -> list[Label]:
-    """Audits are kept to judge the model."""
-    return [one for one in labels if one.kind != "audit" and fold(one.label) != SKIP_NAME]
+    """Audits are kept to judge the model, and bulk answers lean towards the backbone that proposed them."""
+    return [one for one in labels if one.kind in ("query", "given") and fold(one.label) != SKIP_NAME]
 
 
 def checkpoint(labels: Iterable[Label]) -> int:

@@ -26,6 +26,14 @@ def write_features(folder: Path, domain: Domain, params: Params, prepared: Works
     embed_into(folder, domain, prepared / layout.SERVED_GRAPH, device, params.cluster)
 
 
+def embedded(domain: Domain, name: str, params: Params, prepared: Workspace) -> Embedded:
+    """Its features stay on disk, in `prepared` under `name`."""
+    write_features(folder := prepared / layout.FEATURES / name, domain, params, prepared)
+    examples = Embedded.load(folder)
+    assert examples is not None
+    return examples
+
+
 def device_for(graphs: Path, params: Params) -> Device:
     """Where the backbone's graph in this folder runs."""
     return device_for_int8(params.device) if (graphs / AGREEMENT_FILE).exists() else params.device

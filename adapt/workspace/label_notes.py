@@ -36,7 +36,8 @@ class Notes:
     """`classes` are today's. Save the notes only under the workspace's lock on the answers."""
 
     def __init__(self, workspace: Workspace, classes: Sequence[str]) -> None:
-        self._workspace, self._today = workspace, classes
+        self._workspace, self._renamed = workspace, workspace.renaming()
+        self._today = self._renamed.classes(classes)
         self._saved = {path: _read(workspace / path) for path in (ALL_NOTES, NOTES)}
         every, shared = self._saved.values()
         self._classes = every.classes | shared.classes
@@ -50,13 +51,18 @@ class Notes:
             return label
         if label.offered not in self._newer:
             # If the list is lost, any class may be newer. Asking again is better than a wrong label.
-            then = set(map(fold, self._classes.get(label.offered, ())))
+            then = {fold(self._renamed(name)) for name in self._classes.get(label.offered, ())}
             self._newer[label.offered] = tuple(name for name in self._today if fold(name) not in then)
         return replace(label, newer_classes=self._newer[label.offered])
 
     def complete(self, labels: Iterable[Label]) -> Iterator[Label]:
-        """labels.csv's answers with what their rows leave out. The last run supplies it the first time."""
+        """labels.csv's answers under today's names, with what their rows leave out.
+
+        The last run supplies that the first time.
+        """
         for row, label in _keyed(labels):
+            if self._renamed:
+                label = replace(label, label=self._renamed(label.label))
             if not label.sha256 and (sha256 := self._fitted.get(row) or self._fitted_on(label)):
                 label = replace(label, fitted_sha256=self._fitted.setdefault(row, sha256))
             if label.is_unknown and not label.offered and (key := self._offered.get(row) or self._last_key):

@@ -1,19 +1,22 @@
 """A workspace under a given root, and reading what its stages hand to each other."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from pydantic import TypeAdapter
 
 from adapt.config.params import Params, load_params
 from adapt.data.domains import Domain
 from adapt.data.inputs import Inputs, read_inputs
+from adapt.utils.names import Renaming
 from adapt.workspace import layout
 from adapt.workspace.run_record import RunRecord
 from serve.errors import InputError
-from serve.utils.files import write_whole
+from serve.utils.files import read_lines, write_whole
 
 if TYPE_CHECKING:
     from adapt.data.embedded import Embedded
@@ -44,6 +47,18 @@ class Workspace:
 
     def params(self) -> Params:
         return load_params(self / layout.PARAMS)
+
+    def renaming(self) -> Renaming:
+        """Every answer passes through it, so params.yaml is parsed only when it has changed."""
+        path = self / layout.PARAMS
+        return _renaming(path, path.read_bytes()) if path.is_file() else Renaming({})
+
+    def edit_params(self, changes: Mapping[str, Any]) -> None:
+        """By dotted key. The rest of the file stays as it was written."""
+        from adapt.config.editing import render_params
+
+        path = (self / layout.PARAMS).resolve()
+        write_whole(path, render_params(changes, "".join(read_lines(path)))[0])
 
     def read_inputs(self) -> Inputs:
         """The data as it is now, which may be newer than the last `dvc repro`."""
@@ -92,6 +107,11 @@ class Workspace:
 
     def run_record(self) -> RunRecord:
         return RunRecord.load(self / layout.RUN)
+
+
+@lru_cache(4)
+def _renaming(path: Path, _contents: bytes) -> Renaming:
+    return Renaming(load_params(path).data.renamed)
 
 
 def write_nothing(folder: Path) -> None:

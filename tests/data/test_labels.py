@@ -84,7 +84,7 @@ def test_a_class_as_people_type_it(pool, typed, meant):
 
 
 def test_a_new_class_is_a_typo_or_must_be_listed(pool):
-    with pytest.raises(InputError, match=r"Did you mean 'mug'\?.*data.new_classes"):
+    with pytest.raises(InputError, match=r"Did you mean 'mug'\?.*classes add"):
         answers([Label("mug/a.png", "mugg")], pool)
 
 

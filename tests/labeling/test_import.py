@@ -109,7 +109,7 @@ def test_a_new_name_is_a_typo_until_it_is_listed():
     table = "id,label\na.png,mugg\nd.png,stapler\nshelf/b.png,NA\n"
     message = refused(table)
     assert "row 2: 'mugg' is not a class. Did you mean 'mug'?" in message
-    assert "row 3: 'stapler' is not a class" in message and "data.new_classes" in message
+    assert "row 3: 'stapler' is not a class" in message and "classes add" in message
     set_params(data__new_classes=["Stapler"])
     import_text(table.replace("mugg", "mug"))
     assert [label for _, label, *_ in answers()] == ["mug", "Stapler", "NA"]
@@ -212,5 +212,5 @@ def test_an_answer_about_another_picture_of_the_same_name_is_refused():
 
 def test_the_classes_and_the_advice_come_once():
     message = refused("id,label\na.png,stapler\nd.png,chair\n")
-    assert message.count("Choose from") == message.count("data.new_classes") == 1
+    assert message.count("Choose from") == message.count("classes add") == 1
     assert "'unknown' for none of the classes" in message

@@ -13,8 +13,9 @@ from sklearn.metrics import adjusted_rand_score, silhouette_score
 from adapt.data.domains import read_domain
 from adapt.data.thumbnails import picture
 from adapt.evaluation.scores import Scores
+from adapt.query.groups import group_by_likeness, silhouette, ward_cuts
 from adapt.report.confusion import MAX_CLASSES, Confusion
-from adapt.report.geometry import flatten, group_by_likeness, silhouette, ward_cuts
+from adapt.report.flat_map import flatten
 
 
 @settings(max_examples=30)
@@ -37,7 +38,7 @@ def test_a_confusion_matrix_is_small_and_loses_no_example_of_its_rows(classes, s
     "features", [np.ones((1, 4)), np.zeros((20, 4)), np.arange(-9.0, 9)[:, None], np.eye(17)]
 )
 def test_degenerate_features_are_grouped_and_mapped(features, tmp_path):
-    assert sorted(np.concatenate(group_by_likeness(features))) == list(range(len(features)))
+    assert sorted(np.concatenate(group_by_likeness(features, 12))) == list(range(len(features)))
     places = flatten(features, tmp_path)
     assert places.shape == (len(features), 2)
     assert np.isfinite(places).all()

@@ -65,7 +65,7 @@ def test_a_new_name_is_a_typo_until_it_is_listed_as_a_class(tmp_path, files):
     workspace = init(tmp_path / "work", *files.options(truth=False))
     eels = [id for id, label in files.labels.items() if label == "eel"]
     workspace.answer({"id": id, "label": "eel"} for id in eels[:3])
-    with pytest.raises(InputError, match=r"data\.new_classes"):
+    with pytest.raises(InputError, match="acclimate classes add"):
         workspace.build()
     model = workspace.set("data.new_classes", ["eel"]).build().model
     assert model.metadata.classes == ["ant", "bee", "cat", "dog", "eel"]

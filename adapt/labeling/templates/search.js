@@ -1,5 +1,5 @@
 /** The words of a name, without case or accents. "cell-Phone", "cell_phone" and "cellPhone" give the same. */
-function wordsOf(text) {
+export function wordsOf(text) {
   const plain = text.normalize("NFKD").replace(/\p{M}/gu, "").replace(/(\p{Ll})(\p{Lu})/gu, "$1 $2");
   return plain.toLowerCase().split(/[\s_\p{Pd}.,:;/()']+/u).filter(Boolean);
 }
@@ -9,7 +9,7 @@ function wordsOf(text) {
  *
  * A match from the middle of a word, like "phone" in "headphones", is listed but never taken unasked.
  */
-function find(choices, typed) {
+export function find(choices, typed) {
   const parts = wordsOf(typed);
   const text = parts.join("");
   const loose = [

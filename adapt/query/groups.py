@@ -1,36 +1,27 @@
-"""Likeness between examples: groups and a flat map. Both work on samples, so their cost is bounded.
+"""Groups of examples that look alike. NumPy is enough, and importing SciPy would take longer."""
 
-The groups change in every round. They use NumPy alone, since importing SciPy takes longer than they do.
-"""
-
-import hashlib
-import io
 from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from adapt.data.rows import Rows
-from serve.utils.files import write_whole
 
 Points = NDArray[np.floating[Any]]
 
+MAX_GROUPED = 1500
+"""The cost grows as the square of the examples, so callers take a sample of this size."""
 DIMENSIONS = 32
-MAX_GROUPS = 12
 SMALLEST_MEAN_GROUP = 4
-FEWEST_FOR_TSNE = 16
 
 
-def group_by_likeness(features: Points) -> list[Rows]:
+def group_by_likeness(features: Points, limit: int) -> list[Rows]:
     """Ward's clusters, as many as give the best silhouette. The largest come first, typical rows first."""
-    points = _principal_components(features)
+    points = principal_components(features)
     lengths = (points**2).sum(axis=1)
     squared = (lengths[:, None] + lengths - 2 * points @ points.T).round(12).clip(0)
-    distances, most = np.sqrt(squared), min(MAX_GROUPS, len(points) // SMALLEST_MEAN_GROUP)
+    distances, most = np.sqrt(squared), min(limit, len(points) // SMALLEST_MEAN_GROUP)
     labels = max(
         ward_cuts(squared, most), key=lambda cut: silhouette(distances, cut), default=np.zeros(len(points))
     )
@@ -80,25 +71,7 @@ def silhouette(distances: Points, labels: Rows) -> float:
     return float(np.mean((others > 0) * (b - a) / np.maximum(a, b).clip(1e-12)))
 
 
-def flatten(features: Points, memo: Path) -> Points:
-    """N×2 places that keep neighbours together: t-SNE, kept in `memo`, or PCA for a few points."""
-    path = memo / f"map-{hashlib.sha256(b'%d,' % len(features) + features.tobytes()).hexdigest()}.npy"
-    with suppress(OSError, ValueError, EOFError):
-        return np.load(path)
-    points = _principal_components(features)
-    if len(np.unique(points.round(6), axis=0)) < FEWEST_FOR_TSNE:
-        return points[:, :2]
-    from sklearn.manifold import TSNE
-
-    with threadpool_limits(1):  # Threads would add up in varying order, and t-SNE magnifies the last digit.
-        tsne = TSNE(perplexity=min(25, len(points) / 4), max_iter=450, angle=0.8, random_state=0)
-        places = tsne.fit_transform(points)
-    np.save(file := io.BytesIO(), places)
-    write_whole(path, file.getvalue())
-    return places
-
-
-def _principal_components(features: Points) -> Points:
+def principal_components(features: Points) -> Points:
     """N×DIMENSIONS, of the rows at unit length, by a randomised SVD. Missing components are zero."""
     rows = features.astype(np.float64)
     unit = rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-12)

@@ -1,0 +1,67 @@
+/** How good the model is as the labels grow, and the button that builds it. */
+
+import { chart } from "./chart.js";
+import { button, counted, fill, h, note, toast } from "./dom.js";
+import { loadInto } from "./grid.js";
+import { live, request, sent } from "./server.js";
+
+const figures = h("div.cards");
+const buildButton = button(".primary", "Build the model", build);
+const buildState = h("div", { role: "status" });
+const notes = h("div");
+const page = h("div.scroll", {}, h("div.column", {},
+  h("article.card.build", {}, h("div.title", {}, h("div", {}, h("h2", {}, "The model to serve"), note("Building runs dvc repro on every answer and picture.")), buildButton), buildState),
+  figures,
+  notes));
+let drawn;
+
+export function show(root) {
+  fill(root, h("section", {}, page));
+  loadInto(figures, "Fitting the earlier models", () => request("progress"), cards);
+  onState();
+}
+
+export function onModel() {
+  request("progress").then((reply) => fill(figures, cards(reply)), () => {});
+}
+
+function card(title, figure, text, picture) {
+  return h("article.card", {}, h("h3", {}, title), h("p.figure", {}, figure), note(text), picture);
+}
+
+function cards({ points, audit }) {
+  const { estimate, unknown } = points.at(-1);
+  const owed = audit.owed ? ` The audit has ${counted(audit.owed, "question")} left, which Label mixes in.` : "";
+  const accuracy = estimate
+    ? card("Accuracy", `${Math.round(estimate.accuracy)}%`,
+      `Between ${Math.round(estimate.low)}% and ${Math.round(estimate.high)}%, with 90% confidence, on an audit of ${estimate.audited}.${owed}`,
+      chart("Accuracy against labels", "Labels", points.map(({ labels, estimate }) => ({ x: labels, y: estimate.accuracy, ...estimate }))))
+    : card("Accuracy", "Not known yet", owed || "Set query.audit in params.yaml, and Label mixes in random pictures that measure it.");
+  const shares = points.map(({ labels, unknown }) => ({ x: labels, y: unknown }));
+  return [accuracy, card("Called unknown", `${Math.round(unknown)}%`, "The share of the pictures that the model gives no class.", chart("Share unknown against labels", "Labels", shares))];
+}
+
+async function build() {
+  buildButton.disabled = true;
+  await sent();
+  await request("build", {}).catch((error) => toast(error.message));
+  drawn = undefined;
+}
+
+export function onState() {
+  const { state, stage, done, total, lines, result, isStale } = live.state.build;
+  const now = JSON.stringify([live.state.build, live.state.notes]);
+  if (now === drawn) return;
+  drawn = now;
+  buildButton.disabled = state === "running";
+  fill(buildState, {
+    running: [h("progress", { max: total, value: done, "aria-label": "Build" }), note(`Step ${done + 1} of ${total}, ${stage}. `, lines.at(-1))],
+    failed: [h("p.error", {}, `The build stopped at the step ${stage}. No answer is lost.`), h("pre", {}, lines.join("\n"))],
+    built: [
+      h("p", {}, h("b", {}, isStale ? "Built, but the answers or classes have changed since. " : "Built. "), result.join(" ")),
+      note("It is ", h("code", {}, "model_store/candidate/model.onnx"), ", and its report ", h("code", {}, "reports/index.html"), ". ",
+        h("code", {}, "acclimate serve"), " serves the first model, and ", h("code", {}, "acclimate deploy"), " puts a later one in its place."),
+    ],
+  }[state] ?? []);
+  fill(notes, live.state.notes.length > 0 && h("article.card", {}, h("h3", {}, "Warnings"), live.state.notes.map((text) => note(text))));
+}
