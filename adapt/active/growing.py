@@ -5,6 +5,7 @@ Once nothing is left to do, the pool holds every row that `dvc repro` fits on, s
 
 import heapq
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from adapt.active.preparation import Preparation
@@ -21,7 +22,7 @@ from adapt.workspace.root import Workspace
 STEP = 256
 """Pictures that are embedded before the first question, and between two looks at the workspace."""
 AUDIT_RESERVE = 256
-"""Further pictures of the audit's order, for those that are unreadable, and for an audit that grows."""
+"""Further pictures of the audit's order, for an audit that grows."""
 
 
 class Prepared(NamedTuple):
@@ -42,12 +43,12 @@ class GrowingPool:
         target = inputs.target
         self._pool = target.distinct_rows(set(inputs.test.digests if inputs.test else ()))
         self._rows = {target.digests[row]: row for row in self._pool}
-        self._sample = target.shuffle(self._pool, params.seed)[: params.query.sample]
+        self._order = target.shuffle(self._pool, params.seed)
         self._finder = Finder(target)
         self._choice = BackboneLock.of(home).choice_for(params) or Choice(name=params.candidates[0])
         self._compared = self._choice.compared
         self._built_on: Choice | None = None
-        self._tried: set[str] = set()
+        self._unreadable: set[int] = set()
         self._published: set[int] = set()
         self.waiting, self.wanted = 1, 1
         """How many pictures are still to be embedded, and of how many."""
@@ -63,7 +64,7 @@ class GrowingPool:
         if self._choice.outcome != self._built_on:
             preparation.backbone(self._choice)
             lock_backbone(self._home, self._output, self._params, self._choice)
-            self._built_on, self._tried, self._published = self._choice.outcome, set(), set()
+            self._built_on, self._published = self._choice.outcome, set()
         urgent, later = self._rows_that_matter(labels)
         ready = self._embed_some(urgent, later)
         has_grown = len(ready) >= 2 * len(self._published) or (not self.waiting and ready - self._published)
@@ -77,7 +78,9 @@ class GrowingPool:
             target.take([row for row, one in enumerate(target.digests) if one in contents]), None
         )
         self._published = ready
-        return Prepared(self._params, self.inputs.classes, len(self._pool), not self.waiting)
+        return Prepared(
+            self._params, self.inputs.classes, len(self._pool) - len(self._unreadable), not self.waiting
+        )
 
     def is_done(self, labels: Sequence[Label]) -> bool:
         return not self.waiting and checkpoint(labels) <= self._compared
@@ -89,9 +92,13 @@ class GrowingPool:
         answered = {self._rows[digests[row]] for row in found if digests[row] in self._rows}
         for_training = answered - {self._rows.get(one.sha256) for one in labels if one.kind == "audit"}
         audit, count = self._params.query.audit, sum(label.kind == "audit" for label in labels)
-        eligible = (row for row in self._pool if row not in for_training)
+        eligible = (row for row in self._pool if row not in for_training and row not in self._unreadable)
         order = heapq.nsmallest(max(audit, count) + AUDIT_RESERVE, eligible, key=digests.__getitem__)
-        return [*answered, *order[:audit], *self._sample[:STEP]], [*order, *self._sample]
+        sample = list(
+            islice((row for row in self._order if row not in self._unreadable), self._params.query.sample)
+        )
+        urgent = [*answered - self._unreadable, *order[:audit], *sample[:STEP]]
+        return urgent, [*order, *sample]
 
     def _embed_some(self, urgent: list[int], later: list[int]) -> set[int]:
         """The rows that have features afterwards."""
@@ -102,17 +109,14 @@ class GrowingPool:
             digests = not_embedded((target.digests[row] for row in rows), graph)
             return [row for row in rows if target.digests[row] in digests]
 
-        def untried(rows: list[int]) -> list[int]:
-            return [row for row in rows if target.digests[row] not in self._tried]
-
         missing = lacking(rows)
-        is_urgent = set(urgent).__contains__
-        now = list(filter(is_urgent, untried(missing))) or untried(missing)[: STEP if self._published else 0]
+        now = list(filter(set(urgent).__contains__, missing)) or missing[: STEP if self._published else 0]
         if now:
             device = device_for(graph.parent, self._params)
             # With a row that has features, there is no error where none of these can be read.
-            embed(target.take([*now, *list(self._published)[:1]]), graph, device, self._params.cluster)
-            self._tried.update(target.digests[row] for row in now)
-            missing = lacking(missing)
-        self.waiting, self.wanted = len(untried(missing)), len(rows)
+            some = [*now, *islice(set(rows) - set(missing), 1)]
+            embed(target.take(some), graph, device, self._params.cluster)
+            self._unreadable.update(lacking(now))
+            missing = lacking(missing)  # An unreadable one counts for the picture that will take its place.
+        self.waiting, self.wanted = len(missing), len(rows)
         return set(rows) - set(missing)

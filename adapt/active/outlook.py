@@ -53,12 +53,15 @@ class Outlook:
     def pages(self, rows: Rows) -> dict[int, Rows]:
         """For each predicted label, its least certain `rows`. The page with the most doubt in all is first.
 
-        To confirm what the model is sure of would teach it nothing.
+        To confirm what the model is sure of would teach it nothing. UNKNOWN is last, since a person must
+        check each of those pictures against every class.
         """
         rows = rows[np.argsort(self.certainty[rows], kind="stable")]
         labels = self.label[rows]
         pages = {int(label): rows[labels == label][:PAGE][::-1] for label in np.unique(labels)}
-        return dict(sorted(pages.items(), key=lambda page: -(1 - self.certainty[page[1]]).sum()))
+        return dict(
+            sorted(pages.items(), key=lambda page: (page[0] == UNKNOWN, -(1 - self.certainty[page[1]]).sum()))
+        )
 
     def like(self, examples: Rows, rows: Rows) -> Rows:
         """`rows`, those nearest to the mean of the `examples` first."""

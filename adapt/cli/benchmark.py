@@ -13,6 +13,15 @@ from serve.utils.files import write_whole
 
 SERVED_BACKBONES = ("facebook/dinov2-small", "timm/resnet50.a1_in1k")
 
+Data = Annotated[
+    Path | None,
+    typer.Option(
+        exists=True, file_okay=False, metavar="DIR", help="Holds the data sets; else they are downloaded."
+    ),
+]
+Output = Annotated[Path | None, typer.Option(file_okay=False, metavar="DIR", help="Write the pages here.")]
+Seeds = Annotated[int, typer.Option(min=1, max=1000, help="Runs on each data set.")]
+
 
 class _StudiesByDefault(TyperGroup):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -32,15 +41,8 @@ def compare_methods(
         list[str] | None,
         typer.Argument(metavar="[STUDY]...", help="Packaged studies by name, or .yaml files."),
     ] = None,
-    data: Annotated[
-        Path | None,
-        typer.Option(
-            exists=True, file_okay=False, metavar="DIR", help="Holds the data sets; else they are downloaded."
-        ),
-    ] = None,
-    output: Annotated[
-        Path | None, typer.Option(file_okay=False, metavar="DIR", help="Write pages and plots here.")
-    ] = None,
+    data: Data = None,
+    output: Output = None,
     rerun: Annotated[
         list[str] | None, typer.Option(metavar="METHOD", help="First drop all of this method's stored runs.")
     ] = None,
@@ -113,9 +115,7 @@ def serving(
         Path | None,
         typer.Option(exists=True, file_okay=False, metavar="DIR", help="Send these; else generated photos."),
     ] = None,
-    output: Annotated[
-        Path | None, typer.Option(file_okay=False, metavar="DIR", help="Write serving.md here.")
-    ] = None,
+    output: Output = None,
     seconds: Annotated[float, typer.Option(min=0.1, max=3600, help="Of load on each server.")] = 6,
     port: Annotated[int, typer.Option(help="The servers take it and the next two.")] = 18080,
     stock: Annotated[bool, typer.Option(help="Measure TorchServe's stock handler too.")] = True,
@@ -130,16 +130,39 @@ def serving(
 def rounds(
     source: Annotated[Path, typer.Argument(exists=True, file_okay=False)],
     target: Annotated[Path, typer.Argument(exists=True, file_okay=False)],
-    output: Annotated[
-        Path | None, typer.Option(file_okay=False, metavar="DIR", help="Write rounds.md here.")
-    ] = None,
+    output: Output = None,
 ) -> None:
     """Time a round of labeling. TARGET has a subfolder for each class, which stands in for the person."""
     from adapt.benchmark.rounds import rounds_page
 
-    print(page := rounds_page(source, target))
+    _publish(rounds_page(source, target), "rounds.md", output)
+
+
+@benchmark.command()
+def workbench(
+    pool: Annotated[
+        list[int] | None, typer.Option(min=100, help="Pictures. May be repeated.", show_default="10000")
+    ] = None,
+    output: Output = None,
+) -> None:
+    """Time `acclimate label` in Chromium. It needs Playwright."""
+    from adapt.benchmark.workbench.timing import timing_page
+
+    _publish(timing_page(pool or [10_000]), "workbench.md", output)
+
+
+@benchmark.command()
+def person(data: Data = None, seeds: Seeds = 3, output: Output = None) -> None:
+    """Simulate a person at the workbench: confirming in bulk, and reviewing."""
+    from adapt.benchmark.workbench.person import person_page
+
+    _publish(person_page(data, seeds), "person.md", output)
+
+
+def _publish(page: str, name: str, output: Path | None) -> None:
+    print(page)
     if output:
-        write_whole(output / "rounds.md", page)
+        write_whole(output / name, page)
 
 
 benchmark.command()(scale)

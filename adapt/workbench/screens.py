@@ -78,7 +78,7 @@ class Screens:
         }
 
     def questions(self) -> Json:
-        """Pictures that were marked wrong or whose `unknown` is outdated, then the model's. Audits are mixed in."""
+        """Outdated answers, pictures that were marked wrong, and the model's picks. Audits are mixed in."""
         answers, audit = self._answers, list(self._owed)
         outdated = [one.row for one in self._view.fit.outdated if one.kind != "audit"]
         queries = [row for row in outdated if row in answers and answers[row].newer_classes]
@@ -118,7 +118,7 @@ class Screens:
         return {"groups": groups}
 
     def search(self, digests: Sequence[str], name: str, words: str) -> Json:
-        """Among the pictures that have no class: those like these, like a class's answers, or like the words."""
+        """The pictures with no class that are most like these, like a class's answers, or like the words."""
         rows, basis = self._classless(), self._view.basis
         if words and not basis.spec.reads_text:
             raise InputError(f"the backbone {basis.spec.title} reads no text; search by an example instead")
@@ -131,7 +131,7 @@ class Screens:
         return {"pictures": self._tiles(self._outlook.like(np.array(examples), rows)[:FOUND])}
 
     def review(self) -> Json:
-        """To correct only those audit answers that the model doubts would flatter it, so they get no opinion."""
+        """Audit answers get no opinion, since to correct only those that it doubts flatters the model."""
         opinions, fitted, tiles = self._view.opinions, self._view.answers, []
         for row, one in self._answers.items():
             tile = self._tile(row, guess=False) | {"kind": one.kind, "probability": 2.0}
@@ -151,7 +151,7 @@ class Screens:
         return {"pictures": self._tiles(rows[np.argsort(self._outlook.certainty[rows], kind="stable")])}
 
     def _unanswered(self) -> Rows:
-        """Only the Label screen shows the audit's pictures, since a guess beside them would sway the answer."""
+        """Only Label shows the audit's pictures, since a guess beside them would sway the answer."""
         return np.setdiff1d(np.arange(len(self._index.pool)), [*self._answers, *self._owed]).astype(np.int64)
 
     def _classless(self) -> Rows:

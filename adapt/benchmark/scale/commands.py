@@ -22,18 +22,22 @@ class Cost(NamedTuple):
     """The most bytes that the command's processes held together, mapped files included."""
 
 
-def run(folder: Path, *command: object) -> Cost:
-    """Run `command` in the workspace `folder`, with caches of its own beside it."""
-    environment = os.environ | {
+def environment(folder: Path) -> dict[str, str]:
+    """For the workspace `folder`, with caches of its own beside it."""
+    return os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "ACCLIMATE_CACHE": str(folder.parent / "cache"),
         "DVC_SITE_CACHE_DIR": str(folder.parent / "dvc"),
         "DVC_NO_ANALYTICS": "1",
     }
+
+
+def run(folder: Path, *command: object) -> Cost:
+    """Run `command` in the workspace `folder`."""
     folder.mkdir(exist_ok=True)
     words, memory, start = list(map(str, command)), 0, time.monotonic()
     with tempfile.TemporaryFile("w+") as log:
-        with subprocess.Popen(words, cwd=folder, env=environment, stdout=log, stderr=log) as process:
+        with subprocess.Popen(words, cwd=folder, env=environment(folder), stdout=log, stderr=log) as process:
             while process.poll() is None:
                 memory = max(memory, _resident(process.pid))
                 time.sleep(SECONDS_BETWEEN_LOOKS)

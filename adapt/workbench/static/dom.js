@@ -31,7 +31,7 @@ export const percent = (share) => (share < 0.005 ? "<1%" : `${Math.round(100 * s
 
 /** A long name may wrap after an underscore too, so that it is shown whole. */
 export function named(name) {
-  return h("bdi", {}, name.split(/(?<=_)/).map((part) => [part, h("wbr")]));
+  return h("bdi", {}, name.split(/(?<=_)/).map((part, at) => [at > 0 && h("wbr"), part]));
 }
 
 export function thumbnail(sha256, loading = "lazy") {

@@ -1,0 +1,1 @@
+"""`acclimate benchmark workbench` and `acclimate benchmark person`."""

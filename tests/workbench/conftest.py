@@ -1,0 +1,43 @@
+import shutil
+
+import pytest
+
+from adapt.workspace import layout
+from tests.helpers.backbones import CLASSES, WORDS, text_image_folder
+from tests.helpers.synthetic import write_pictures
+from tests.helpers.workbench import Workbench
+from tests.helpers.workspaces import init
+
+
+@pytest.fixture(scope="session")
+def running(tmp_path_factory):
+    """The source has pen, cup and hat. The target has 40 pictures of each, and of key."""
+    folder = tmp_path_factory.mktemp("workbench")
+    write_pictures(folder / "source", CLASSES, 6)
+    write_pictures(folder / "new", WORDS, 40, shifted=True)
+    shutil.move(folder / "new/pen/0.png", folder / "new/pen/<img src=x onerror=alert(1)>.png")
+    data = (
+        "--source",
+        folder / "source",
+        "--target",
+        folder / "new",
+        "--backbone",
+        text_image_folder(folder),
+    )
+    workbench = Workbench(init(folder / "work", *data, "--budget=40", "--set=query.audit=4").root)
+    workbench.fresh = {file: (workbench.root / file).read_bytes() for file in (layout.LABELS, layout.PARAMS)}
+    try:
+        yield workbench.start()
+    finally:
+        workbench.stop()
+    assert "Traceback" not in workbench.log.read_text()
+
+
+@pytest.fixture
+def bench(running):
+    """With no answers, and the source's classes."""
+    for file, contents in running.fresh.items():
+        if (running.root / file).read_bytes() != contents:
+            (running.root / file).write_bytes(contents)
+    running.settled()
+    return running

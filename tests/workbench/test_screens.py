@@ -1,0 +1,359 @@
+"""Each screen's work, in a real Chromium against one real server."""
+
+import re
+import socket
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import psutil
+import pytest
+from playwright.sync_api import expect
+
+from adapt.workspace import layout
+from adapt.workspace.root import Workspace
+from serve.inference.model import Model
+from tests.helpers.backbones import CLASSES
+from tests.helpers.browser import browser  # noqa: F401
+from tests.helpers.firefox import firefox
+from tests.helpers.servers import ACCLIMATE, assert_gone
+from tests.helpers.workbench import eventually
+
+pytestmark = pytest.mark.slow
+expect.set_options(timeout=30_000)
+
+
+def truth(name):
+    return folder if (folder := name.partition("/")[0]) in CLASSES else "unknown"
+
+
+def pictures(bench):
+    """All but the audit's."""
+    names = [one["name"] for one in bench.get("classes")["classes"]]
+    return [one for name in names for one in bench.get("predictions", label=name)["pictures"]]
+
+
+def teach(bench, each=3):
+    found = pictures(bench)
+    for folder in [*CLASSES, "key"]:
+        for one in [one for one in found if one["id"].startswith(folder)][:each]:
+            bench.answer(one, truth(one["id"]))
+    bench.settled()
+
+
+def test_the_main_flow_works_in_firefox(bench, tmp_path):
+    """It is first, since Playwright's event loop runs from the next test on."""
+    with firefox(tmp_path) as tab:
+        tab.goto(bench.url)
+        name = tab.text("figcaption")
+        for key in [*truth(name), "Enter"]:
+            tab.press(key)
+        eventually(lambda: tab.text(".recent li") == truth(name))
+        assert bench.said == {name: truth(name)} and tab.text("figcaption") != name
+        tab.press("Control", "z")
+        eventually(lambda: tab.text("figcaption") == name)
+        assert not bench.said
+        tab.click('nav a[href="#confirm"]')
+        count = int(re.search(r"\d+", tab.text(".accept:enabled"))[0])
+        tab.press("Enter")
+        eventually(lambda: len(bench.said) == count)
+        tab.click('nav a[href="#review"]')
+        assert tab.text(".caption") in CLASSES or tab.text(".doubt")
+        tab.click('nav a[href="#progress"]')
+        assert tab.text(".figure")
+
+
+@pytest.fixture
+def open_tab(browser, bench):  # noqa: F811
+    """A script's error, a dialog or a request to another address fails the test."""
+    faults = []
+    with browser.new_context() as context:
+        context.set_default_timeout(30_000)
+        context.on("weberror", lambda error: faults.append(error.error))
+        context.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        context.on(
+            "console", lambda message: "Content Security" in message.text and faults.append(message.text)
+        )
+        context.on("request", lambda one: f":{bench.port}/" in one.url or faults.append(one.url))
+
+        def opened(screen="label"):
+            (tab := context.new_page()).goto(f"{bench.url}#{screen}")
+            return tab
+
+        yield opened
+    assert not faults
+
+
+def shown(tab):
+    tab.wait_for_selector(".stage img")
+    return tab.inner_text("figcaption")
+
+
+def answer(tab, label=None):
+    name = shown(tab)
+    tab.keyboard.type(label or truth(name))
+    tab.keyboard.press("Enter")
+    expect(tab.locator("figcaption")).not_to_have_text(name)
+    return name
+
+
+def click(tab, name):
+    tab.get_by_role("button", name=name, exact=True).click()
+
+
+def test_answers_by_keyboard_with_audits_mixed_in_and_undo(bench, open_tab):
+    tab, audits, names = open_tab(), [], []
+    for _ in range(13):
+        if shown(tab) and tab.inner_text(".heading b") == "Audit":
+            audits.append(shown(tab))
+            assert not tab.locator(".outlined, .choice .note").count()
+        names.append(answer(tab))
+        expect(tab.locator(".recent .saving")).to_have_count(0)
+        assert names[-1] in bench.said  # Shown as taken, so it is on disk.
+    assert bench.said == {name: truth(name) for name in names}
+    assert len(audits) >= 3 and audits != names[: len(audits)]
+    assert {name for name, one in bench.labels.items() if one.kind == "audit"} == set(audits)
+    for name in names[:-3:-1]:
+        tab.keyboard.press("Control+z")
+        expect(tab.locator("figcaption")).to_have_text(name)
+    assert list(bench.said) == names[:-2]
+    tab.keyboard.press(".")
+    eventually(lambda: bench.said.get(names[-2]) == "skip")
+
+
+def test_one_gesture_answers_one_picture_and_nothing_moves(bench, open_tab):
+    first = shown(tab := open_tab())
+    places = [one.bounding_box() for one in tab.locator(".choice, .other").all()]
+    tab.locator(".choice").first.dblclick(delay=60)
+    expect(tab.locator("figcaption")).not_to_have_text(first)
+    second = shown(tab)
+    for _ in range(5):
+        tab.keyboard.down("2")
+        tab.wait_for_timeout(60)
+    tab.keyboard.up("2")
+    expect(tab.locator("#saved")).to_have_text("2 answers saved")
+    third = shown(tab)
+    expect(tab.locator("#model")).to_have_text("The model knows every answer")
+    assert bench.said == {first: "cup", second: "hat"} and shown(tab) == third
+    assert [one.bounding_box() for one in tab.locator(".choice, .other").all()] == places
+
+
+def test_a_second_tab_cannot_overwrite_an_answer_unasked(bench, open_tab):
+    one, other = open_tab(), open_tab()
+    assert shown(one) == shown(other)
+    name = answer(one, "cup")
+    eventually(lambda: bench.said)
+    answer(other, "hat")
+    expect(other.locator("#toast")).to_contain_text("“cup” elsewhere")
+    assert bench.said == {name: "cup"}
+    click(other, "Use mine")
+    eventually(lambda: bench.said == {name: "hat"})
+
+
+def test_confirming_a_page_sets_the_wrong_ones_aside(bench, open_tab):
+    audit = {one["id"] for one in bench.get("questions")["questions"] if one["kind"] == "audit"}
+    assert len(audit) == 4 and not audit & {one["id"] for one in pictures(bench)}
+    (tab := open_tab("confirm")).wait_for_selector(".accept:enabled")
+    label, names = (
+        tab.inner_text("h2 bdi"),
+        [one.get_attribute("title") for one in tab.locator(".press").all()],
+    )
+    tab.locator(".press").first.click()
+    for _ in range(2):
+        tab.keyboard.press("Enter")
+    tab.wait_for_selector(".bar a")
+    assert bench.said == dict.fromkeys(names[1:], label)
+    assert {one.kind for one in bench.labels.values()} == {"bulk"}
+    question = bench.get("questions")["questions"][0]
+    assert question["id"] == names[0] and label not in dict(question["likeliest"])
+    bench.settled()
+    assert bench.get("progress")["points"][-1]["estimate"] is None
+    tab.keyboard.press("Control+z")
+    expect(tab.locator('.press[aria-pressed="true"]')).to_have_attribute("title", names[0])
+    assert not bench.said and not bench.get("confirm")["setAside"]
+
+
+def test_a_new_class_is_discovered_named_and_grown(bench, open_tab):
+    teach(bench)
+    tab, name = open_tab("discover"), "<b>key</b> & co"
+    tab.locator('.press[title^="key/"]').first.click()
+    click(tab, "Give a class…")
+    tab.keyboard.type(name)
+    tab.keyboard.press("Enter")
+    expect(tab.locator(".badge")).to_have_text(f"✓ {name}")
+    assert Workspace(bench.root).params().data.new_classes == [name]
+    tab.click(".grow")
+    expect(tab.locator(".title h2")).to_have_text(f"More like {name}")
+    tab.locator(".press").first.click()
+    tab.locator(".press").nth(9).click(modifiers=["Shift"])
+    tab.keyboard.press("Enter")
+    tab.keyboard.type("<b")
+    tab.keyboard.press("Enter")
+    expect(tab.locator(".badge")).to_have_count(10)
+    assert [one[:4] for one, label in bench.said.items() if label == name] == ["key/"] * 11
+    bench.settled()
+    assert {one["id"][:4] for one in bench.get("predictions", label=name)["pictures"]} == {"key/"}
+
+
+def test_searching_by_words_and_by_an_example(open_tab):
+    (tab := open_tab("discover")).get_by_label("Search by words").fill("hat")
+    tab.keyboard.press("Enter")
+    expect(tab.locator(".title h2").first).to_have_text("Like “hat”")
+    expect(tab.locator(".press").nth(20)).to_have_attribute("title", re.compile("^hat/"))
+    tab.locator('.press:not([title^="hat/"])').first.click()
+    folder = tab.get_attribute('.press[aria-pressed="true"]', "title")[:4]
+    click(tab, "More like these")
+    expect(tab.locator(".press").nth(20)).to_have_attribute("title", re.compile(f"^{folder}"))
+
+
+def test_review_puts_a_mistake_first_and_corrects_it(bench, open_tab):
+    teach(bench)
+    wrong = next(one for one in pictures(bench) if one["id"].startswith("pen/"))
+    bench.answer(wrong, "cup")
+    bench.settled()
+    first = (tab := open_tab("review")).locator(".tile").first
+    expect(first.locator(".doubt")).to_have_text("pen?")
+    first.locator(".press").click()
+    click(tab, "Take the model's guess")
+    expect(first.locator(".badge")).to_have_text("✓ pen")
+    assert (bench.labels[wrong["id"]].label, bench.labels[wrong["id"]].kind) == ("pen", "query")
+    click(tab, "Undo")
+    eventually(lambda: bench.said[wrong["id"]] == "cup")
+    click(tab, "Predictions")
+    tab.locator(".entry", has_text="pen").click()
+    expect(tab.locator('.press[title^="pen/<img"]')).to_have_count(1)
+
+
+def test_classes_are_added_renamed_and_merged_and_answers_follow(bench, open_tab):
+    teach(bench)
+    click(tab := open_tab("classes"), "Add a class")
+    tab.keyboard.type("CUP\n")
+    expect(tab.locator("dialog .error")).to_contain_text("class 'cup' already")
+    tab.get_by_label("Name", exact=True).fill("007")
+    tab.keyboard.press("Enter")
+    expect(tab.locator("tr", has_text="007")).to_contain_text("no label yet")
+    click(tab, "Rename cup")
+    tab.keyboard.type("St. Mug\n")
+    click(tab, "Merge pen")
+    tab.keyboard.type("mug\n")
+    click(tab, "Merge")
+    expect(tab.locator("tr", has_text="St. Mug").locator("td").nth(2)).to_have_text("6")
+    bench.settled()
+    assert sorted(set(bench.said.values())) == ["St. Mug", "hat", "unknown"]
+    assert {one["id"][:3] for one in bench.get("predictions", label="St. Mug")["pictures"]} == {"cup", "pen"}
+
+
+def test_the_build_gives_the_model_that_was_shown_while_answers_and_imports_go_on(bench, open_tab, tmp_path):
+    for question in bench.get("questions")["questions"][:14]:
+        bench.answer(question, truth(question["id"]), question["kind"])
+    clicked, imported = (found := pictures(bench))[:8], found[8:12]
+    (table := tmp_path / "t.csv").write_text(
+        "id,label\n" + "".join(f"{one['id']},skip\n" for one in imported)
+    )
+    with ThreadPoolExecutor() as threads:
+        importing = threads.submit(subprocess.run, [ACCLIMATE, "labels", "import", table], cwd=bench.root)
+        while clicked and not importing.done():
+            bench.answer(one := clicked.pop(), truth(one["id"]))
+    assert not importing.result().returncode and len(bench.said) == 26 - len(clicked)
+    bench.settled()
+    expect((tab := open_tab("progress")).locator(".card", has_text="Accuracy")).to_contain_text("audit of 4")
+    click(tab, "Build the model")
+    expect(tab.locator(".build")).to_contain_text("Built. Model", timeout=300_000)
+    found = pictures(bench)
+    built = Model(bench.root / layout.MODEL).predict(
+        [bench.root.with_name("new") / one["id"] for one in found]
+    )
+    assert [one.label or "unknown" for one in built] == [one["guess"] for one in found]
+    assert [one.certainty for one in built] == pytest.approx([one["certainty"] for one in found], abs=2e-3)
+    bench.answer(found[0], "skip")
+    expect(tab.locator(".build")).to_contain_text("changed since")
+
+
+@pytest.mark.parametrize("width", [800, 2000])
+def test_every_screen_fits_and_every_control_has_a_name(bench, open_tab, width):
+    teach(bench, each=1)
+    (tab := open_tab()).set_viewport_size({"width": width, "height": 700})
+    ready = {
+        "label": ".stage img",
+        "confirm": ".tile",
+        "discover": ".tile",
+        "review": ".tile",
+        "classes": "td",
+    }
+    for screen, selector in (ready | {"progress": ".chart"}).items():
+        tab.click(f'nav a[href="#{screen}"]')
+        tab.wait_for_selector(f"main.{screen} {selector}")
+        assert not tab.evaluate(
+            """[...document.querySelectorAll("button, input, a")].filter((one) =>
+                 one.getBoundingClientRect().right > innerWidth
+                 || !(one.ariaLabel || one.textContent || one.labels?.length || !one.checkVisibility({ visibilityProperty: true }))
+               ).map((one) => one.outerHTML)"""  # noqa: E501
+        )
+
+
+def test_only_the_right_secret_host_and_origin_get_only_the_workspaces_pictures(bench):
+    picture, origin = pictures(bench)[0], f"http://127.0.0.1:{bench.port}"
+    body = {"revisions": [{"sha256": picture["sha256"], "label": "cup", "kind": "query"}]}
+    for url, headers in [
+        (f"{origin}/answers", {}),
+        (f"{bench.url[:-2]}/answers", {}),
+        (f"{bench.url}answers", {"Host": f"shop.example:{bench.port}"}),
+        (f"{bench.url}answers", {"Origin": "http://127.0.0.1:1"}),
+        (f"{bench.url}answers", {"Origin": "null"}),
+    ]:
+        assert bench.client.post(url, json=body, headers=headers).status_code == 403
+    assert not bench.said
+    for path in [
+        "labels.csv",
+        "..%2Fapp.py",
+        "pictures/large/..%2F..%2Fparams.yaml",
+        f"pictures/small/{'0' * 64}",
+    ]:
+        assert bench.client.get(bench.url + path).status_code == 404
+    assert bench.client.get(f"{bench.url}pictures/small/{picture['sha256']}").content[:2] == b"\xff\xd8"
+    assert bench.client.post(f"{bench.url}answers", content="{").status_code == 400
+    assert bench.answer(picture, "lamp")["result"] == "no such class"
+    listening = [one.laddr.ip for one in psutil.Process(bench.process.pid).net_connections() if not one.raddr]
+    assert listening == ["127.0.0.1"]
+    again = subprocess.run(
+        [ACCLIMATE, "label", "--no-browser"], cwd=bench.root, capture_output=True, text=True
+    )
+    assert again.stdout.strip() == bench.url
+
+
+def test_a_broken_labels_file_is_named_and_the_answer_waits(bench, open_tab):
+    shown(tab := open_tab())
+    (bench.root / layout.LABELS).write_text('id,label\n"pen/1.png,pen\n')
+    name = answer(tab, "cup")
+    expect(tab.locator("#lost")).to_contain_text("a double quote is never closed")
+    (bench.root / layout.LABELS).write_text("id,label\n")
+    expect(tab.locator("#lost")).to_be_hidden()
+    assert bench.said == {name: "cup"}
+
+
+def test_an_answer_survives_a_killed_server_and_a_reload(bench, open_tab):
+    first = answer(tab := open_tab(), "cup")
+    expect(tab.locator("#saved")).to_have_text("1 answer saved")
+    tab.route("**/answers", lambda route: route.abort())
+    second = answer(tab, "hat")
+    children = psutil.Process(bench.process.pid).children()
+    bench.process.kill()
+    bench.process.wait()
+    expect(tab.locator("#lost")).to_contain_text("cannot be reached")
+    expect(tab.locator("#lost")).to_contain_text("Not saved yet: 1 answer")
+    assert_gone(children)
+    with pytest.raises(httpx.ConnectError):
+        bench.get("state")
+    bench.start()
+    expect(tab.locator("#lost")).to_contain_text("new address")
+    (tab := open_tab()).reload()
+    expect(tab.locator("#saved")).to_have_text("2 answers saved")
+    assert bench.said == {first: "cup", second: "hat"}
+
+
+def test_a_port_in_use_is_named(bench, tmp_path):
+    (tmp_path / layout.PARAMS).write_bytes(bench.fresh[layout.PARAMS])
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        command = [ACCLIMATE, "label", "--no-browser", f"--port={taken.getsockname()[1]}"]
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 1 and "it is in use" in result.stderr
