@@ -4,12 +4,16 @@ device: auto            # auto, cpu or cuda
 cluster:                # a Ray cluster's address, to embed there; empty is this machine
 
 data:
-  source: mnist         # an image folder with a subfolder for each class, or a feature file
-  source_model:         # in place of the source: a source model's folder
+  source: mnist         # a folder with a subfolder for each class, a table of files and labels, or features
+  source_model:         # in place of the source: your own classifier, or a workspace's source model
+  architecture:         # of a state dict, such as resnet18
+  preprocessing: {}     # that classifier's size, crop, mean, std and channels, if not its architecture's
   classes:              # a file of class names, each with an optional description
   target: optical       # the new images, or a feature file
   truth: optical        # the target's labels: the rounds are then simulated and scored
   test:                 # a labelled target set that is only ever scored
+  file_column:          # a table's columns, if they have unusual names
+  label_column:
   known: 6              # keep only these source classes: a list, or a count of the first ones
   new_classes: []       # classes that the source lacks, to be learnt from labels.csv
   renamed: {}           # old name: new name; `acclimate classes` fills it in
@@ -21,6 +25,7 @@ backbone:
   name: small-cnn
   image_size:           # empty is the backbone's own
   precision: auto       # auto takes int8 where it agrees with fp32; or int8, or fp32
+  replace: false        # whether auto works on this backbone, and not on the source model's own
   finetune: false       # train the backbone too
   flip: false           # whether a mirrored image keeps its class
 
@@ -37,12 +42,13 @@ query:
   budget: 0.05          # below 1 a share of the pool, else a count; 0 asks nothing
   rounds: 5
   strategy:             # empty is the method's own
-  audit: 0              # how many labels of the budget go to a random sample that estimates accuracy
+  audit: 0              # how many labels of the budget go to a random sample that estimates accuracy, or auto
   shots:                # in place of the budget: this many labels a class, from the truth
   sample: 10000         # how many images of a larger pool each round looks at
 
 open_set:
   enabled: true         # false never answers "unknown"
+  precision:            # such as 0.95: answers that are not certain enough get `review: true`
   known_loss:           # the share of known images that you accept losing; empty is automatic
   threshold:            # a fixed cut on known_score
   rule:                 # empty is the method's own

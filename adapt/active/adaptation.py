@@ -3,28 +3,30 @@
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import nn
 
+from adapt.active import exporting
 from adapt.active.algorithm import Algorithm, Fitted
+from adapt.active.assessment import expected_gain, operating_point, verdicts_of
 from adapt.active.checks import check_method, situation_of, unlabelled_classes
 from adapt.active.examples import Examples, PoolIndex, TrainingInputs
+from adapt.active.own_model import baseline_task
 from adapt.active.rounds import Question, Step, draw_shots, is_finished, next_batch, simulate
 from adapt.config.params import OpenSet, Params
 from adapt.data.inputs import Inputs, warn_of_unequal_sizes
 from adapt.data.labels import Label
-from adapt.export.assembly import ABOUT_FILE, About
-from adapt.export.parity import check_parity, pytorch_answers
-from adapt.export.tracing import trace_head
+from adapt.evaluation.audit import AuditSample
+from adapt.evaluation.precision import precision_curve
+from adapt.evaluation.results import Advice, Assessment
 from adapt.methods.base import Need
 from adapt.methods.source_only import SourceOnly
-from adapt.models.backbones import Backbone, load_backbone
+from adapt.models.backbones import load_backbone
 from adapt.models.bundle import Bundle
 from adapt.models.class_names import in_order
 from adapt.models.spec import read_spec
@@ -38,10 +40,9 @@ from adapt.workspace import layout
 from adapt.workspace.choice import Choice
 from adapt.workspace.root import Workspace
 from adapt.workspace.run_record import Request
-from serve.inference.drift import Reference
-from serve.utils.files import write_whole
 
-CHECKED_EXAMPLES = 8
+if TYPE_CHECKING:
+    from adapt.active.tuning import Tuned
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ class Adaptation:
         *_, final = self.fits(labels)
         return final
 
-    def fits(self, labels: Sequence[Label], with_past_rounds: bool = False) -> Iterator[Fit]:
+    def fits(self, labels: Sequence[Label]) -> Iterator[Fit]:
         """The last is the final model. A truth simulates the rounds, and gives a fit before each."""
         matched = self.index.match((self._choice and self._choice.simulated) or labels)
         self._check(list(matched.values()))
@@ -104,13 +105,49 @@ class Adaptation:
         if self.examples.truth:
             for step in self._simulate(answers, outdated):
                 yield Fit(*step)
-            return
-        can_replay = not self.task.finetune and Need.LABEL_IN_EVERY_CLASS not in self.algorithm.method.needs()
-        rounds = {answer.round for answer in answers if answer.kind != "given"}
-        for number in sorted(rounds) if with_past_rounds and can_replay else ():
-            earlier = [answer for answer in answers if answer.round < number or answer.kind == "given"]
-            yield Fit(earlier, self._fitted(earlier))
-        yield Fit(answers, self._fitted(answers), outdated)
+        else:
+            yield Fit(answers, self.fitted(answers), outdated)
+
+    def fitted(self, answers: Sequence[Answer]) -> Fitted:
+        return self.algorithm.fit(self.task.with_answers(answers))
+
+    def earlier_rounds(self, fit: Fit) -> list[list[Answer]]:
+        """A person's answers before each round, unless those models would be too slow or impossible."""
+        if (
+            self.examples.truth
+            or self.task.finetune
+            or Need.LABEL_IN_EVERY_CLASS in self.algorithm.method.needs()
+        ):
+            return []
+        rounds = sorted({answer.round for answer in fit.answers if answer.kind != "given"})
+        return [
+            [one for one in fit.answers if one.round < number or one.kind == "given"] for number in rounds
+        ]
+
+    def audit(self, fit: Fit) -> AuditSample:
+        held = (answer for answer in fit.outdated if answer.kind != "audit")
+        labels, pool = list(map(self.index.label, (*fit.answers, *held))), self.index.pool.digests
+        return AuditSample.of(pool, labels, self.index.classes, self.budget.audit, self.task.seed)
+
+    def assess(self, fit: Fit, tuned: "Tuned | None" = None) -> Assessment:
+        audit, precision = self.audit(fit), self.params.open_set.precision
+        model, task = tuned or (fit.model, self.task.with_answers(fit.answers))
+        verdicts = verdicts_of(model, task, audit.rows)
+        if tuned:  # It has learnt most of the answers by heart, and cannot say what it would be without them.
+            verdicts = verdicts._replace(strata=verdicts.strata[:0])
+        return Assessment(
+            audit=audit.state if any(one.kind == "audit" for one in (*fit.answers, *fit.outdated)) else None,
+            estimate=audit.estimate(verdicts),
+            operating_point=operating_point(model, verdicts, audit, precision) if precision else None,
+            precision_curve=precision_curve(*audit.marks(verdicts)),
+        )
+
+    def advise(self, fit: Fit) -> Advice | None:
+        if (gain := expected_gain(self.algorithm, fit.model, self.task, fit.answers)) is None:
+            return None
+        taught = Answers.of(fit.answers).labels.tolist()
+        unlabelled = sorted(set(self.index.classes) - set(map(self.index.name, taught)))
+        return Advice.of(len(taught), gain, unlabelled)
 
     def next_batch(self, fit: Fit, count: int | None = None) -> list[Request]:
         """The rest of the budget's current round, or else `count` questions. Best first."""
@@ -120,37 +157,39 @@ class Adaptation:
         number = new[0].round if new else 1 + max((answer.round for answer in fit.answers + held), default=0)
         return self._requests(fit.model, [Question(one.row, number, one.kind) for one in held[:count]] + new)
 
-    def write_graphs(self, fit: Fit, folder: Path) -> None:
-        """What `export_model` joins."""
+    def write_graphs(self, fit: Fit, folder: Path) -> Assessment:
+        """What `export_model` joins. Returns what the audit says of that model."""
         tuned = self._tuned(fit, folder) if self.params.tunes_at_the_end else None
-        model = tuned or fit.model
-        self._write_graphs(model, folder)
-        has_images = self.examples.target.domain.kind == "images"
-        spec = read_spec(self._prepared / layout.BACKBONE) if has_images else None
-        about = About(
-            classes=self.examples.classes,
-            columns=self.examples.target.domain.columns,
-            pool=Reference.of(model.evidence.embedding.cpu().numpy()),
-            provenance={
-                "acclimate": version("acclimate"),
-                "method": self.params.method.model_dump(),
-                "seed": self.params.seed,
-                "labels": len(fit.answers),
-                "called_unknown": round(100 * float((model.predict(model.features) < 0).float().mean()), 2),
-                "simulated": bool(self.examples.truth),
-                "backbone": spec and spec.title,
-                "finetune": self.task.finetune or bool(tuned),
-            },
+        model, assessment = tuned.model if tuned else fit.model, self.assess(fit, tuned)
+        point, target = assessment.operating_point, self.examples.target.domain
+        head, pool = exporting.watched(model, self.task, point.cut if point else 0.0)
+        exporting.write_graphs(head, model, self.task, folder)
+        exporting.write_about(
+            folder,
+            self.examples.classes,
+            target.columns,
+            pool,
+            method=self.params.method.model_dump(),
+            seed=self.params.seed,
+            labels=len(fit.answers),
+            called_unknown=round(100 * float((model.predict(model.features) < 0).float().mean()), 2),
+            simulated=bool(self.examples.truth),
+            backbone=read_spec(self._prepared / layout.BACKBONE).title if target.kind == "images" else None,
+            finetune=self.task.finetune or bool(tuned),
+            operating_point=point and point.model_dump(),
         )
-        write_whole(folder / ABOUT_FILE, about.model_dump_json())
+        return assessment
 
     def write_source_only(self, folder: Path) -> None:
         """The baseline's graphs. There are none if the source model cannot read the target's features."""
+        plain = replace(self.task, open_set=OpenSet(enabled=self.task.open_set.enabled))
+        if self.params.replaces_backbone:
+            plain = baseline_task(plain, self.index, self._prepared / layout.OWN_MODEL, folder)
         if self._situation.source_size == self._situation.target_size:
-            plain = replace(self.task, open_set=OpenSet(enabled=self.task.open_set.enabled))
-            self._write_graphs(Algorithm(SourceOnly()).fit(plain), folder)
+            model = Algorithm(SourceOnly()).fit(plain)
+            exporting.write_graphs(model.head, model, plain, folder)
 
-    def _tuned(self, fit: Fit, folder: Path) -> Fitted | None:
+    def _tuned(self, fit: Fit, folder: Path) -> "Tuned | None":
         """Tuning takes minutes, so it waits for the last answer. A graph that is kept goes into `folder`."""
         from adapt.active.tuning import FEWEST_ANSWERS, tuned_model  # It is slow to import.
 
@@ -168,15 +207,12 @@ class Adaptation:
                 shutil.copytree(scratch, folder, dirs_exist_ok=True)
         return model
 
-    def _fitted(self, answers: Sequence[Answer]) -> Fitted:
-        return self.algorithm.fit(self.task.with_answers(answers))
-
     def _sort(self, labels: dict[int, Label]) -> tuple[list[Answer], list[Answer]]:
         """The answers that hold, and the outdated ones. A model fitted on no older `unknown` decides."""
         answers = [self.index.answer(row, label) for row, label in labels.items()]
         if not (older := [row for row, label in labels.items() if label.newer_classes]):
             return answers, []
-        model = self._fitted([answer for answer in answers if not labels[answer.row].newer_classes])
+        model = self.fitted([answer for answer in answers if not labels[answer.row].newer_classes])
         likeliest = model.on(self.task.pool.take(torch.tensor(older))).evidence.probabilities.argmax(dim=1)
         names = map(self.index.name, likeliest.tolist())
         stale = {row for row, name in zip(older, names, strict=True) if name in labels[row].newer_classes}
@@ -224,16 +260,6 @@ class Adaptation:
             )
             for at, (row, number, kind) in enumerate(questions)
         ]
-
-    def _write_graphs(self, model: Fitted, folder: Path) -> None:
-        """The head and, if it was fine-tuned, the backbone. Each is checked against PyTorch."""
-        head = trace_head(model.head, model.features.shape[1]).SerializeToString()
-        check_parity(head, pytorch_answers(model.head, model.features[:CHECKED_EXAMPLES].cpu().numpy()))
-        write_whole(folder / layout.HEAD_GRAPH, head)
-        if self.task.finetune:
-            from adapt.export.backbone import checked_graph  # It is slow to import.
-
-            write_whole(folder / layout.BACKBONE_GRAPH, checked_graph(cast(Backbone, model.backbone)))
 
     def _describe(self) -> None:
         budget, pool, sample = self.budget, len(self.task.pool), self.task.sample_size

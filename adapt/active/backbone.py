@@ -12,7 +12,7 @@ from adapt.config.params import CANDIDATES, SIGLIP, Params
 from adapt.data.domains import Domain, source_classes
 from adapt.data.embedding import embed, seconds_to_embed
 from adapt.data.inputs import Inputs
-from adapt.export.agreement import AGREEMENT_FILE, Agreement, Classifier, nearest_class_mean
+from adapt.export.agreement import AGREEMENT_FILE, Agreement, Classifier, Features, nearest_class_mean
 from adapt.export.backbone import fp32_graph, int8_graph
 from adapt.models.backbones import Backbone
 from adapt.models.source import SourceClassifier
@@ -20,7 +20,9 @@ from adapt.utils.console import say, warn
 from adapt.workspace import layout
 from serve.errors import InputError
 
-CHECKED_IMAGES = 256
+FIRST_CHECKED, CHECKED_IMAGES = 48, 256
+"""The rest are checked only if the first leave a doubt."""
+STAND_INS = 8
 SECONDS_WORTH_SAYING = 20
 
 Reader = SourceClassifier | torch.Tensor | None
@@ -34,18 +36,23 @@ def write_graph(
     exact = fp32_graph(backbone)
     graph = int8_graph(backbone) if wants_int8(params, backbone) else exact
     sample = inputs.target.take(_shuffled(inputs.target)[:CHECKED_IMAGES])
+    first = sample.take(range(min(len(sample), FIRST_CHECKED)))
     domains = [domain for domain in (inputs.source, inputs.target, inputs.test) if domain]
     if not params.cluster:
         device = params.device if graph == exact else "cpu"
-        checking = 0 if graph == exact else seconds_to_embed([sample], exact, device)
+        checking = 0 if graph == exact else seconds_to_embed([first], exact, device)
         has_quicker = backbone.spec.name == SIGLIP and params.candidates == CANDIDATES["auto"]
         _announce(
             checking + seconds_to_embed(domains, graph, device), has_quicker and not params.data.classes
         )
     if graph != exact:
-        sample, fp32 = embed(sample, exact, "cpu")
-        _, int8 = embed(sample, graph, "cpu")
-        if _is_accepted(Agreement.of(_classifier(inputs.source, graph, reader), fp32, int8), params):
+        for part in (first, sample):
+            readable, fp32 = embed(part, exact, "cpu")
+            _, int8 = embed(readable, graph, "cpu")
+            agreement = Agreement.of(_classifier(inputs.source, graph, reader, fp32), fp32, int8)
+            if agreement.is_clear:
+                break
+        if _is_accepted(agreement, params):
             folder.mkdir(parents=True, exist_ok=True)
             np.savez(folder / AGREEMENT_FILE, allow_pickle=False, fp32=fp32, int8=int8)
         else:
@@ -84,14 +91,15 @@ def _is_accepted(agreement: Agreement, params: Params) -> bool:
     return agreement.is_enough
 
 
-def _classifier(source: Domain | None, graph: Path, reader: Reader) -> Classifier:
+def _classifier(source: Domain | None, graph: Path, reader: Reader, checked: Features) -> Classifier:
     if source:
         sample, features = embed(few_of_each_class(source), graph, "cpu")
         return nearest_class_mean(features, np.array(sample.labels))
     if isinstance(reader, SourceClassifier):
         return lambda features: reader(torch.from_numpy(features)).probabilities.argmax(dim=1).numpy()
-    assert reader is not None
-    return nearest_class_mean(reader.numpy(), np.arange(len(reader)))
+    # With no class to go by, a few of the images stand in for classes.
+    means = checked[:STAND_INS] if reader is None else reader.numpy()
+    return nearest_class_mean(means, np.arange(len(means)))
 
 
 def _shuffled(domain: Domain) -> list[int]:

@@ -47,7 +47,7 @@ class Candidates:
         return self._graphs[name]
 
     def _made(self, name: str) -> Backbone:
-        size, path = self._params.backbone.image_size, weights_path(name, self._root)
+        size, path = self._params.image_size, weights_path(name, self._root)
         if name.endswith(LAYERS):
             return with_layers(self.network(name.removesuffix(LAYERS)))
         if name != SMALL_CNN:
@@ -75,7 +75,9 @@ def wants_int8(params: Params, backbone: Backbone) -> bool:
     precision, is_trained = params.backbone.precision, params.tunes_every_fit
     if precision == "auto":
         is_large = sum(weight.numel() for weight in backbone.parameters()) >= LEAST_WEIGHTS_FOR_INT8
-        return is_large and not is_trained and torch_device(params.device).type != "cuda"
+        # The baseline of a user's own model must give that model's very answers.
+        is_baseline = params.has_own_backbone and params.method.name == "source-only"
+        return is_large and not (is_trained or is_baseline) and torch_device(params.device).type != "cuda"
     if precision == "int8" and (is_trained or params.device == "cuda"):
         raise ParameterError(
             "int8 is for a frozen backbone on a CPU. Set backbone.precision to auto, "

@@ -12,7 +12,7 @@ from adapt.data.source_model import describe_source_model
 from adapt.methods.needs import Situation, check_needs
 from adapt.models.bundle import Bundle
 from adapt.training.optimisation import seeded
-from adapt.utils.names import Renaming
+from adapt.utils.names import Renaming, fold
 from serve.errors import ParameterError
 
 
@@ -29,7 +29,10 @@ def situation_of(params: Params, examples: Examples, source_model: Path | None) 
             source_size = Bundle.load(str(source_model)).classifier.feature_size
     known = source_classes(source.domain) if source else examples.classes
     if source_model and not source:
-        known = Renaming(params.data.renamed).classes(describe_source_model(str(source_model)).classes)
+        listed = [name for name in examples.classes if fold(name) not in map(fold, params.data.new_classes)]
+        known = Renaming(params.data.renamed).classes(
+            describe_source_model(str(source_model), listed).classes
+        )
     return Situation(
         has_source_data=source is not None,
         source_size=source_size,

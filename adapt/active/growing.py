@@ -13,6 +13,7 @@ from adapt.config.params import Params
 from adapt.data.embedding import embed, not_embedded
 from adapt.data.finder import Finder
 from adapt.data.labels import Label
+from adapt.query.budget import Budget
 from adapt.workspace import layout
 from adapt.workspace.backbone_lock import BackboneLock, lock_backbone
 from adapt.workspace.choice import Choice, checkpoint
@@ -91,7 +92,8 @@ class GrowingPool:
         found = (row for label in labels if (row := self._finder.row_of(label)) is not None)
         answered = {self._rows[digests[row]] for row in found if digests[row] in self._rows}
         for_training = answered - {self._rows.get(one.sha256) for one in labels if one.kind == "audit"}
-        audit, count = self._params.query.audit, sum(label.kind == "audit" for label in labels)
+        audit = Budget.of(self._params.query, len(self._pool)).audit
+        count = sum(label.kind == "audit" for label in labels)
         eligible = (row for row in self._pool if row not in for_training and row not in self._unreadable)
         order = heapq.nsmallest(max(audit, count) + AUDIT_RESERVE, eligible, key=digests.__getitem__)
         sample = list(

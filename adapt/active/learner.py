@@ -18,15 +18,15 @@ from adapt.active.batch import Batch
 from adapt.active.preparation import Preparation
 from adapt.active.teaching import Teaching
 from adapt.config.editing import dotted, from_keywords, render_params
-from adapt.data.domains import Domain, read_domain
+from adapt.data.domains import Domain
 from adapt.data.embedded import Embedded
-from adapt.data.inputs import read_inputs
+from adapt.data.inputs import read_inputs, read_test
 from adapt.data.labels import Label
 from adapt.data.truth import report_strangers
 from adapt.evaluation.comparison import compare
 from adapt.export.assembly import export_model
 from adapt.training.memo import Memo
-from adapt.utils.names import Renaming
+from adapt.utils.console import warn
 from adapt.utils.storage import as_path
 from adapt.workspace import creation, layout
 from adapt.workspace.answers import AnswerStore
@@ -89,9 +89,7 @@ class Learner:
         may be None.
         """
         keywords = from_keywords(parameters | {"data.source": source, "data.target": target})
-        if keywords.get("data.source_model") and "backbone.name" in keywords:
-            raise ParameterError("a source model brings its own backbone; leave `backbone` out")
-        return cls(keywords, Workspace(Path.cwd()), _scratch())
+        return cls(creation.with_backbone_for_model(keywords), Workspace(Path.cwd()), _scratch())
 
     @classmethod
     def from_features(
@@ -277,7 +275,9 @@ class Learner:
         fit, scratch = self._fit(), self._scratch
         if self._model is None:
             shutil.rmtree(scratch / layout.FINAL, ignore_errors=True)
-            self._core.write_graphs(fit, scratch / layout.FINAL)
+            point = self._core.write_graphs(fit, scratch / layout.FINAL).operating_point
+            if point and not point.is_certified:
+                warn(str(point))
             export_model(scratch / layout.FINAL, scratch / layout.BACKBONE, scratch / layout.MODEL)
             self._model = Model(scratch / layout.MODEL, self._params.device)
         return self._model
@@ -289,8 +289,7 @@ class Learner:
                 raise InputError("give `evaluate` a labelled test set, since this learner has none")
             return examples.test or with_truth(examples.target, examples.truth)
         if isinstance(test, str | PathLike):
-            domain = read_domain(as_path(fspath(test)), labelled=True, order=target.columns, use="test")
-            domain = domain.renamed(Renaming(self._params.data.renamed))
+            domain = read_test(self._params.data, as_path(fspath(test)), target.columns)
             _check_test_set(domain, target, self.classes)
             return embedded(domain, "evaluated", self._params, self._scratch)
         if target.kind == "images":

@@ -26,7 +26,7 @@ class Opinion(NamedTuple):
 @torch.no_grad()
 def second_opinions(task: Task) -> dict[int, Opinion]:
     """By row, for each of the task's answers. `auto` gives them whatever the method, since it is quick."""
-    rows, opinions = task.answers.rows.tolist(), {}
+    rows, opinions = task.answers.rows.tolist(), dict[int, Opinion]()
     task = for_fitting(task).frozen(task.source_model.backbone)
     answers, features = task.answers, task.pool.features(task.backbone)
     folds = torch.arange(len(answers), device=task.device) % FOLDS

@@ -17,7 +17,8 @@ from adapt.active.backbone import Reader, write_graph
 from adapt.active.candidates import Candidates
 from adapt.active.checks import check_method, situation_of
 from adapt.active.choosing import Choosing
-from adapt.active.examples import Examples, TrainingInputs
+from adapt.active.examples import Examples, PoolIndex, TrainingInputs
+from adapt.active.own_model import SHOWN_IMAGES, labelled_by, load_given
 from adapt.config.params import Params
 from adapt.data.domains import Domain, source_classes
 from adapt.data.embedded import Embedded
@@ -29,7 +30,7 @@ from adapt.models.class_names import encode_classes, in_order
 from adapt.models.source import SourceClassifier
 from adapt.training.optimisation import seeded, torch_device
 from adapt.training.source import named_source_model, train_source_model
-from adapt.utils.names import Renaming, first_few
+from adapt.utils.names import first_few
 from adapt.utils.once import fingerprint
 from adapt.workspace import fingerprints, layout
 from adapt.workspace.backbone_lock import BackboneLock
@@ -80,7 +81,7 @@ class Preparation:
             inputs.truth,
         )
         self.check_method(examples)
-        self.source_model(examples.source)
+        self.source_model(examples)
         return examples
 
     def check_method(self, examples: Examples, unlabelled: Collection[str] = ()) -> None:
@@ -88,8 +89,12 @@ class Preparation:
         situation = situation_of(self._params, examples, self._given_model)
         check_method(self._params, replace(situation, unlabelled_classes=unlabelled))
 
-    def source_model(self, source: Embedded | None) -> None:
-        params, listed = self._params, self._inputs.source
+    def source_model(self, examples: Examples) -> None:
+        params, listed, source = self._params, self._inputs.source, examples.source
+        shown = None
+        if params.replaces_backbone:
+            count = min(max(SHOWN_IMAGES, 8 * len(examples.classes)), params.query.sample)
+            shown = examples.target.take(PoolIndex(examples, params.seed).target_rows[:count])
         if listed and source and (lost := set(source_classes(listed)) - set(source_classes(source.domain))):
             raise InputError(
                 f"no image of the source class {first_few(sorted(lost))} could be read; "
@@ -102,8 +107,10 @@ class Preparation:
                 params.model_dump(include={"seed": True, "source_training": True, "backbone": {"flip"}}),
                 source and source.domain.model_dump(include={"digests", "labels", "columns"}),
                 self._inputs.described(),
+                shown and shown.domain.digests,
+                params.data.renamed,
             ),
-            lambda folder: self._with_names(self._trained(source)).save(folder),
+            lambda folder: self._with_names(self._trained(source, shown)).save(folder),
         )
         for file in (self._output / layout.SOURCE_MODEL).glob("*.safetensors"):
             _link_if_equal(file, self._output / layout.BACKBONE / file.name)
@@ -118,12 +125,12 @@ class Preparation:
             write_nothing(folder)
             return
         reader: Reader = None
-        if self._given_model:
-            bundle = Bundle.load(str(self._given_model))
+        if self._params.has_own_backbone:
+            bundle = load_given(self._params, self._home.data_root)
             backbone, reader = cast(Backbone, bundle.backbone), bundle.classifier
         else:
             backbone = self._candidates.network(choice.name)
-            reader = None if self._inputs.source else self._names(backbone)
+            reader = None if self._inputs.source or self._given_model else self._names(backbone)
         write_graph(folder, self._params, backbone, self._inputs, reader)
         backbone.save(folder)
         if len(self._params.candidates) > 1:
@@ -146,13 +153,17 @@ class Preparation:
         encoded = encode_classes(bundle.backbone.spec, lacking) if bundle.backbone else {}
         return replace(bundle, names=kept | encoded)
 
-    def _trained(self, source: Embedded | None) -> Bundle:
+    def _trained(self, source: Embedded | None, shown: Embedded | None) -> Bundle:
         params, device = self._params, torch_device(self._params.device)
-        if self._given_model:
-            bundle = Bundle.load(str(self._given_model))
-            return replace(bundle, classes=Renaming(params.data.renamed).classes(bundle.classes))
+        if params.has_own_backbone:
+            return load_given(params, self._home.data_root)
         has_images = self._inputs.target.kind == "images"
         backbone = load_backbone(self._output / layout.BACKBONE).to(device) if has_images else None
+        if shown:
+            given = load_given(params, self._home.data_root)
+            labelled = labelled_by(given, shown, params, self._output / layout.OWN_MODEL)
+            network = train_source_model(labelled, len(given.classes), params.source_training, params.seed)
+            return Bundle(given.classes, cast(SourceClassifier, network.classifier), backbone)
         if source is None:
             network = named_source_model(self._names(cast(Backbone, backbone)), params.seed)
             return Bundle(self._inputs.classes, cast(SourceClassifier, network.classifier), backbone)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -35,9 +36,13 @@ SOURCE_PER_STEP, ANSWERS_PER_STEP = 14, 10
 SMALLEST_SIDE = 56
 
 
-def tuned_model(
-    params: Params, task: Task, backbone: Backbone, inputs: Inputs, folder: Path
-) -> Fitted | None:
+class Tuned(NamedTuple):
+    model: Fitted
+    task: Task
+    """With the tuned features."""
+
+
+def tuned_model(params: Params, task: Task, backbone: Backbone, inputs: Inputs, folder: Path) -> Tuned | None:
     """A model on the tuned features, whose graph is written into `folder`.
 
     `task` has the frozen features and all the answers, and `inputs.target` is its pool, row for row.
@@ -90,7 +95,8 @@ def tuned_model(
         f"Of {len(held)} held-back answers, the tuned backbone gets {int(new.sum())} right and the "
         f"frozen one {int(old.sum())}, so the {'tuned' if is_kept else 'frozen'} one is kept."
     )
-    return algorithm.fit(replace(after, answers=held)) if is_kept else None
+    after = replace(after, answers=held)
+    return Tuned(algorithm.fit(after), after) if is_kept else None
 
 
 def features_of(images: Domain, graph: Path, params: Params) -> Tensor:

@@ -206,12 +206,11 @@ def _tuned(
 ) -> tuple[Fitted, Problem] | None:
     params, backbone = run.params(), networks.backbone_of(run, cast(Domain, inputs.source))
     with TemporaryDirectory() as folder:
-        if (model := tuned_model(params, task, backbone, inputs, Path(folder))) is None:
+        if (tuned := tuned_model(params, task, backbone, inputs, Path(folder))) is None:
             return None
         features = partial(features_of, graph=Path(folder) / BACKBONE_GRAPH, params=params)
-        pool, others = features(inputs.target), torch.cat(list(map(features, targets)))[unseen]
-    task = replace(task, pool=Features(pool.to(task.device)))
-    return model, replace(problem, task=task, unseen=Features(others.to(task.device)))
+        others = torch.cat(list(map(features, targets)))[unseen]
+    return tuned.model, replace(problem, task=tuned.task, unseen=Features(others.to(task.device)))
 
 
 def _names(run: Run, source: Domain, device: torch.device) -> Tensor | None:

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from adapt.active.algorithm import Algorithm, Fitted
+from adapt.active.assessment import verdicts_of
 from adapt.active.rounds import simulate
 from adapt.benchmark.peers import PEERS
 from adapt.benchmark.problems import Problem
@@ -15,8 +16,9 @@ from adapt.benchmark.runs import Run
 from adapt.benchmark.store import Result
 from adapt.config.params import OpenSet
 from adapt.data.rows import Rows
+from adapt.evaluation.audit import Certainty
 from adapt.evaluation.comparison import all_figures
-from adapt.evaluation.estimate import audit_estimate
+from adapt.evaluation.estimate import audit_estimate, stratified_estimate
 from adapt.evaluation.metrics import score
 from adapt.evaluation.scores import Scores
 from adapt.export.tracing import trace_head
@@ -44,7 +46,11 @@ def carry_out(run: Run, problem: Problem, with_curve: bool = False) -> Result:
     except Unsuitable as error:
         return Result(refusal=str(error))
     final = (problem.tune and problem.tune(task.with_answers(answers))) or (model, problem)
-    figures = _figures(predictions(*final, run.method in PEERS), answers, rows)
+    figures = _figures(scores := predictions(*final, run.method in PEERS), answers, rows)
+    if audit := [answer for answer in answers if answer.kind == "audit"]:
+        figures |= _audit_figures(
+            scores, audit, verdicts_of(model, task.with_answers(answers), []).strata, figures["accuracy"]
+        )
     if problem.tune:
         seconds = [sum(seconds) + time.process_time() - start]
     if situation.source_size == situation.target_size:
@@ -97,9 +103,16 @@ def _situation(run: Run, problem: Problem) -> Situation:
 
 def _figures(scores: Scores, answers: Sequence[Answer], rows: Rows) -> dict[str, float]:
     figures = all_figures(scores, rows)
-    figures |= {"headline": headline(figures), "labels": len(answers)}
-    if audit := [scores.label[answer.row] == answer.label for answer in answers if answer.kind == "audit"]:
-        estimate = audit_estimate(int(sum(audit)), len(audit))
-        figures["coverage"] = 100.0 * (estimate.low <= figures["accuracy"] <= estimate.high)
-        figures["width"] = estimate.high - estimate.low
-    return figures
+    return figures | {"headline": headline(figures), "labels": len(answers)}
+
+
+def _audit_figures(
+    scores: Scores, audit: list[Answer], strata: Certainty, accuracy: float
+) -> dict[str, float]:
+    rows = [answer.row for answer in audit]
+    right = scores.label[rows] == [answer.label for answer in audit]
+    if len(strata):
+        _, low, high = stratified_estimate(scores.certainty[rows], right, strata)
+    else:
+        _, low, high = audit_estimate(int(right.sum()), len(right))
+    return {"coverage": 100.0 * (low <= accuracy <= high), "width": high - low}

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from adapt.cli.add import add
 from adapt.cli.benchmark import benchmark
 from adapt.cli.classes import classes
 from adapt.cli.doctor import doctor
@@ -36,6 +37,7 @@ for command in (
     init,
     label,
     status,
+    add,
     predict,
     serve,
     deploy,

@@ -159,6 +159,14 @@ def person(data: Data = None, seeds: Seeds = 3, output: Output = None) -> None:
     _publish(person_page(data, seeds), "person.md", output)
 
 
+@benchmark.command()
+def production(data: Data = None, seeds: Seeds = 3, output: Output = None) -> None:
+    """Check the audit's interval, the promised precision, the advice to stop and the drift alarm."""
+    from adapt.benchmark.production.page import production_page
+
+    _publish(production_page(data, seeds), "production.md", output)
+
+
 def _publish(page: str, name: str, output: Path | None) -> None:
     print(page)
     if output:

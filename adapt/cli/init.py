@@ -23,13 +23,15 @@ def init(
         list[str], Option(metavar="PATH", help="The new images, or a feature file. May be repeated.")
     ],
     source: Annotated[
-        Text, Option(metavar="PATH", help="A subfolder for each class, or a feature file.")
+        Text,
+        Option(metavar="PATH", help="A subfolder for each class, a table of files and labels, or features."),
     ] = None,
     source_model: Annotated[
-        Text, Option(metavar="PATH", help="A source model, in place of --source.")
+        Text, Option(metavar="PATH", help="Your own classifier, in place of --source.")
     ] = None,
+    architecture: Annotated[Text, Option(metavar="NAME", help="Of a state dict, such as resnet18.")] = None,
     classes: Annotated[
-        Text, Option(metavar="FILE", help="Class names, one on each line. With them, no source is needed.")
+        Text, Option(metavar="FILE", help="Class names, one on each line. A model's go in its order.")
     ] = None,
     truth: Annotated[
         Text, Option(metavar="PATH", help="The target's labels, to simulate the rounds.")
@@ -38,7 +40,11 @@ def init(
     method: Annotated[Text, Option(metavar="NAME", help="A training method.", show_default="auto")] = None,
     backbone: Annotated[
         Text,
-        Option(metavar="NAME", help="fast, a Hugging Face name or a folder.", show_default="auto"),
+        Option(
+            metavar="NAME",
+            help="fast, a Hugging Face name, a folder, or own for your model's.",
+            show_default="auto",
+        ),
     ] = None,
     finetune: Annotated[bool, Option("--finetune", help="Train the backbone too.")] = False,
     closed_set: Annotated[bool, Option("--closed-set", help='Never answer "unknown".')] = False,
@@ -48,6 +54,19 @@ def init(
     ] = None,
     rounds: Annotated[int | None, Option(help="Batches to ask them in.", show_default="5")] = None,
     shots: Annotated[int | None, Option(help="Draw this many labels a class from the truth instead.")] = None,
+    file_column: Annotated[Text, Option(metavar="NAME", help="A table's column of files.")] = None,
+    label_column: Annotated[Text, Option(metavar="NAME", help="A table's column of classes.")] = None,
+    image_size: Annotated[
+        int | None, Option(help="The side of your model's, or the backbone's, input.")
+    ] = None,
+    crop: Annotated[
+        float | None, Option(help="The share of the shorter side that your model sees. 0 stretches.")
+    ] = None,
+    mean: Annotated[
+        Text, Option(metavar="R,G,B", help="What your model subtracts from pixels of 0 to 1.")
+    ] = None,
+    std: Annotated[Text, Option(metavar="R,G,B", help="What it then divides by.")] = None,
+    channels: Annotated[Text, Option(metavar="ORDER", help="RGB or BGR, for your model.")] = None,
     preset: Annotated[Text, Option(metavar="NAME", help="Start from a paper's full recipe.")] = None,
     settings: Annotated[
         list[str] | None,
@@ -63,12 +82,18 @@ def init(
         raise InputError("give only one of --source and --source-model")
     if not (source or source_model or classes):
         raise InputError("give --source, --source-model, or the class names with --classes")
-    if source_model and backbone:
-        raise InputError("a source model brings its own backbone; leave --backbone out")
     flags = {
         "data.source": source,
         "data.source_model": source_model,
+        "data.architecture": architecture,
+        "data.preprocessing.size" if source_model else "backbone.image_size": image_size,
+        "data.preprocessing.crop": crop,
+        "data.preprocessing.mean": mean,
+        "data.preprocessing.std": std,
+        "data.preprocessing.channels": channels,
         "data.classes": classes,
+        "data.file_column": file_column,
+        "data.label_column": label_column,
         "data.target": target if len(target) > 1 else target[0],
         "data.truth": truth,
         "data.test": test,
@@ -84,7 +109,10 @@ def init(
     changes = creation.preset(preset) if preset else {}
     changes |= {key: value for key, value in flags.items() if value is not None}
     changes |= dict(map(_parse_setting, settings or ()))
+    changes = creation.with_backbone_for_model(changes)
     params = render_params(changes)[1]
+    if params.open_set.precision or not (params.data.truth or params.data.test):
+        changes.setdefault("query.audit", "auto")  # Else nothing would measure the model.
     has_pictures = _check(params)
     next_step = "acclimate label" if has_pictures and not params.data.truth else "dvc repro"
     creation.create_workspace(folder, creation.rebased(changes, Path(), folder))
@@ -102,6 +130,25 @@ def _parse_setting(text: str) -> tuple[str, Any]:
     return key.strip(), read_yaml(value, f"--set {text}")
 
 
+def _describe_model(params: "Params", kind: str) -> None:
+    from adapt.data.source_model import form_of
+    from adapt.utils.storage import local_path
+
+    if params.replaces_backbone and kind != "images":
+        raise InputError("feature files have no backbone; leave --backbone out")
+    if form_of(local_path(str(params.data.source_model))) != "bundle":
+        from adapt.active.own_model import load_given
+        from adapt.models.importing import describe_preprocessing
+
+        backbone = load_given(params, Path()).backbone
+        assert backbone
+        say(f"Your model's preprocessing: {describe_preprocessing(backbone.spec)}.")
+        say("If it was trained otherwise, give --image-size, --crop, --mean, --std or --channels.")
+    if params.replaces_backbone:
+        say(f"`auto` starts from your model's answers, and works on {params.candidates[0]}.")
+        say("To work on your model's own features, give --backbone own.")
+
+
 def _check(params: "Params") -> bool:
     """Say now what `dvc repro` would stop on, and whether there are pictures. `pull` fetches a public set."""
     from adapt.config.params import MethodChoice
@@ -110,7 +157,9 @@ def _check(params: "Params") -> bool:
     source_size = target_size = 0
     if params.data.dataset is None:
         inputs = read_inputs(params.data)
-        say(inputs.summary())
+        say(f"{inputs.summary()}\n{inputs.class_counts()}")
+        if params.data.source_model:
+            _describe_model(params, inputs.target.kind)
         if inputs.target.kind == "features" and params.backbone.finetune:
             raise InputError("feature files have no backbone to fine-tune; leave --finetune out")
         source_size, target_size = (inputs.source or inputs.target).feature_size, inputs.target.feature_size

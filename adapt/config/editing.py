@@ -60,12 +60,14 @@ def from_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
         key: f"{group}.{key}"
         for group, values in read_yaml(TEMPLATE.read_text(encoding="utf-8"), "params.yaml").items()
         for key in (values if isinstance(values, dict) else ())
-        if key != "name"
+        if key != "name" and f"{group}.{key}" != "open_set.precision"  # The short name is the backbone's.
     }
     changes: dict[str, Any] = {}
     for key, value in keywords.items():
         if key.partition(".")[0] not in (names := [*full_keys, *Params.model_fields]):
             raise ParameterError(f"{key!r} is not a parameter. {suggestion(key, names)}")
+        if key == "precision" and isinstance(value, float):
+            key = "open_set.precision"
         is_group = key in Params.model_fields and isinstance(value, Mapping)
         for full_key, part in dotted({key if is_group else full_keys.get(key, key): value}):
             if full_key in changes:

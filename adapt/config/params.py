@@ -1,9 +1,10 @@
 """params.yaml. docs/parameters.md explains every key."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, field_validator, model_validator
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
@@ -38,12 +39,45 @@ Names = Annotated[list[str], BeforeValidator(_as_list)]
 Options = Annotated[dict[str, Any], BeforeValidator(lambda options: options or {})]
 
 
+def _per_channel(value: Any) -> Any:
+    """One number, or three in a list or a text."""
+    values = re.findall(r"[^\s,;()\[\]]+", value) if isinstance(value, str) else value
+    values = [values] if isinstance(values, int | float) else values
+    return values * 3 if isinstance(values, list) and len(values) == 1 else values
+
+
+class Preprocessing(Settings, frozen=True):
+    """Of a user's own model. What is empty comes from its architecture."""
+
+    size: int | None = Field(None, ge=8, le=1024)
+    crop: float | None = Field(None, ge=0, le=1)
+    """The share of the shorter side that is kept. 0 stretches the whole picture."""
+    mean: Annotated[tuple[float, float, float] | None, BeforeValidator(_per_channel)] = None
+    std: Annotated[
+        tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None, BeforeValidator(_per_channel)
+    ] = None
+    channels: Annotated[
+        Literal["RGB", "BGR"] | None, BeforeValidator(lambda text: text and str(text).upper())
+    ] = None
+
+    @field_validator("crop")
+    @classmethod
+    def _keeps_enough(cls, crop: float | None) -> float | None:
+        if crop and crop < 0.25:
+            raise ValueError("give the share of the shorter side that is kept, from 0.25; or 0 to stretch")
+        return crop
+
+
 class Data(Settings, frozen=True):
     dataset: str | None = None
     copy_path: str | None = Field(None, alias="copy")
     source: str | None = None
     source_model: str | None = None
+    architecture: str | None = None
+    preprocessing: Preprocessing = Preprocessing()
     classes: str | None = None
+    file_column: str | None = None
+    label_column: str | None = None
     target: str | Annotated[list[str], Field(min_length=1)] | None = None
     truth: str | None = None
     test: str | None = None
@@ -71,6 +105,8 @@ class Data(Settings, frozen=True):
             raise ValueError("give only one of `source` and `source_model`")
         if not (self.source or self.source_model or self.classes):
             raise ValueError("give `source`, `source_model`, or a file of `classes`")
+        if (self.architecture or self.preprocessing != Preprocessing()) and not self.source_model:
+            raise ValueError("`architecture` and `preprocessing` describe a `source_model`; give one")
         if self.target is None:
             raise ValueError("give `target`, the new images or features")
         if self.known and not self.source:
@@ -85,6 +121,8 @@ class BackboneSettings(Settings, frozen=True):
     precision: Annotated[Literal["auto", "fp32", "int8"], BeforeValidator(_lower_case)] = "auto"
     finetune: bool = False
     flip: bool = True
+    replace: bool = False
+    """Whether `auto` works on this backbone, and not on a source model's own."""
 
 
 class SourceTraining(Settings, frozen=True):
@@ -103,7 +141,7 @@ class QuerySettings(Settings, frozen=True):
     budget: float = Field(0.05, ge=0)
     rounds: int = Field(5, ge=1)
     shots: int | None = Field(None, ge=1)
-    audit: int = Field(0, ge=0)
+    audit: Annotated[Annotated[int, Field(ge=0)] | Literal["auto"], BeforeValidator(_lower_case)] = 0
     sample: int = Field(SAMPLE_SIZE, ge=100)
 
     @field_validator("budget")
@@ -119,6 +157,7 @@ class OpenSet(Settings, frozen=True):
     rule: Annotated[str, AfterValidator(RULES.spelling)] | None = None
     threshold: float | None = Field(None, ge=0, le=1)
     known_loss: float | None = Field(None, gt=0, lt=1)
+    precision: float | None = Field(None, ge=0.5, lt=1)
 
     @model_validator(mode="after")
     def _one_way_to_set_the_threshold(self) -> Self:
@@ -150,6 +189,12 @@ class Params(Settings, frozen=True):
         return self
 
     @model_validator(mode="after")
+    def _onnx_stays_frozen(self) -> Self:
+        if self.tunes_every_fit and str(self.data.source_model).lower().endswith(".onnx"):
+            raise ValueError("an ONNX source model cannot be fine-tuned; set backbone.finetune to false")
+        return self
+
+    @model_validator(mode="after")
     def _names_alone_need_text(self) -> Self:
         if not (self.data.source or self.data.source_model) and self.candidates[0] in CANDIDATES["fast"]:
             raise ValueError(
@@ -163,9 +208,22 @@ class Params(Settings, frozen=True):
         """The backbones that the answers choose among. The first is used until they prefer another."""
         name = self.backbone.name
         names = CANDIDATES.get(name.lower(), [name]) if isinstance(name, str) else list(dict.fromkeys(name))
-        if names == CANDIDATES["auto"] and self.backbone.image_size:  # SigLIP takes one size only.
+        if names == CANDIDATES["auto"] and self.image_size:  # SigLIP takes one size only.
             names = CANDIDATES["fast"]
         return names if self.data.source else names[:1]
+
+    @property
+    def replaces_backbone(self) -> bool:
+        return bool(self.data.source_model) and self.backbone.replace and self.method.name == "auto"
+
+    @property
+    def has_own_backbone(self) -> bool:
+        return bool(self.data.source_model) and not self.replaces_backbone
+
+    @property
+    def image_size(self) -> int | None:
+        """Of the candidates. Beside a source model, `backbone.image_size` is that model's."""
+        return None if self.data.source_model else self.backbone.image_size
 
     @property
     def tunes_at_the_end(self) -> bool:

@@ -1,46 +1,64 @@
-"""The classes that a folder's layout gives its images: CLASS/…, or SPLIT/CLASS/… in a split data set."""
+"""The classes that a folder gives its images: by CLASS/…, by SPLIT/CLASS/…, or in a metadata file."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal
 
 from adapt.data.folders import visible_entries
-from adapt.utils.console import say, warn
-from adapt.utils.names import first_few, fold
+from adapt.data.image_tables import USUAL, Headers, column_names_of, label_column, read_image_table
+from adapt.data.splits import Use, split_kind, taken_splits
+from adapt.utils.console import warn
+from adapt.utils.names import first_few
 from adapt.utils.storage import is_remote
 from serve.errors import InputError
 
-Use = Literal["source", "test"]
-
-SPLIT_NAME = re.compile(
-    r"(?:.*[\W_])?"
-    r"(?:(?P<train>train(?:ing|val)?)|(?P<val>val(?:id|idate|idation)?|dev|eval(?:uation)?)"
-    r"|(?P<test>test(?:ing)?|h[eo]ld[\W_]?out))"
-    r"[\W_]*(?:set|data|dataset|split|images?|imgs?)?[\W_]*\d*"
-)
+METADATA_FILES = ("metadata.csv", "metadata.jsonl")
 
 
-def folder_labels(folder: Path, names: Iterable[str], use: Use | None = None) -> dict[str, str]:
-    """The class of each image that `use` takes, by its path under `folder`. Empty if it has none.
-
-    A test set takes the held-out split, and a source takes the others, so one folder can serve as both.
-    """
+def folder_labels(
+    folder: Path, names: Iterable[str], use: Use | None = None, headers: Headers = USUAL
+) -> dict[str, str]:
+    """The class of each image that `use` takes, by its path under `folder`. Empty if it has none."""
     names = list(names)
+    tables = [
+        one for one in metadata_files(folder) if label_column(one, column_names_of(one, headers), headers)
+    ]
+    if tables:
+        return _from_metadata(folder, names, tables, use, headers)
     splits = _splits(folder, names)
-    taken = _taken(splits, use)
-    left_out = [top for top in splits if top not in taken]
-    if left_out and use:
-        say(f"{folder}: the {use} data is {first_few(taken)}, without {first_few(left_out)}")
+    taken = taken_splits(folder, [top for top, prefix in splits.items() if prefix], use)
     labels = {}
     for name in names:
-        if (top := _first_folder(name)) not in left_out:
+        if (top := _first_folder(name)) not in splits or top in taken:
             labels[name] = _first_folder(name.removeprefix(splits.get(top) or "")).strip()
     if use == "source" and not is_remote(folder):
         parents = [folder / prefix for prefix in splits.values() if prefix] or [folder]
         _report_empty_classes(folder, parents, set(labels.values()))
     return labels
+
+
+def metadata_files(folder: Path) -> list[Path]:
+    """A Hugging Face image folder has one at its top, or one in each split."""
+    if is_remote(folder):
+        return []
+    places = [folder, *(entry for entry in visible_entries(folder) if split_kind(entry.name))]
+    return [place / name for place in places for name in METADATA_FILES if (place / name).is_file()]
+
+
+def _from_metadata(
+    folder: Path, names: list[str], tables: list[Path], use: Use | None, headers: Headers
+) -> dict[str, str]:
+    labels = {
+        (table.parent.relative_to(folder) / name).as_posix(): label
+        for table in tables
+        for name, label in read_image_table(table, headers, True, use).items()
+    }
+    names = [name for name in names if name in labels]
+    splits = sorted({_first_folder(name) for name in names if labels[name]})
+    if all(map(split_kind, splits)):
+        taken = taken_splits(folder, splits, use)
+        names = [name for name in names if _first_folder(name) in taken]
+    return {name: labels[name] for name in names}
 
 
 def _splits(folder: Path, names: list[str]) -> dict[str, str | None]:
@@ -49,8 +67,8 @@ def _splits(folder: Path, names: list[str]) -> dict[str, str | None]:
     for name in names:
         if top := _first_folder(name):
             below[top].add(_first_folder(name[len(top) + 1 :]))
-    nested = [top for top in below if _kind(top) and any(below[top])]
-    others = [top for top in below if not _kind(top)]
+    nested = [top for top in below if split_kind(top) and any(below[top])]
+    others = [top for top in below if not split_kind(top)]
     # Beside other folders, one named "train" is a class of vehicle.
     if not nested or (others and len(nested) == 1):
         return {}
@@ -67,15 +85,6 @@ def _splits(folder: Path, names: list[str]) -> dict[str, str | None]:
     return splits
 
 
-def _taken(splits: Mapping[str, str | None], use: Use | None) -> list[str]:
-    labelled = [top for top, prefix in splits.items() if prefix]
-    kinds = {_kind(top) for top in labelled}
-    if use is None or len(kinds) < 2:
-        return labelled
-    held_out = "test" if "test" in kinds else "val"
-    return [top for top in labelled if (_kind(top) == held_out) == (use == "test")]
-
-
 def _report_empty_classes(folder: Path, parents: list[Path], classes: set[str]) -> None:
     entries = (entry for parent in parents for entry in visible_entries(parent))
     if empty := sorted({entry.name.strip() for entry in entries if entry.is_dir()} - classes):
@@ -83,11 +92,6 @@ def _report_empty_classes(folder: Path, parents: list[Path], classes: set[str]) 
             f"{folder}: the source has no images of the classes {first_few(empty, shown=len(empty))}. "
             "Add some, or list such a class under `data.new_classes` to learn it from answers alone."
         )
-
-
-def _kind(name: str) -> str | None:
-    match = SPLIT_NAME.fullmatch(fold(name))
-    return match.lastgroup if match else None
 
 
 def _first_folder(name: str) -> str:

@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import BaseModel, PlainSerializer, PlainValidator
 
-from adapt.data.class_folders import Use, folder_labels
+from adapt.data.class_folders import folder_labels
 from adapt.data.columns import are_heterogeneous, several_labels
-from adapt.data.folders import LIST_SUFFIXES, is_feature_file, read_image_list, scan, stamp
+from adapt.data.folders import is_feature_file, scan, stamp
+from adapt.data.image_tables import TABLE_SUFFIXES, USUAL, Headers
+from adapt.data.listings import read_listing
+from adapt.data.splits import Use
 from adapt.utils.console import warn
 from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, Renaming, first_few, fold
 from adapt.utils.storage import as_path, is_remote
@@ -119,7 +122,9 @@ class Domain(BaseModel, frozen=True):
         return features[[rows[digest] for digest in self.digests]]
 
 
-def read_domain(path: Path, *, labelled: bool, order: Sequence[str] = (), use: Use | None = None) -> Domain:
+def read_domain(
+    path: Path, *, labelled: bool, order: Sequence[str] = (), use: Use | None = None, headers: Headers = USUAL
+) -> Domain:
     """List and hash the examples at `path`. Their labels are required if `labelled`, and else never read.
 
     Named feature columns are put in `order`, unless they are features of another kind.
@@ -129,22 +134,22 @@ def read_domain(path: Path, *, labelled: bool, order: Sequence[str] = (), use: U
         stamps = scan(path)
         if is_remote(path) and not stamps:
             raise InputError(f"{path} holds no images. Only image folders are read from S3; download a file.")
-        labels = folder_labels(path, stamps, use) if labelled else None
+        labels = folder_labels(path, stamps, use, headers) if labelled else None
         _require_labels(path, labels, "put each image in a subfolder named for its class")
         return _read_images(path, path, {name: stamps[name] for name in labels or stamps}, labels)
     if not path.exists():
         raise InputError(f"{path} does not exist; check the path")
+    if (listed := read_listing(path, headers, labelled, use)) is not None:
+        labels = listed if labelled else None
+        _require_labels(path, labels, "write it after the path")
+        return _read_images(path, path.parent, {name: stamp(path.parent / name) for name in listed}, labels)
     if is_feature_file(path):
         from adapt.data.feature_files import read_feature_file
 
         return feature_domain(read_feature_file(path, with_labels=labelled), labelled, order)[0]
-    if path.suffix.lower() in LIST_SUFFIXES:
-        listed = read_image_list(path, labelled=labelled)
-        labels = listed if labelled else None
-        _require_labels(path, labels, "write it after the path")
-        return _read_images(path, path.parent, {name: stamp(path.parent / name) for name in listed}, labels)
     raise InputError(
-        f"{path} is not an image folder, an image list (.txt) or a feature file (.npz, .csv, .mat); "
+        f"{path} is not an image folder, a list or table of images (.txt, .csv) or a feature file "
+        "(.npz, .csv, .mat); "
         "if it is an archive, unpack it first"
     )
 
@@ -190,6 +195,14 @@ def report_duplicates(domain: Domain) -> None:
 def _require_labels(path: Path, labels: Mapping[str, str] | None, remedy: str) -> None:
     if unlabelled := [name for name, label in (labels or {}).items() if not label]:
         raise InputError(f"{path}: no class for {first_few(unlabelled)}; {remedy}")
+    if (
+        path.is_file()
+        and (several := several_labels((labels or {}).values(), ",;|"))
+        and path.suffix in TABLE_SUFFIXES
+    ):
+        raise InputError(
+            f"{path}: {min(several)!r} is several labels, but an image has one class; keep one label"
+        )
 
 
 def _read_images(

@@ -117,7 +117,12 @@ def _fill(cache: FeatureCache, domain: Domain, graph: Path, device: "Device", cl
 
 def _embed_files(session: "InferenceSession", files: Iterable[File]) -> Iterator[Outcome]:
     """Runs here, or in a cluster's worker."""
-    side = session.get_inputs()[0].shape[1]
+    from serve.inference.resizing import STRETCH
+
+    side, rule = (
+        session.get_inputs()[0].shape[1],
+        session.get_modelmeta().custom_metadata_map.get("resize", STRETCH),
+    )
     batch_size = IMAGES_PER_COMMIT
     while batch_size > 1 and batch_size * side**2 > PIXELS_PER_BATCH:
         batch_size //= 2
@@ -127,7 +132,7 @@ def _embed_files(session: "InferenceSession", files: Iterable[File]) -> Iterator
         yield from zip(images, session.run(None, {"images": np.stack(list(images.values()))})[0], strict=True)
         images.clear()
 
-    for digest, pixels in look_ahead(partial(_load, side=side), files):
+    for digest, pixels in look_ahead(partial(_load, side=side, rule=rule), files):
         if isinstance(pixels, UnreadableImage):
             yield digest, pixels
             continue
@@ -138,7 +143,7 @@ def _embed_files(session: "InferenceSession", files: Iterable[File]) -> Iterator
         yield from run()
 
 
-def _load(file: File, side: int) -> tuple[str, NDArray[np.uint8] | UnreadableImage]:
+def _load(file: File, side: int, rule: str) -> tuple[str, NDArray[np.uint8] | UnreadableImage]:
     """Only the very bytes that were hashed can be a bad image. Any other failure stops the run."""
     from serve.inference.images import decode
 
@@ -149,7 +154,7 @@ def _load(file: File, side: int) -> tuple[str, NDArray[np.uint8] | UnreadableIma
     if hashlib.sha256(data).hexdigest() != digest:
         raise InputError(f"{location} has changed since it was listed; run `dvc repro` again")
     try:
-        return digest, decode(data, side)
+        return digest, decode(data, side, rule)
     except UnreadableImage as error:
         # A new one, as the traceback would keep the file's bytes alive.
         return digest, UnreadableImage(str(error))

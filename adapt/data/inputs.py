@@ -1,5 +1,6 @@
 """The data that params.yaml names, found, read and checked against each other."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from adapt.config.params import Data
 from adapt.data.class_file import read_class_file
 from adapt.data.domains import Domain, read_domain, report_duplicates, source_classes
+from adapt.data.image_tables import Headers
 from adapt.data.source_model import Description, describe_source_model
 from adapt.data.targets import image_ids, read_target
 from adapt.data.truth import read_truth, report_strangers
@@ -14,6 +16,8 @@ from adapt.utils.console import warn
 from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, Lookup, Renaming, first_few, fold, letters, suggestion
 from adapt.utils.storage import as_path, is_remote, local_path
 from serve.errors import InputError
+
+CLASSES_SHOWN = 12
 
 
 @dataclass(frozen=True)
@@ -37,21 +41,42 @@ class Inputs:
         counts = ", ".join(f"{len(domain):,} {role}" for role, domain in domains.items() if domain)
         return f"{len(self.classes)} classes. Examples: {counts}."
 
+    def class_counts(self) -> str:
+        """The first few classes, each with its number of source examples."""
+        counts = Counter(self.source.labels if self.source else ())
+        shown = [f"{name} ({counts[name]:,})" if counts else name for name in self.classes[:CLASSES_SHOWN]]
+        more = len(self.classes) - len(shown)
+        return f"Classes: {', '.join(shown)}{f' and {more:,} more' if more else ''}."
+
 
 def read_inputs(data: Data, root: Path = Path()) -> Inputs:
     """Relative paths start at `root`. Named feature columns are put in the source's order."""
     (source, listed), today = _read_source(data, root), Renaming(data.renamed)
-    target = read_target(_target_paths(data, root), source.columns)
+    target = read_pool(data, root, source.columns)
     if not (data.source or data.source_model) and target.kind != "images":
         raise InputError(f"class names alone need images, and {target.name} holds features; give a source")
-    test = None
-    if data.test:
-        test = read_domain(locate(data, data.test, root), labelled=True, order=target.columns, use="test")
-    inputs = check_inputs(source, target, test and test.renamed(today), list(listed))
+    test = read_test(data, locate(data, data.test, root), target.columns) if data.test else None
+    inputs = check_inputs(source, target, test, list(listed))
     inputs = replace(inputs, descriptions={name: text for name, text in listed.items() if text})
     if not data.truth:
         return inputs
-    return replace(inputs, truth=read_truth(locate(data, data.truth, root), target, inputs.classes, today))
+    return replace(
+        inputs,
+        truth=read_truth(locate(data, data.truth, root), target, inputs.classes, today, headers_of(data)),
+    )
+
+
+def read_pool(data: Data, root: Path, order: Sequence[str] = ()) -> Domain:
+    return read_target(_target_paths(data, root), order, headers_of(data))
+
+
+def read_test(data: Data, path: Path, order: Sequence[str]) -> Domain:
+    test = read_domain(path, labelled=True, order=order, use="test", headers=headers_of(data))
+    return test.renamed(Renaming(data.renamed))
+
+
+def headers_of(data: Data) -> Headers:
+    return Headers(data.file_column, data.label_column)
 
 
 def read_classes(data: Data, root: Path = Path()) -> list[str]:
@@ -66,10 +91,12 @@ def _read_source(data: Data, root: Path) -> tuple[Domain | Description, dict[str
     today = Renaming(data.renamed)
     listed = read_class_file(root / local_path(data.classes)) if data.classes else {}
     if data.source:
-        source = read_domain(locate(data, data.source, root), labelled=True, use="source")
+        source = read_domain(
+            locate(data, data.source, root), labelled=True, use="source", headers=headers_of(data)
+        )
         source = source.take(known_rows(source, data.known))
     elif data.source_model:
-        source = describe_source_model(str(root / local_path(data.source_model)))
+        source = describe_source_model(str(root / local_path(data.source_model)), list(listed))
         if len(today.classes(source.classes)) < len(source.classes):
             raise InputError(
                 "a source model's own classes can be renamed, but merging them needs the source data"
@@ -117,21 +144,21 @@ def check_inputs(
 
 def data_paths(data: Data, root: Path = Path()) -> dict[str, Path]:
     """The source, each target, the truth and the test set, by the text that names them in params.yaml."""
-    names = (data.source, *_targets(data), data.truth, data.test)
+    names = (data.source, *targets_of(data), data.truth, data.test)
     return {name: locate(data, name, root) for name in names if name}
 
 
 def current_image_ids(data: Data, root: Path = Path()) -> set[str] | None:
     """The ids that the target would have now, with no image read. None for features or a public data set."""
-    return None if data.dataset else image_ids(_target_paths(data, root))
+    return None if data.dataset else image_ids(_target_paths(data, root), headers_of(data))
 
 
-def _targets(data: Data) -> list[str]:
+def targets_of(data: Data) -> list[str]:
     return [data.target] if isinstance(data.target, str) else list(data.target or ())
 
 
 def _target_paths(data: Data, root: Path) -> list[Path]:
-    return [locate(data, name, root) for name in _targets(data)]
+    return [locate(data, name, root) for name in targets_of(data)]
 
 
 def locate(data: Data, name: str, root: Path = Path()) -> Path:

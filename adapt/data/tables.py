@@ -75,6 +75,12 @@ def find_separator(path: Path, columns: Sequence[str]) -> str | None:
     return separator if any(headers(_head(path, separator))) else None
 
 
+def find_header(path: Path, is_header: Callable[[list[str]], bool]) -> list[str] | None:
+    """The column names in the first row that passes for a header, under the separator that gives most."""
+    heads = ((column_names(cells) for cells in _head(path, separator)) for separator in SEPARATORS[::-1])
+    return max(filter(None, (next(filter(is_header, head), None) for head in heads)), key=len, default=None)
+
+
 def sniff_separator(path: Path, separators: str, score: Callable[[list[list[str]]], Any]) -> str:
     """The first of `separators` under which the file's first rows get the highest `score`."""
     return max(separators, key=lambda separator: score(_head(path, separator)))

@@ -5,17 +5,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from adapt.data.domains import NOT_UTF8, Domain, read_domain
-from adapt.data.folders import LIST_SUFFIXES, is_feature_file, read_image_list, scan
+from adapt.data.folders import is_feature_file, scan
+from adapt.data.image_tables import USUAL, Headers
+from adapt.data.listings import read_listing
 from adapt.utils.names import encodable, fold
 from adapt.utils.storage import is_remote
 from serve.errors import InputError
 
 
-def read_target(paths: Sequence[Path], order: Sequence[str] = ()) -> Domain:
+def read_target(paths: Sequence[Path], order: Sequence[str] = (), headers: Headers = USUAL) -> Domain:
     """One unlabelled domain. An example that two of `paths` both reach counts once."""
     parts: list[Domain] = []
     for path in paths:
-        parts.append(part := read_domain(path, labelled=False, order=order))
+        parts.append(part := read_domain(path, labelled=False, order=order, headers=headers))
         order, first = part.columns or order, parts[0]
         if (part.kind, part.feature_size) != (first.kind, first.feature_size):
             raise InputError(
@@ -42,14 +44,14 @@ def read_target(paths: Sequence[Path], order: Sequence[str] = ()) -> Domain:
     )
 
 
-def image_ids(paths: Sequence[Path]) -> set[str] | None:
+def image_ids(paths: Sequence[Path], headers: Headers = USUAL) -> set[str] | None:
     """The ids that `read_target` would give, from file names alone. None if `paths` are not images."""
     listings: list[tuple[Path, list[str]]] = []
     for path in paths:
         if is_remote(path) or path.is_dir():
             listings.append((path, list(scan(path))))
-        elif path.suffix.lower() in LIST_SUFFIXES and path.is_file():
-            listings.append((path.parent, list(read_image_list(path))))
+        elif (listed := read_listing(path, headers)) is not None:
+            listings.append((path.parent, list(listed)))
         elif is_feature_file(path):
             return None
     prefixes = _prefixes([folder for folder, _ in listings])

@@ -1,5 +1,6 @@
 """The target's true labels, which stand in for a person's answers in a simulated run."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from adapt.data.columns import several_labels
 from adapt.data.domains import Domain, read_domain
 from adapt.data.finder import Finder
 from adapt.data.folders import LIST_SUFFIXES, is_feature_file
+from adapt.data.image_tables import USUAL, Headers, is_image_table, table_entries
 from adapt.data.labels import REQUIRED_COLUMNS, Label, answered_rows, locate_labels, possible_answers
 from adapt.data.tables import find_separator
 from adapt.utils.console import warn
@@ -17,10 +19,14 @@ from serve.errors import InputError
 
 
 def read_truth(
-    path: Path, target: Domain, classes: Sequence[str], today: Callable[[str], str] = str
+    path: Path,
+    target: Domain,
+    classes: Sequence[str],
+    today: Callable[[str], str] = str,
+    headers: Headers = USUAL,
 ) -> dict[str, str]:
     """From target id to true label, out of an id,label table or anything that holds a labelled domain."""
-    labels = [label for label in _truth_labels(path, target) if label.label]
+    labels = [label for label in _truth_labels(path, target, headers) if label.label]
     if not labels:
         raise InputError(
             f"{path} holds no labels; the truth is an id,label table, a feature file with labels, "
@@ -64,7 +70,7 @@ def report_strangers(path: Path, labels: Iterable[str], classes: Sequence[str]) 
             )
 
 
-def _truth_labels(path: Path, target: Domain) -> list[Label]:
+def _truth_labels(path: Path, target: Domain, headers: Headers) -> list[Label]:
     is_folder, suffix = is_remote(path) or path.is_dir(), path.suffix.lower()
     if not is_folder and not path.exists():
         raise InputError(f"{path} does not exist; check the path")
@@ -72,10 +78,14 @@ def _truth_labels(path: Path, target: Domain) -> list[Label]:
     prefix = next((prefix for prefix, part in parts if part.resolve() == path.resolve()), None)
     if is_folder and prefix is not None:
         names = (name.removeprefix(prefix) for name in target.ids if name.startswith(prefix))
-        return [Label(prefix + name, label) for name, label in folder_labels(path, names).items()]
+        return [
+            Label(prefix + name, label) for name, label in folder_labels(path, names, None, headers).items()
+        ]
     has_header = not is_folder and suffix not in (".npz", ".mat") and find_separator(path, REQUIRED_COLUMNS)
+    if target.kind == "images" and (any(headers) or not has_header) and is_image_table(path, headers):
+        return _from_table(path, target, headers)
     if is_folder or (suffix in LIST_SUFFIXES and not has_header):
-        images = read_domain(path, labelled=True)
+        images = read_domain(path, labelled=True, headers=headers)
         examples = zip(images.ids, images.labels or (), images.digests, strict=True)
         return [Label(name, label, sha256=digest) for name, label, digest in examples]
     if suffix in (".npz", ".mat") or (not has_header and _is_labelled_feature_table(path, target)):
@@ -88,6 +98,18 @@ def _truth_labels(path: Path, target: Domain) -> list[Label]:
         Label((prefix or "") + row["id"], row["label"], sha256=row["sha256"].lower())
         for row in answered_rows(path)
     ]
+
+
+def _from_table(path: Path, target: Domain, headers: Headers) -> list[Label]:
+    """A name may start at the table's folder or at the target's, or be a file's name alone."""
+    finder, labels = Finder(target), []
+    stems = {name.rpartition(".")[0]: name for name in target.ids}
+    for _, name, label in table_entries(path, headers, labelled=True):
+        rows = finder.with_id(os.path.abspath(path.parent / name)) or finder.candidates(stems.get(name, name))  # noqa: PTH100
+        if len(rows) > 1:
+            raise InputError(f"{path}: {finder.ambiguity(name, rows)}; write its path")
+        labels.append(Label(target.ids[rows[0]] if rows else name, label))
+    return labels
 
 
 def _is_labelled_feature_table(path: Path, target: Domain) -> bool:

@@ -13,7 +13,7 @@ from adapt.config.params import Params
 from adapt.data.domains import Domain, read_domain
 from adapt.data.embedded import Embedded
 from adapt.data.finder import Finder
-from adapt.data.inputs import locate
+from adapt.data.inputs import locate, read_test
 from adapt.data.labels import Label, read_labels
 from adapt.data.rows import sample
 from adapt.evaluation.results import Results
@@ -140,7 +140,11 @@ class Evidence:
             path = locate(data, data.test, self.workspace.data_root)
         else:
             return None
-        test = read_domain(path, labelled=True, use="test", order=columns)
+        test = (
+            read_test(data, path, columns)
+            if data
+            else read_domain(path, labelled=True, use="test", order=columns)
+        )
         if leaked := sum(digest in self._source for digest in test.digests):
             say(f"Copies of source examples in the test set, which are not scored: {leaked:,}.")
         labels, rows = test.labels or [], test.distinct_rows(self._asked | self._source)

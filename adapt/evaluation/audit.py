@@ -1,35 +1,80 @@
 """What a run's audit says of a model, if it is a sample of today's pool."""
 
 from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from adapt.data.labels import Label
-from adapt.evaluation.comparison import Labels, class_indices
-from adapt.evaluation.estimate import audit_estimate
+from adapt.data.rows import Rows
+from adapt.evaluation.comparison import class_indices
+from adapt.evaluation.estimate import audit_estimate, stratified_estimate
 from adapt.evaluation.results import AuditState, Figures
 from adapt.evaluation.scores import UNSCORED
 from adapt.query.audit import draw_audit
 
+Certainty = NDArray[np.float32]
 
-def judge_audit(
-    pool: Sequence[str],
-    predicted: Labels,
-    answers: Sequence[Label],
-    classes: Sequence[str],
-    size: int,
-    seed: int,
-) -> tuple[AuditState, Figures | None]:
-    """The audit's state and estimate. `pool` holds the digests of the pool's rows, as `predicted` does."""
-    # An `unknown` from before a class was added cannot tell whether the model is right to name that class.
-    current = (answer for answer in answers if not (answer.kind == "audit" and answer.newer_classes))
-    by_digest = {answer.sha256: answer for answer in current}
-    by_row = {row: by_digest[digest] for row, digest in enumerate(pool) if digest in by_digest}
-    kinds = {row: answer.kind for row, answer in by_row.items()}
-    answered = list(kinds.values()).count("audit")
-    sample, owed = draw_audit(size, len(pool), seed, kinds, pool)
-    state = AuditState(answered=answered, owed=len(owed), covers_pool=bool(sample))
-    rows = [row for row in sample if row in by_row]
-    said = class_indices([by_row[row].label for row in rows], classes)
-    if not (audited := int((said != UNSCORED).sum())):
-        return state, None
-    estimate = audit_estimate(int((predicted[rows] == said).sum()), audited, len(sample) - len(rows))
-    return state, {name: round(value, 2) for name, value in estimate._asdict().items()} | {"audited": audited}
+
+class Verdicts(NamedTuple):
+    """What one model says of some rows of the pool."""
+
+    rows: Rows
+    """Ascending."""
+    label: Rows
+    certainty: Certainty
+    strata: Certainty
+    """Quantiles of its certainty on the pool, each example without its answer. Empty if not known."""
+
+
+class AuditSample(NamedTuple):
+    state: AuditState
+    rows: Rows
+    """Those of the sample whose answers can be scored."""
+    said: Rows
+    unanswered: Rows
+    is_even: bool
+    """Whether the pool's strata describe it. Captured traffic's random share takes more than its part."""
+
+    @classmethod
+    def of(
+        cls, pool: Sequence[str], answers: Sequence[Label], classes: Sequence[str], size: int, seed: int
+    ) -> Self:
+        """`pool` holds the digests of the pool's rows."""
+        # An `unknown` from before a class was added cannot tell if the model is right to name that class.
+        current = (answer for answer in answers if not (answer.kind == "audit" and answer.newer_classes))
+        by_digest = {answer.sha256: answer for answer in current}
+        by_row = {row: by_digest[digest] for row, digest in enumerate(pool) if digest in by_digest}
+        kinds = {row: answer.kind for row, answer in by_row.items()}
+        sample, owed = draw_audit(size, len(pool), seed, kinds, pool)
+        state = AuditState(
+            answered=list(kinds.values()).count("audit"), owed=len(owed), covers_pool=bool(sample)
+        )
+        rows = np.array([row for row in sample if row in by_row], np.int64)
+        reach = int(max((pool[row] for row in sample), default="0")[:8], 16) / 16**8
+        is_even = 2 * reach * len(pool) >= len(sample)
+        said = class_indices([by_row[row].label for row in rows], classes)
+        return cls(
+            state,
+            rows[said != UNSCORED],
+            said[said != UNSCORED],
+            np.setdiff1d(sample, rows).astype(np.int64),
+            is_even,
+        )
+
+    def marks(self, verdicts: Verdicts) -> tuple[Certainty, NDArray[np.bool_]]:
+        """The model's certainty on each scored row, and whether it is right there."""
+        at = np.searchsorted(verdicts.rows, self.rows)
+        return verdicts.certainty[at], verdicts.label[at] == self.said
+
+    def estimate(self, verdicts: Verdicts) -> Figures | None:
+        if not len(self.rows):
+            return None
+        certainty, right = self.marks(verdicts)
+        if len(verdicts.strata) and self.is_even and not len(self.unanswered):
+            estimate = stratified_estimate(certainty, right, verdicts.strata)
+        else:
+            estimate = audit_estimate(int(right.sum()), len(right), len(self.unanswered))
+        counts = {"audited": len(right), "right": int(right.sum())}
+        return {name: round(value, 2) for name, value in estimate._asdict().items()} | counts

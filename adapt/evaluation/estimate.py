@@ -4,6 +4,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+
+from adapt.evaluation.recalibration import Numbers, Recalibration
 
 CONFIDENCE = 0.9
 
@@ -14,6 +17,16 @@ class Estimate(NamedTuple):
     accuracy: float
     low: float
     high: float
+
+
+def stratified_estimate(certainty: Numbers, right: NDArray[np.bool_], strata: Numbers) -> Estimate:
+    """The posterior median of the pool's accuracy, with its credible interval.
+
+    The audit tells what each certainty is worth, and the pool how common it is. So it does not matter
+    whether the audit happened to draw many hard examples or few.
+    """
+    tail = (1 - CONFIDENCE) / 2
+    return Estimate(*(100 * Recalibration(certainty, right).accuracy(strata, [0.5, tail, 1 - tail])).tolist())
 
 
 def audit_estimate(right: int, audited: int, unanswered: int = 0) -> Estimate:

@@ -6,10 +6,14 @@ from typing import TYPE_CHECKING, Self
 
 from pydantic import BaseModel
 
+from adapt.utils.names import first_few
+
 if TYPE_CHECKING:
     from rich.table import Table
 
 Figures = dict[str, float]
+FEWEST_LABELS = 24
+LEAST_GAIN = 1.5
 
 TITLES = {"accuracy": "accuracy", "os_star": "OS*", "unk": "Unk", "hos": "HOS"}
 
@@ -33,6 +37,69 @@ class AuditState(BaseModel, frozen=True):
     """Whether the answers are a random sample of today's pool. If not, there is no estimate."""
 
 
+class OperatingPoint(BaseModel, frozen=True):
+    precision: float
+    """The promise: this share of the answers that are not sent to review is right."""
+    cut: float
+    """On `certainty`."""
+    coverage: float
+    """The share of the pool that is not sent to review, in percent."""
+    is_certified: bool
+    audited: int
+    more_audit: int | None = None
+    """How many more audit answers should certify it. None if it is certified, or if no audit would do."""
+
+    def __str__(self) -> str:
+        goal = f"{100 * self.precision:g}% precision"
+        if self.is_certified:
+            return f"At {goal}, it answers {self.coverage:.0f}% of the pool, and marks the rest `review`."
+        remedy = (
+            f"It needs about {self.more_audit} more audit answers: set `query.audit` to "
+            f"{self.audited + self.more_audit}, and raise `query.budget` by as many."
+            if self.more_audit
+            else "The model is not sure enough yet: label more, or lower `open_set.precision`."
+        )
+        return f"The audit cannot promise {goal}, so every answer is marked `review`. {remedy}"
+
+
+class Advice(BaseModel, frozen=True):
+    """Whether more labels are worth their cost."""
+
+    labels: int
+    """That the model has learnt from."""
+    expected_gain: float
+    """In points of accuracy, from as many again."""
+    unlabelled_classes: list[str]
+    go_on: bool
+
+    @classmethod
+    def of(cls, labels: int, expected_gain: float, unlabelled_classes: list[str]) -> Self:
+        go_on = labels < FEWEST_LABELS or expected_gain >= LEAST_GAIN
+        return cls(
+            labels=labels, expected_gain=expected_gain, unlabelled_classes=unlabelled_classes, go_on=go_on
+        )
+
+    def __str__(self) -> str:
+        gain = f"another {self.labels:,} labels should add about {self.expected_gain:.1f} points of accuracy."
+        text = f"Go on: {gain}" if self.go_on else f"You can stop: {gain.replace('about', 'only about')}"
+        if self.labels < FEWEST_LABELS:
+            text = (
+                f"Go on: it takes {FEWEST_LABELS} labels, besides the audit's, to tell what more would add."
+            )
+        if self.unlabelled_classes:
+            text += f" Classes with no label yet: {first_few(self.unlabelled_classes)}."
+        return text
+
+
+class Assessment(BaseModel, frozen=True):
+    """What the audit says of a model."""
+
+    audit: AuditState | None = None
+    estimate: Figures | None = None
+    operating_point: OperatingPoint | None = None
+    precision_curve: list[tuple[float, float]] = []
+
+
 class Results(BaseModel, frozen=True, protected_namespaces=()):
     format_version: int = 1
     model_version: str
@@ -44,9 +111,10 @@ class Results(BaseModel, frozen=True, protected_namespaces=()):
     """Against the truth, if there is one."""
     test: Comparison | None = None
     estimate: Figures | None = None
-    """Accuracy on the audit, with `low` and `high` ends of its 90% interval, and how many were `audited`."""
+    """The `accuracy`, the `low` and `high` ends of its 90% interval, and the counts `audited`, `right`."""
     audit: AuditState | None = None
     """None until an audit question is answered."""
+    operating_point: OperatingPoint | None = None
     leaked: dict[str, int] = {}
     """How many examples of the `target` and the `test` set are copies of source examples, and not scored."""
 
@@ -72,6 +140,8 @@ class Results(BaseModel, frozen=True, protected_namespaces=()):
             yield "The audit does not cover today's pool, so it gives no accuracy. " + (
                 remedy if self.audit.owed else "Set `query.audit` to draw a sample that does."
             )
+        if self.operating_point:
+            yield str(self.operating_point)
 
     def test_sentences(self) -> Iterator[str]:
         """For a place that has no room for the table."""

@@ -15,8 +15,8 @@ from adapt.export import BACKBONE_GRAPH, HEAD_GRAPH
 from adapt.export.agreement import AGREEMENT_FILE, Agreement
 from adapt.utils.console import warn
 from serve.inference.drift import Reference
-from serve.inference.images import RESIZE_RULE
 from serve.inference.metadata import Metadata
+from serve.inference.resizing import STRETCH
 from serve.inference.runtime import open_session
 from serve.utils.files import write_whole
 
@@ -55,14 +55,19 @@ def assemble(
 ) -> onnx.ModelProto:
     """The whole model. Its version is a hash of the graph and the names, so equal models share one."""
     model = head if backbone is None else _join(backbone, head)
+    resize = (
+        None
+        if backbone is None
+        else {one.key: one.value for one in backbone.metadata_props}.get("resize", STRETCH)
+    )
     digest = hashlib.sha256(model.graph.SerializeToString())
-    digest.update(json.dumps([*classes, *columns]).encode())
+    digest.update(json.dumps([*classes, *columns, resize]).encode())
     metadata = Metadata(
         model_version=digest.hexdigest()[:12],
         classes=classes,
         input="features" if backbone is None else "images",
         input_size=model.graph.input[0].type.tensor_type.shape.dim[1].dim_value,
-        resize=None if backbone is None else RESIZE_RULE,
+        resize=resize,
         columns=list(columns),
         pool=pool,
         provenance=provenance,

@@ -62,6 +62,8 @@ def _outputs(graph: bytes, inputs: NDArray[Any]) -> Iterator[tuple[int, Arrays]]
 
 
 def _gap(name: str, actual: NDArray[Any], expected: Arrays) -> float:
+    if name == "review":  # Its cut may be one of these very certainties, which are compared themselves.
+        return 0.0
     gaps = np.abs(actual - expected[name])
     if name in JUMP_AT_A_TIE:
         gaps = gaps[~_near_tie(expected)]

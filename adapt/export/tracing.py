@@ -7,21 +7,43 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import cast
 
 import onnx
 import torch
+from torch import nn
 
 from adapt.models.backbones import Backbone
 from adapt.models.network import Head, Outputs
+from adapt.models.onnx_classifiers import OPSET, PIXELS, OnnxNetwork
+from adapt.models.served import ServedHead, ServedOutputs
 from serve.errors import InputError
-
-OPSET = 20
+from serve.inference.resizing import STRETCH
 
 _EXPORTER = threading.Lock()
 
 
 def trace_backbone(backbone: Backbone) -> onnx.ModelProto:
-    """From `images` to `features`."""
+    """From `images` to `features`. A resize rule other than the usual goes into its metadata."""
+    model = _joined_to(backbone) if backbone.spec.library == "onnx" else _traced(backbone)
+    if backbone.spec.resize != STRETCH:
+        onnx.helper.set_model_props(model, {"resize": backbone.spec.resize})
+    return model
+
+
+def _joined_to(backbone: Backbone) -> onnx.ModelProto:
+    """The normalisation, and then the user's own graph."""
+    own = onnx.load_from_string(cast(OnnxNetwork, backbone.network).serialised())
+    front = onnx.compose.add_prefix_graph(
+        _traced(Backbone(backbone.spec, nn.Identity())).graph, "front/", rename_inputs=False
+    )
+    graph = onnx.compose.merge_graphs(
+        front, own.graph, [(front.output[0].name, PIXELS)], name="backbone", doc_string=""
+    )
+    return onnx.helper.make_model(graph, opset_imports=own.opset_import, ir_version=own.ir_version)
+
+
+def _traced(backbone: Backbone) -> onnx.ModelProto:
     name, size = backbone.spec.name, sum(weight.nbytes for weight in backbone.parameters())
     if size >= onnx.checker.MAXIMUM_PROTOBUF:
         raise InputError(
@@ -52,17 +74,17 @@ def trace_backbone(backbone: Backbone) -> onnx.ModelProto:
     return model
 
 
-def trace_head(head: Head, feature_size: int) -> onnx.ModelProto:
+def trace_head(head: Head | ServedHead, feature_size: int) -> onnx.ModelProto:
     """From `features` to the model's outputs."""
-    file = io.BytesIO()
+    file, names = io.BytesIO(), (ServedOutputs if isinstance(head, ServedHead) else Outputs)._fields
     with _exporting():
         torch.onnx.export(
             copy.deepcopy(head).cpu(),
             (torch.ones(2, feature_size),),
             file,  # type: ignore[arg-type]
             input_names=["features"],
-            output_names=list(Outputs._fields),
-            dynamic_axes={name: {0: "batch"} for name in ("features", *Outputs._fields)},
+            output_names=list(names),
+            dynamic_axes={name: {0: "batch"} for name in ("features", *names)},
             opset_version=OPSET,
             # A head is exported after every fit, and this exporter takes milliseconds, not seconds.
             dynamo=False,

@@ -64,6 +64,8 @@ def describe(workspace: Workspace) -> Iterator[RenderableType]:
         yield "The data may have changed since the last `dvc repro`, which these figures are from."
     if results:
         yield from _figures(results, record, has_moved=has_moved or is_unfinished)
+    if results and record.advice and record.budget.total:
+        yield str(record.advice)
     if results and (workspace / layout.REPORT).is_file():
         yield f"The report is {layout.REPORT}."
     yield _live_release(workspace)
@@ -89,7 +91,9 @@ def describe(workspace: Workspace) -> Iterator[RenderableType]:
     elif is_unfinished or not (results and all((workspace / file).is_file() for file in LAST_OUTPUTS)):
         yield "Next: run `dvc repro`. The last run has not finished."
     elif record.batch:
-        yield f"Next: label the batch of {len(record.batch)}, then run `dvc repro`."
+        is_enough = record.advice and not record.advice.go_on
+        other = "`acclimate deploy`, or " if is_enough else ""
+        yield f"Next: {other}label the batch of {len(record.batch)}, then run `dvc repro`."
         yield from _ways_to_label(pool)
     else:
         yield f"Next: {SERVE}"

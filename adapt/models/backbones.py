@@ -7,7 +7,7 @@ from typing import Literal
 
 import torch
 from PIL import Image
-from safetensors.torch import load_model, save_model
+from safetensors.torch import load_file, load_model, save_model
 from torch import Tensor, nn
 from torch.nn.functional import layer_norm, normalize
 
@@ -103,6 +103,14 @@ def load_backbone(folder: Path) -> Backbone:
         from adapt.models import timm_networks
 
         network = timm_networks.untrained(spec.config)
+    elif spec.library == "torchvision":
+        from adapt.models.state_dicts import without_last_layer
+
+        network = without_last_layer(spec.config)
+    elif spec.library == "onnx":
+        from adapt.models.onnx_classifiers import OnnxNetwork
+
+        return Backbone(spec, OnnxNetwork(**load_file(folder / WEIGHTS_FILE)))
     else:
         network = small_cnn().network
     load_model(network, folder / WEIGHTS_FILE)
@@ -121,17 +129,25 @@ def small_cnn(image_size: int | None = None) -> Backbone:
 
 
 @torch.no_grad()
-def pretrained_backbone(name: str, image_size: int | None = None, revision: str | None = None) -> Backbone:
-    """A timm or transformers network, from a folder or by Hugging Face name, at `revision` if given."""
+def pretrained_backbone(
+    name: str, image_size: int | None = None, revision: str | None = None, as_classifier: bool = False
+) -> Backbone:
+    """A timm or transformers network, from a folder or by Hugging Face name, at `revision` if given.
+
+    With `as_classifier`, its features are what its own classification head reads.
+    """
     config, revision = find_config(name, revision)
     library: Literal["timm", "transformers"] = "timm" if "architecture" in config else "transformers"
     try:
         if library == "timm":
-            from adapt.models.timm_networks import fetch
-        else:
-            from adapt.models.transformers_networks import fetch
+            from adapt.models import timm_networks
 
-        published = fetch(name, revision, config)
+            published = timm_networks.fetch(name, revision, config)
+        else:
+            from adapt.models import transformers_networks
+
+            published = transformers_networks.fetch(name, revision, config, as_classifier)
+
         size = image_size or published.size
         spec = BackboneSpec(
             name=name,

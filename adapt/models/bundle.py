@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from adapt.data.source_model import DESCRIPTION_FILE, Description, describe_source_model, is_bundle
-from adapt.models.backbones import Backbone, load_backbone, pretrained_backbone
+from adapt.config.params import Preprocessing
+from adapt.data.source_model import DESCRIPTION_FILE, Description, describe_source_model, form_of
+from adapt.models.backbones import Backbone, load_backbone
+from adapt.models.importing import import_classifier
 from adapt.models.network import Network
 from adapt.models.source import SourceClassifier
 from adapt.utils.storage import local_path
@@ -48,11 +49,25 @@ class Bundle:
         (folder / DESCRIPTION_FILE).write_text(description.model_dump_json(indent=2), encoding="utf-8")
 
     @classmethod
-    def load(cls, name: str, with_backbone: bool = True) -> Self:
-        """From a folder that `save` wrote, or from a timm classifier's."""
-        description, folder = describe_source_model(name), local_path(name)
-        if not is_bundle(name):
-            return cls(description.classes, *_import_timm(folder, len(description.classes)))
+    def load(
+        cls,
+        name: str,
+        with_backbone: bool = True,
+        listed: Sequence[str] = (),
+        architecture: str | None = None,
+        preprocessing: Preprocessing | None = None,
+    ) -> Self:
+        """From a folder that `save` wrote, or from a user's own classifier, which the rest describes."""
+        description, folder = describe_source_model(name, listed), local_path(name)
+        if form_of(folder) != "bundle":
+            parts = import_classifier(
+                folder, len(description.classes), architecture, preprocessing or Preprocessing()
+            )
+            return cls(description.classes, *parts)
+        if architecture or preprocessing not in (None, Preprocessing()):
+            raise InputError(
+                f"the source model {folder} has its own architecture and preprocessing; leave them out"
+            )
         try:
             weights = load_file(folder / WEIGHTS_FILE)
             classes, features = weights["class_means"].shape
@@ -74,29 +89,3 @@ class Bundle:
         """The model, with its outputs in the order of `classes`, which may hold more than its own."""
         classifier = self.classifier.widened([classes.index(name) for name in self.classes], len(classes))
         return Network(self.backbone or nn.Identity(), classifier).eval()
-
-
-@torch.no_grad()
-def _import_timm(folder: Path, classes: int) -> tuple[SourceClassifier, Backbone]:
-    import timm
-
-    backbone = pretrained_backbone(str(folder))
-    whole = Backbone(backbone.spec, timm.create_model(f"local-dir:{folder}", pretrained=True))
-    probe = backbone.noise_images(2)
-    features, logits = backbone(probe), whole(probe)
-    if logits.shape[1] != classes:
-        raise InputError(
-            f"{folder} has {logits.shape[1]} outputs but {classes} label_names; name each output"
-        )
-    layer = whole.network.get_classifier()  # type: ignore[operator]
-    classifier = SourceClassifier(features.shape[1], classes, imported=True)
-    if isinstance(layer, nn.Linear | nn.Conv2d) and layer.weight.numel() == classifier.head.direction.numel():
-        classifier.head.direction.copy_(layer.weight.flatten(1))
-        classifier.head.length.copy_(layer.weight.flatten(1).norm(dim=1))
-        if layer.bias is not None:
-            classifier.head.bias.copy_(layer.bias)
-    if not torch.allclose(classifier.head(features), logits, rtol=1e-3, atol=1e-3):
-        raise InputError(
-            f"{folder} does not end in one linear layer on its pooled features, so it cannot be adapted"
-        )
-    return classifier, backbone

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from adapt.config.params import LAYERS
+from serve.inference.resizing import STRETCH
 from serve.utils.formats import refuse_newer
 
 FORMAT_VERSION = 2
@@ -28,9 +29,10 @@ class BackboneSpec(BaseModel, frozen=True):
     name: str
     revision: str | None = None
     """The Hugging Face commit that the weights came from; None for a folder."""
-    library: Literal["timm", "transformers", "small-cnn"]
+    library: Literal["timm", "transformers", "torchvision", "onnx", "small-cnn"]
     config: dict[str, Any] = {}
     image_size: int
+    resize: str = STRETCH
     channels: Literal["RGB", "BGR"] = "RGB"
     mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
     std: tuple[float, float, float] = (0.229, 0.224, 0.225)

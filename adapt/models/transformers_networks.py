@@ -49,7 +49,7 @@ def _quiet() -> Iterator[None]:
 
 
 @_quiet()
-def fetch(name: str, revision: str | None, config: dict[str, Any]) -> Published:
+def fetch(name: str, revision: str | None, config: dict[str, Any], as_classifier: bool) -> Published:
     source: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
     try:
         processor = AutoImageProcessor.from_pretrained(name, **source)
@@ -81,7 +81,7 @@ def fetch(name: str, revision: str | None, config: dict[str, Any]) -> Published:
     sample = pixels(Image.new("RGB", (224, 224)))
     whole, loading = load_as(AutoModel)
     network = _image_half(whole)
-    as_classifier = _needs_classifier(settings, network(pixel_values=sample))
+    as_classifier = as_classifier or _needs_classifier(settings, network(pixel_values=sample))
     if as_classifier:
         whole, loading = load_as(AutoModelForImageClassification)
         network = _without_last_layer(whole)
@@ -96,6 +96,21 @@ def fetch(name: str, revision: str | None, config: dict[str, Any]) -> Published:
         pixels=lambda image: pixels(image, **as_given),
         features=lambda pixels: network(pixel_values=pixels)["logits" if as_classifier else "pooler_output"],
     )
+
+
+@_quiet()
+def load_classifier(folder: Path) -> tuple[nn.Module, nn.Module | None, str]:
+    """The whole classifier, its head if that is one trained linear layer, and its processor's settings."""
+    whole, loading = AutoModelForImageClassification.from_pretrained(
+        folder, use_safetensors=True, output_loading_info=True, **OPTIONS
+    )
+    body = set(whole.base_model.modules())
+    heads = {
+        name: one for name, one in whole.named_modules() if isinstance(one, nn.Linear) and one not in body
+    }
+    is_trained = len(heads) == 1 and f"{next(iter(heads))}.weight" not in loading["missing_keys"]
+    processor = AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
+    return whole, heads.popitem()[1] if is_trained else None, processor.to_json_string()
 
 
 @_quiet()

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adapt.data.feature_files import read_feature_file
-from adapt.data.folders import FEATURE_SUFFIXES, LIST_SUFFIXES, is_feature_file, read_image_list, scan
+from adapt.data.folders import FEATURE_SUFFIXES, LIST_SUFFIXES, is_feature_file, scan
+from adapt.data.listings import read_listing
 from adapt.predict.output import PredictionRow, write_rows
 from adapt.utils.cluster import run_on_cluster
 from adapt.utils.console import progress, say, warn
@@ -70,12 +71,12 @@ def _images(model: Model, path: Path, *, qualified: bool) -> dict[str, Example]:
         root, names = path, list(scan(path))
         if not names and path.is_file():
             return {str(path): str(path)}
+    elif (listed := read_listing(path)) is not None:
+        root, names = path.parent, list(listed)
     elif is_feature_file(path):
         raise InputError(f"{path} is a feature file, but this model takes images; give an image or a folder")
     elif path.is_dir():
         root, names = path, list(scan(path))
-    elif path.suffix.lower() in LIST_SUFFIXES:
-        root, names = path.parent, list(read_image_list(path))
     else:
         return {path.as_posix(): str(path.absolute())}
     if not names:
@@ -111,7 +112,9 @@ def _answers(model: Model, examples: Iterable[Example]) -> Iterator[PredictionRo
             yield PredictionRow(error=str(outcome))
         else:
             scores = outcome.known_score, outcome.query_score
-            yield PredictionRow(outcome.label, outcome.unknown, *scores, certainty=outcome.certainty)
+            yield PredictionRow(
+                outcome.label, outcome.unknown, *scores, certainty=outcome.certainty, review=outcome.review
+            )
 
 
 def _input(model: Model, example: Example) -> NDArray[Any] | InputError:

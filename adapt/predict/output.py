@@ -25,6 +25,7 @@ class PredictionRow(NamedTuple):
     query_score: float | None = None
     error: str | None = None
     certainty: float | None = None
+    review: bool | None = None
 
 
 COLUMNS = ("id", *PredictionRow._fields)
@@ -86,7 +87,7 @@ def _cells(row: Row) -> Sequence[object]:
 def _write_parquet(output: Path, rows: Iterable[Row]) -> None:
     import pyarrow.parquet
 
-    types = ("string", "string", "bool", "float32", "float32", "string", "float32")
+    types = ("string", "string", "bool", "float32", "float32", "string", "float32", "bool")
     schema = pyarrow.schema(zip(COLUMNS, types, strict=True))
     with atomic(output) as temporary, pyarrow.parquet.ParquetWriter(temporary, schema) as writer:
         for group in chunks(((name, *answer) for name, answer in rows), ROWS_PER_GROUP):

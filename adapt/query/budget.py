@@ -8,6 +8,9 @@ from typing import Self
 from adapt.config.params import QuerySettings
 from adapt.data.labels import ASKED, Kind
 
+AUTO_AUDIT = (20, 100)
+"""The ends of `query.audit: auto`. It takes a quarter of the budget, and never more than half."""
+
 
 @dataclass(frozen=True)
 class Budget:
@@ -22,7 +25,9 @@ class Budget:
         # 0.07 × 100 is 7.000000000000001.
         count = settings.budget if settings.budget >= 1 else round(settings.budget * pool_size, 9)
         total = 0 if settings.shots else min(math.ceil(count), pool_size)
-        return cls(total, settings.rounds, min(settings.audit, total))
+        low, high = AUTO_AUDIT
+        audit = min(max(total // 4, low), high, total // 2) if settings.audit == "auto" else settings.audit
+        return cls(total, settings.rounds, min(audit, total))
 
     def next_round(self, spent: int) -> tuple[int, int]:
         """The first round that `spent` labels do not fill, and how many it lacks: 0 when all is spent."""

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from adapt.data.rows import UNKNOWN, sample
+from adapt.evaluation.precision import precision_curve
 from adapt.query.groups import Points
 from adapt.report.findings import Findings
 from adapt.report.flat_map import flatten
@@ -55,6 +56,14 @@ def histogram(findings: Findings) -> list[Series]:
             counts += np.histogram(scores.known_score[chosen].clip(0, 1), BINS, (0, 1))[0]
             series.append(Series(title, colour, counts.tolist()))
     return series
+
+
+def precision_against_coverage(findings: Findings, role: str | None) -> list[tuple[float, float]]:
+    """On the labelled set that has this `role`, or else on the audit."""
+    if role is None:
+        return findings.record.assessment.precision_curve
+    scores = findings.scores[role]
+    return precision_curve(scores.certainty[scores.scored], (scores.label == scores.truth)[scores.scored])
 
 
 def domain_map(findings: Findings, groups: Sequence[Group]) -> Map:

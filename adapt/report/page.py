@@ -32,6 +32,7 @@ def write_report(workspace: Workspace) -> None:
         headline=headline,
         domain_map=domain_map,
         histogram=charts.histogram(findings),
+        precision_curve=charts.precision_against_coverage(findings, next(iter(comparisons), None)),
         ticks=charts.ticks,
         mapped={"source": charts.MAPPED_SOURCE, "target": charts.MAPPED_TARGET},
         confusions={role: Confusion.of(findings.scores[role], classes) for role in comparisons},

@@ -2,14 +2,13 @@
 
 import shutil
 
-import numpy as np
-
 from adapt.active.adaptation import Adaptation, Fit
 from adapt.active.examples import Examples
 from adapt.config.params import Params
 from adapt.data.tables import write_table
-from adapt.evaluation.scores import curve_rows
+from adapt.evaluation.results import Assessment
 from adapt.query.budget import Budget
+from adapt.stages.history import History
 from adapt.training.memo import Memo
 from adapt.training.task import Answers
 from adapt.utils.console import say
@@ -26,25 +25,21 @@ def run(params: Params) -> None:
     workspace = Workspace()
     examples = Examples.of(workspace)
     adaptation = Adaptation(params, examples, workspace, Memo(workspace / layout.MEMO / "methods"))
-    parts = {role: part for role, part in (("target", examples.target), ("test", examples.test)) if part}
-    # For the evaluator's learning curve. No method sees these.
-    scored = {
-        role: adaptation.inputs.samples(part, curve_rows(len(part)).tolist()) for role, part in parts.items()
-    }
-    history: dict[str, list[object]] = {"labels": [], **{role: [] for role in scored}}
-    for fit in adaptation.fits(
-        AnswerStore(workspace).read(examples.classes), with_past_rounds="test" in parts
-    ):
+    history = None
+    for fit in adaptation.fits(AnswerStore(workspace).read(examples.classes)):
         say(f"Fitted {params.method.name} on {len(Answers.of(fit.answers))} labels")
-        history["labels"].append(len(fit.answers))
-        for role, samples in scored.items():
-            history[role].append(fit.model.predict(samples.features(fit.model.backbone)).cpu().numpy())
-    adaptation.write_graphs(fit, workspace / layout.FINAL)
+        history = history or History(
+            adaptation, workspace, [*fit.answers, *(one for one in fit.outdated if one.kind != "audit")]
+        )
+        if examples.test or any(answer.kind == "audit" for answer in fit.answers):
+            for answers in adaptation.earlier_rounds(fit):
+                history.add(answers)
+        history.add(fit.answers, fit)
+    assert history
+    assessment = adaptation.write_graphs(fit, workspace / layout.FINAL)
     _write_source_only(adaptation, workspace)
-    np.savez(
-        workspace / layout.HISTORY, allow_pickle=False, **{key: np.array(one) for key, one in history.items()}
-    )
-    _write_record(adaptation, fit, workspace)
+    history.save(workspace, adaptation.audit(fit))
+    _write_record(adaptation, fit, assessment, workspace)
 
 
 def _write_source_only(adaptation: Adaptation, workspace: Workspace) -> None:
@@ -61,7 +56,7 @@ def _write_source_only(adaptation: Adaptation, workspace: Workspace) -> None:
     shutil.copytree(kept, workspace / layout.SOURCE_ONLY, dirs_exist_ok=True)
 
 
-def _write_record(adaptation: Adaptation, fit: Fit, workspace: Workspace) -> None:
+def _write_record(adaptation: Adaptation, fit: Fit, assessment: Assessment, workspace: Workspace) -> None:
     budget, index = adaptation.budget, adaptation.index
     record = RunRecord(
         classes=index.classes,
@@ -71,6 +66,8 @@ def _write_record(adaptation: Adaptation, fit: Fit, workspace: Workspace) -> Non
         answers=list(map(index.label, fit.answers)),
         outdated=list(map(index.label, fit.outdated)),
         batch=adaptation.next_batch(fit),
+        assessment=assessment,
+        advice=adaptation.advise(fit),
     )
     write_whole(workspace / layout.RUN, record.model_dump_json())
     # Only an audit needs the last column to be replayed through labels.csv.

@@ -8,7 +8,6 @@ import numpy as np
 from adapt.config.params import Params
 from adapt.data.embedded import Embedded
 from adapt.data.tables import write_table
-from adapt.evaluation.audit import judge_audit
 from adapt.evaluation.comparison import Labels, compare
 from adapt.evaluation.metrics import score
 from adapt.evaluation.results import Comparison, Results
@@ -21,7 +20,7 @@ from adapt.workspace.root import Workspace
 from adapt.workspace.run_record import RunRecord
 from serve.utils.files import write_whole
 
-CURVE_COLUMNS = ("labels", "called_unknown", "accuracy", "hos")
+CURVE_COLUMNS = ("labels", "called_unknown", "accuracy", "hos", "estimate", "low", "high")
 
 
 def run(params: Params) -> None:
@@ -45,22 +44,17 @@ def run(params: Params) -> None:
             source=source.digests if source else (),
             source_only_features=features_under(baseline.parent, part, params) if has_baseline else None,
         )
-    domain, predicted = target.domain, scores["target"].label
-    audit = estimate = None
-    if any(answer.kind == "audit" for answer in answers):
-        pool = domain.shuffle(domain.distinct_rows(set(test.domain.digests if test else ())), params.seed)
-        digests, size = domain.take(pool).digests, record.budget.audit
-        audit, estimate = judge_audit(digests, predicted[pool], answers, record.classes, size, params.seed)
     scored = {role: comparison for role, comparison in comparisons.items() if comparison.examples}
     results = Results(
         model_version=read_metadata(workspace / layout.MODEL).model_version,
         labels=len(record.answers),
         threshold=round(float(scores["target"].threshold[0]), 4),
-        called_unknown=_called_unknown(predicted),
+        called_unknown=_called_unknown(scores["target"].label),
         target=scored.get("target"),
         test=scored.get("test"),
-        estimate=estimate,
-        audit=audit,
+        estimate=record.assessment.estimate,
+        audit=record.assessment.audit,
+        operating_point=record.assessment.operating_point,
         leaked={role: comparison.leaked for role, comparison in comparisons.items() if comparison.leaked},
     )
     _write(workspace, results, scores)
@@ -72,7 +66,7 @@ def _called_unknown(labels: Labels) -> float:
 
 
 def _write(workspace: Workspace, results: Results, scores: dict[str, Scores]) -> None:
-    curve = _curve(workspace / layout.HISTORY, scores, "test" if results.test else "target")
+    curve = _curve(workspace / layout.HISTORY, scores, results)
     write_table(workspace / layout.CURVE, CURVE_COLUMNS, curve)
     write_whole(workspace / layout.METRICS, results.model_dump_json(indent=2, exclude_none=True) + "\n")
     (workspace / layout.SCORES).mkdir(parents=True, exist_ok=True)
@@ -80,16 +74,20 @@ def _write(workspace: Workspace, results: Results, scores: dict[str, Scores]) ->
         part.save(workspace / layout.SCORES / f"{role}.npz")
 
 
-def _curve(file: Path, scores: dict[str, Scores], role: str) -> Iterator[tuple[object, ...]]:
+def _curve(file: Path, scores: dict[str, Scores], results: Results) -> Iterator[tuple[object, ...]]:
     """Every round's model on the same examples. The last row is the exported file's."""
-    history = dict(np.load(file))
+    history, role = dict(np.load(file)), "test" if results.test else "target"
+    estimates = [one or [""] * 3 for one in history["estimates"].tolist()]
+    if results.estimate:
+        estimates[-1] = [results.estimate[key] for key in ("accuracy", "low", "high")]
     rows = {name: curve_rows(len(final.label)) for name, final in scores.items()}
     for name, final in scores.items():
         history[name][-1] = final.label[rows[name]]
     truth, scored = scores[role].truth[rows[role]], scores[role].scored[rows[role]]
-    for labels, target, predicted in zip(history["labels"], history["target"], history[role], strict=True):
+    rounds = zip(history["labels"], history["target"], history[role], estimates, strict=True)
+    for labels, target, predicted, estimate in rounds:
         found = {name: round(value, 2) for name, value in score(predicted[scored], truth[scored]).items()}
-        yield int(labels), _called_unknown(target), found.get("accuracy", ""), found.get("hos", "")
+        yield int(labels), _called_unknown(target), found.get("accuracy", ""), found.get("hos", ""), *estimate
 
 
 def _summarise(results: Results, record: RunRecord) -> None:
@@ -99,5 +97,7 @@ def _summarise(results: Results, record: RunRecord) -> None:
         say("Nothing is left to score: every example with a truth was asked about. Lower query.budget.")
     for sentence in results.sentences():
         say(sentence)
+    if record.advice and not record.simulated:
+        say(str(record.advice))
     if record.batch:
         say(f"Round {record.batch[0].round}: {len(record.batch)} to label. `acclimate status` says how.")

@@ -14,4 +14,4 @@ def run(params: Params) -> None:
     preparation = Preparation(params, workspace.pulled(), workspace, workspace)
     labels = PoolIndex(examples, params.seed).match(AnswerStore(workspace).read(examples.classes))
     preparation.check_method(examples, unlabelled_classes(params, examples, labels.values()))
-    preparation.source_model(examples.source)
+    preparation.source_model(examples)

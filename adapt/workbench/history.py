@@ -3,10 +3,14 @@
 import threading
 from typing import Any
 
-from adapt.active.outlook import Outlook, on_whole_pool
+import numpy as np
+
+from adapt.active.algorithm import Fitted
+from adapt.active.assessment import verdicts_of
 from adapt.data.labels import Label
-from adapt.data.rows import UNKNOWN, Rows
-from adapt.evaluation.audit import judge_audit
+from adapt.data.rows import UNKNOWN
+from adapt.evaluation.audit import Verdicts
+from adapt.training.task import Answer
 from adapt.workbench.view import Basis, View
 
 FIRST_MILESTONE = 8
@@ -18,30 +22,36 @@ class History:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._basis: Basis | None = None
-        self._predicted: dict[tuple[Label, ...], Rows] = {}
+        self._verdicts: dict[tuple[Label, ...], Verdicts] = {}
 
     def describe(self, view: View) -> dict[str, Any]:
-        core, labels = view.basis.core, view.basis.usable(view.answers)
-        taught = tuple(one for one in labels if one.kind != "audit")
+        core = view.basis.core
+        taught = tuple(one for one in view.basis.usable(view.answers) if one.kind != "audit")
         counts = [0, *(FIRST_MILESTONE << step for step in range(len(taught).bit_length()))]
+
+        def of(answers: list[Answer], model: Fitted) -> Verdicts:
+            return verdicts_of(model, core.task.with_answers(answers), np.arange(len(core.task.pool)))
+
         with self._lock:
-            known = self._predicted if self._basis is view.basis else {}
-            earlier = (taught[:count] for count in counts if count < len(taught))
-            predicted = {
-                first: known[first] if first in known else _predicted(view, first) for first in earlier
+            known, verdicts = self._verdicts if self._basis is view.basis else {}, {}
+            for first in (taught[:count] for count in counts if count < len(taught)):
+                fit = None if first in known else core.fit(first)
+                verdicts[first] = of(fit.answers, fit.model) if fit else known[first]
+            self._basis, self._verdicts = view.basis, verdicts
+        audit, assessment = core.audit(view.fit), core.assess(view.fit)
+        points = [
+            {
+                "labels": len(first),
+                "unknown": 100 * (one.label == UNKNOWN).mean(),
+                "estimate": audit.estimate(one),
             }
-            self._basis, self._predicted = view.basis, predicted
-        points = []
-        for first, label in (predicted | {taught: view.outlook.label}).items():
-            audit, estimate = judge_audit(
-                core.index.pool.digests, label, labels, core.index.classes, core.budget.audit, core.task.seed
-            )
-            points.append(
-                {"labels": len(first), "unknown": 100 * (label == UNKNOWN).mean(), "estimate": estimate}
-            )
-        return {"points": points, "audit": audit.model_dump()}
-
-
-def _predicted(view: View, labels: tuple[Label, ...]) -> Rows:
-    core = view.basis.core
-    return Outlook.of(on_whole_pool(core.fit(labels).model, core.task)).label
+            for first, one in (verdicts | {taught: of(view.fit.answers, view.fit.model)}).items()
+        ]
+        point, advice = assessment.operating_point, core.advise(view.fit)
+        return {
+            "points": points,
+            "audit": audit.state.model_dump(),
+            "precisionCurve": assessment.precision_curve,
+            "operatingPoint": point and point.model_dump() | {"text": str(point)},
+            "advice": advice and advice.model_dump() | {"text": str(advice)},
+        }

@@ -47,7 +47,7 @@ class Screens:
         ).owed
 
     def classes(self) -> Json:
-        basis, examples = self._view.basis, defaultdict(list)
+        basis, examples = self._view.basis, defaultdict[str, list[str]](list)
         for name, shown in basis.examples.items():
             examples[self._today(name)] += shown
         for one in self._answers.values():
@@ -87,7 +87,7 @@ class Screens:
         ]
         queries = list(dict.fromkeys(queries))
         kinds = [one.kind for one in answers.values()]
-        audited, asked, questions = kinds.count("audit"), spent(kinds), []
+        audited, asked, questions = kinds.count("audit"), spent(kinds), list[Json]()
         while (audit or queries) and len(questions) < QUESTIONS:
             if audit and (not queries or AUDIT_EVERY * (audited + 1) <= asked + len(questions) + 1):
                 questions.append(self._tile(audit.pop(0), guess=False) | {"kind": "audit", "likeliest": []})
@@ -163,7 +163,7 @@ class Screens:
         return self._today(self._index.name(int(label)))
 
     def _question(self, row: int) -> Json:
-        probabilities, likeliest = self._outlook.probabilities[row], {}
+        probabilities, likeliest = self._outlook.probabilities[row], dict[str, float]()
         for label in np.argsort(-probabilities, kind="stable")[: 2 * LIKELIEST]:
             if (name := self._name(label)) in self._classes and name != self._wrong.get(row):
                 likeliest.setdefault(name, round(float(probabilities[label]), 3))

@@ -4,12 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from filelock import FileLock
-
 from adapt.config.params import Data
 from adapt.data.inputs import read_classes
 from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, Lookup, Renaming, fold, suggestion
-from adapt.workspace import layout
 from adapt.workspace.answers import AnswerStore
 from adapt.workspace.root import Workspace
 from serve.errors import InputError
@@ -51,8 +48,7 @@ def merge_classes(workspace: Workspace, old: str, into: str) -> int:
 
 @contextmanager
 def _editing(workspace: Workspace) -> Iterator[tuple[Data, list[str]]]:
-    workspace.params()  # It stops with a clear message outside a workspace.
-    with FileLock(workspace / layout.STATE / "params.lock"):
+    with workspace.editing_params():
         data = workspace.params().data
         classes = read_classes(data, workspace.data_root)
         # An `unknown` that was typed must first be tied to the classes that it was given against.

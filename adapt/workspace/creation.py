@@ -1,5 +1,6 @@
 """Making a workspace: a folder in which `dvc repro` works."""
 
+import os
 import shutil
 import subprocess
 from collections.abc import Mapping
@@ -10,6 +11,7 @@ from typing import Any
 from adapt.config.editing import dotted, render_params
 from adapt.config.params import CANDIDATES, LAYERS, read_yaml
 from adapt.data.labels import write_labels
+from adapt.data.source_model import form_of
 from adapt.utils.console import warn
 from adapt.utils.names import suggestion
 from adapt.utils.storage import local_path
@@ -57,7 +59,8 @@ def check_free(folder: Path) -> None:
 def rebased(parameters: Mapping[str, Any], origin: Path, folder: Path) -> dict[str, Any]:
     """`parameters`, with the paths that start at `origin` written for a workspace in `folder`.
 
-    A path inside the workspace becomes relative, so that the workspace can be moved. Others become absolute.
+    They are relative, so that a copy of the project works elsewhere. One that shares no folder with the
+    workspace, such as a mounted disk's, is absolute.
     """
 
     def moved(key: str, value: Any) -> Any:
@@ -71,9 +74,32 @@ def rebased(parameters: Mapping[str, Any], origin: Path, folder: Path) -> dict[s
         may_name_a_domain = key in DOMAIN_KEYS and parameters.get("data.dataset")
         if value is None or not (path.is_file() if may_name_a_domain else path.exists()):
             return value
-        return str(path.relative_to(folder.resolve()) if path.is_relative_to(folder.resolve()) else path)
+        if path.parts[:2] != folder.resolve().parts[:2]:
+            return str(path)
+        relative = os.path.relpath(path, folder.resolve())
+        return f"./{relative}" if relative.lower() in CANDIDATES or relative.startswith("~") else relative
 
     return {key: moved(key, value) if key in PATH_KEYS else value for key, value in parameters.items()}
+
+
+def with_backbone_for_model(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Decide `backbone.replace` for a source model. The backbone `own` stands for that model's.
+
+    A folder from timm or from a workspace keeps its own, unless another is named.
+    """
+    parameters, name = dict(parameters), parameters.get("backbone.name")
+    if not (model := parameters.get("data.source_model")):
+        return parameters
+    if str(name).lower() == "own":
+        del parameters["backbone.name"]
+    elif str(parameters.get("method.name", "auto")).lower() != "auto":
+        if name:
+            raise ParameterError(
+                "only `auto` can work on another backbone than the source model's; leave it out"
+            )
+    elif name or form_of(local_path(str(model))) not in ("bundle", "timm"):
+        parameters.setdefault("backbone.replace", True)
+    return parameters
 
 
 def create_workspace(folder: Path, parameters: Mapping[str, Any]) -> None:

@@ -146,4 +146,4 @@ plots:
       title: Percent against labels spent
       x: labels
       y:
-        reports/rounds.csv: [accuracy, hos, called_unknown]
+        reports/rounds.csv: [accuracy, hos, estimate, called_unknown]

@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from adapt.config.params import LAYERS, SMALL_CNN, Params
-from adapt.data.folders import LIST_SUFFIXES, read_image_list, scan, stamp
-from adapt.data.inputs import data_paths
+from adapt.data.class_folders import metadata_files
+from adapt.data.folders import scan, stamp
+from adapt.data.inputs import data_paths, headers_of
 from adapt.data.labels import Label
+from adapt.data.listings import read_listing
 from adapt.utils.once import code_fingerprint, fingerprint
 from adapt.utils.storage import is_remote, local_path
 from adapt.workspace import layout
@@ -32,19 +34,36 @@ def data(params: Params, workspace: Workspace) -> str:
     _refuse_outputs([*_weight_paths(params, workspace.data_root), *paths], workspace)
     source_model = params.data.source_model and weights(params, workspace.data_root)
     classes = params.data.classes and stamp(workspace.data_root / local_path(params.data.classes))
-    return fingerprint(source_model, classes, [(str(path), _stamps(path)) for path in dict.fromkeys(paths)])
+    return fingerprint(
+        source_model, classes, [(str(path), _stamps(path, params)) for path in dict.fromkeys(paths)]
+    )
 
 
 def weights(params: Params, root: Path) -> str:
     """Of the source model or the candidate backbones, and of whether the source trains them."""
     files = [
-        (file.name, stamp(file)) for path in _weight_paths(params, root) for file in sorted(path.glob("*"))
+        (file.name, stamp(file))
+        for path in _weight_paths(params, root)
+        for file in ([path] if path.is_file() else sorted(path.glob("*")))
     ]
-    trained_on = None
+    trained_on: object = None
     if params.data.source and SMALL_CNN in params.candidates:
         source = data_paths(params.data, root)[params.data.source]
-        trained_on = params.seed, params.backbone.flip, params.data.known, _stamps(source)
-    return fingerprint(files, trained_on, params.tunes_every_fit)
+        trained_on = params.seed, params.backbone.flip, params.data.known, _stamps(source, params)
+    given = None
+    if params.data.source_model:
+        classes = params.data.classes and stamp(root / local_path(params.data.classes))
+        given = (
+            classes,
+            params.data.model_dump(include={"architecture", "preprocessing"}),
+            params.method.name == "source-only",
+        )
+    if params.replaces_backbone:  # The given model labels some of the pool.
+        trained_on = (
+            params.query.sample,
+            [_stamps(path, params) for path in data_paths(params.data, root).values()],
+        )
+    return fingerprint(files, trained_on, given, params.tunes_every_fit)
 
 
 def choice(params: Params, workspace: Workspace, labels: Iterable[Label]) -> str:
@@ -62,8 +81,8 @@ def weights_path(name: str, root: Path) -> Path:
 
 
 def _weight_paths(params: Params, root: Path) -> list[Path]:
-    model = params.data.source_model
-    return [weights_path(name, root) for name in ([model] if model else params.candidates)]
+    names = [] if params.has_own_backbone else params.candidates
+    return [weights_path(name, root) for name in filter(None, [params.data.source_model, *names])]
 
 
 def _refuse_outputs(paths: Iterable[Path], workspace: Workspace) -> None:
@@ -75,8 +94,8 @@ def _refuse_outputs(paths: Iterable[Path], workspace: Workspace) -> None:
             )
 
 
-def _stamps(path: Path) -> dict[str, str]:
+def _stamps(path: Path, params: Params) -> dict[str, str]:
     if is_remote(path) or path.is_dir():
-        return scan(path)
-    listed = read_image_list(path) if path.is_file() and path.suffix.lower() in LIST_SUFFIXES else ()
+        return scan(path) | {str(file): stamp(file) for file in metadata_files(path)}
+    listed = read_listing(path, headers_of(params.data)) or ()
     return {name: stamp(path.parent / name) for name in (path.name, *listed)}

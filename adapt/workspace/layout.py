@@ -9,12 +9,15 @@ from serve.handlers import ROUTES
 # What people made. No stage writes these.
 PARAMS = Path("params.yaml")
 LABELS = Path("labels.csv")
+CAPTURED = Path("captured")
+"""Served images that have joined the pool."""
 RELEASES = Path("model_store/releases")
 RELEASE_RECORD = Path("model_store/releases.json")
 
 # What commands keep for themselves: keys, logs and checkpoints.
 STATE = Path(".acclimate")
 CHECKPOINTS = STATE / "checkpoints"
+CAPTURE = STATE / "capture"
 MEMO = STATE / "memo"
 """Results that do not depend on the answers. It is safe to delete."""
 PIPELINE = Path("dvc.yaml")
@@ -33,6 +36,8 @@ TRUTH = DATA / "truth.json"
 BACKBONE = Path("artifacts/backbone")
 FEATURES = Path("artifacts/features")
 SOURCE_MODEL = Path("artifacts/source_model")
+OWN_MODEL = SOURCE_MODEL / "own"
+"""The model that the user gave, where another backbone has taken its place."""
 ADAPTED = Path("artifacts/adapted")
 RUN = ADAPTED / "run.json"
 HISTORY = ADAPTED / "history.npz"

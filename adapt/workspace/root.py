@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
+from filelock import FileLock
 from pydantic import TypeAdapter
 
 from adapt.config.params import Params, load_params
@@ -52,6 +53,11 @@ class Workspace:
         """Every answer passes through it, so params.yaml is parsed only when it has changed."""
         path = self / layout.PARAMS
         return _renaming(path, path.read_bytes()) if path.is_file() else Renaming({})
+
+    def editing_params(self) -> FileLock:
+        """Hold it from reading params.yaml to `edit_params`."""
+        self.params()  # It stops with a clear message outside a workspace.
+        return FileLock(self / layout.STATE / "params.lock")
 
     def edit_params(self, changes: Mapping[str, Any]) -> None:
         """By dotted key. The rest of the file stays as it was written."""

@@ -6,6 +6,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from adapt.data.labels import Kind, Label
+from adapt.evaluation.results import Advice, Assessment
 from adapt.query.budget import Budget, spent
 from serve.errors import InputError
 
@@ -38,6 +39,8 @@ class RunRecord(BaseModel, frozen=True):
     """Answers of `unknown` that were left out, since they predate the model's likeliest class."""
     batch: list[Request]
     """Best first. Empty when there is nothing more to ask."""
+    assessment: Assessment = Assessment()
+    advice: Advice | None = None
 
     @property
     def spent(self) -> int:

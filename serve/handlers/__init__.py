@@ -8,4 +8,5 @@ ROUTES = ("classify", "query")
 MODEL_FILE = "model.onnx"
 
 DEVICE_VARIABLE = "ACCLIMATE_DEVICE"
+CAPTURE_VARIABLE = "ACCLIMATE_CAPTURE"
 PROVIDER_HEADER = "X-Execution-Provider"

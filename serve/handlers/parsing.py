@@ -68,6 +68,11 @@ def parse_classify(body: bytes, model: Model) -> NDArray[Any]:
     return model.image_input(body)
 
 
+def image_file(body: bytes) -> bytes:
+    """The image in a body that `parse_classify` has accepted for an image model."""
+    return body if format_of(body) else _from_base64(json.loads(body)["image"])
+
+
 def parse_input(value: Any, model: Model) -> NDArray[Any]:
     given = _validate(Input, value, INPUT_FORM)
     if given.image is not None and given.features is None:

@@ -51,6 +51,7 @@ class Select(Route):
                 label=outcome.label,
                 unknown=outcome.unknown,
                 certainty=outcome.certainty,
+                review=outcome.review,
                 known_score=outcome.known_score,
             )
             if query.embeddings:

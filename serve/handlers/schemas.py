@@ -31,6 +31,7 @@ Certainty = Annotated[
     Score | None,
     Field(description="The probability that the answer is right. Null if the model predates it."),
 ]
+Review = Annotated[bool, Field(description="Not certain enough for the promised precision: ask a person.")]
 Features = Annotated[
     Annotated[list[StrictFloat], Field(fail_fast=True), Tag("list")]
     | Annotated[dict[str, StrictFloat], Tag("object")],
@@ -80,6 +81,7 @@ class Classification(BaseModel, protected_namespaces=()):
     label: str | None
     unknown: bool
     certainty: Certainty = None
+    review: Review = False
     known_score: Score
     threshold: Score
     criteria: Criteria
@@ -93,6 +95,7 @@ class ScoredItem(BaseModel):
     label: str | None
     unknown: bool
     certainty: Certainty = None
+    review: Review = False
     known_score: Score
 
 

@@ -23,10 +23,10 @@ from pillow_heif import HeifImageFile, register_heif_opener
 
 from serve.errors import UnreadableImage
 from serve.inference.pixels import as_seen
+from serve.inference.resizing import STRETCH, Resize
 
 register_heif_opener()
 
-RESIZE_RULE = "stretch-bicubic"
 DECODER_VERSION = 2
 """Raise it whenever some file decodes to other pixels, so that cached features are computed again."""
 MAX_PIXELS = 64_000_000
@@ -74,9 +74,9 @@ _READERS: dict[str, type[ImageFile]] = {
 FORMATS = tuple(_READERS)
 
 
-def decode(data: bytes, size: int) -> NDArray[np.uint8]:
-    """The image as a person sees it, stretched to `size` × `size` × 3."""
-    return _resized(read_picture(data, math.ceil(1.5 * size)), size)
+def decode(data: bytes, size: int, rule: str = STRETCH) -> NDArray[np.uint8]:
+    """The image as a person sees it, made `size` × `size` × 3 by the resize rule."""
+    return _resized(read_picture(data, math.ceil(1.5 * size / (Resize.parse(rule).crop or 1))), size, rule)
 
 
 def read_picture(data: bytes, least_side: int) -> Image.Image:
@@ -88,7 +88,7 @@ def read_picture(data: bytes, least_side: int) -> Image.Image:
         return as_seen(image)
 
 
-def from_pillow(image: Image.Image, size: int) -> NDArray[np.uint8]:
+def from_pillow(image: Image.Image, size: int, rule: str = STRETCH) -> NDArray[np.uint8]:
     """As `decode`, for an image that the caller has opened or made."""
     with _explaining_failure():
         # While the pixels are unread, the file itself gives exactly what its path would.
@@ -96,8 +96,8 @@ def from_pillow(image: Image.Image, size: int) -> NDArray[np.uint8]:
             unread = image.tile or isinstance(image, HeifImageFile)
             if unread and not image.tell() and not image.decoderconfig:
                 image.fp.seek(0)
-                return decode(image.fp.read(), size)
-        return _resized(as_seen(image), size)
+                return decode(image.fp.read(), size, rule)
+        return _resized(as_seen(image), size, rule)
 
 
 def format_of(data: bytes) -> str | None:
@@ -164,5 +164,5 @@ def _explaining_failure() -> Iterator[None]:
         ) from None
 
 
-def _resized(picture: Image.Image, size: int) -> NDArray[np.uint8]:
-    return np.asarray(picture.resize((size, size), Image.Resampling.BICUBIC))
+def _resized(picture: Image.Image, size: int, rule: str) -> NDArray[np.uint8]:
+    return np.asarray(Resize.parse(rule).apply(picture, size))

@@ -13,6 +13,7 @@ from PIL import Image
 
 from serve.errors import InputError, UnreadableImage
 from serve.inference import images, pixels
+from serve.inference.resizing import STRETCH
 from serve.utils.columns import column_order
 
 NOT_FEATURES = ("id", "label")
@@ -37,6 +38,7 @@ class InputSpec:
     """The side of the square image, or the length of the feature vector."""
     columns: Sequence[str] = ()
     """The features' names, if they are known."""
+    resize: str = STRETCH
 
     def read(self, inputs: Any) -> Iterator[NDArray[Any] | InputError]:
         """Each of `inputs`, or the lone input, converted lazily. One that fails gives its error."""
@@ -54,11 +56,11 @@ class InputSpec:
         if isinstance(source, _PATH):
             return self._image_file(source if isinstance(source, Path) else Path(source))
         if isinstance(source, Image.Image):
-            return images.from_pillow(source, self.size)
+            return images.from_pillow(source, self.size, self.resize)
         if isinstance(data := source.read() if hasattr(source, "read") else source, _BYTES):
-            return images.decode(bytes(data), self.size)
+            return images.decode(bytes(data), self.size, self.resize)
         if hasattr(source, "__array__"):
-            return images.from_pillow(pixels.image_of(np.asarray(source)), self.size)
+            return images.from_pillow(pixels.image_of(np.asarray(source)), self.size, self.resize)
         raise InputError(
             f"this model takes images, not {type(source).__name__}; give paths, PIL images, bytes or arrays"
         )
@@ -96,7 +98,7 @@ class InputSpec:
 
     def _image_file(self, path: Path) -> NDArray[np.uint8]:
         try:
-            return images.decode(path.expanduser().read_bytes(), self.size)
+            return images.decode(path.expanduser().read_bytes(), self.size, self.resize)
         except IsADirectoryError:
             raise UnreadableImage(f"{path} is a folder; give a list of the files in it") from None
         except OSError as error:

@@ -23,8 +23,10 @@ OUTPUTS = (
     "query_score",
     "embedding",
     "certainty",
+    "review",
+    "familiarity",
 )
-OPTIONAL_OUTPUTS = ("certainty",)
+OPTIONAL_OUTPUTS = ("certainty", "review", "familiarity")
 """Models from earlier releases lack these."""
 
 

@@ -13,6 +13,7 @@ from serve.errors import InputError
 from serve.inference.inputs import InputSpec
 from serve.inference.metadata import OPTIONAL_OUTPUTS, OUTPUTS, Metadata
 from serve.inference.predictions import Prediction, Predictions, outcomes
+from serve.inference.resizing import STRETCH
 from serve.inference.runtime import CPU, Device, device_for_int8, open_session
 
 CHUNK = 16
@@ -43,7 +44,8 @@ class Model:
         self._outputs = [name for name in OUTPUTS if name in present]
         if missing := set(OUTPUTS) - present - set(OPTIONAL_OUTPUTS):
             raise InputError(f"{path} lacks the outputs {', '.join(sorted(missing))}; export it again")
-        self._input = InputSpec(self.metadata.input, self.metadata.input_size, self.metadata.columns)
+        about = self.metadata
+        self._input = InputSpec(about.input, about.input_size, about.columns, about.resize or STRETCH)
         self.image_input, self.feature_input = self._input.image, self._input.features
 
     def __repr__(self) -> str:

@@ -33,10 +33,15 @@ class Prediction:
     embedding: NDArray[np.float32]
     certainty: float | None = None
     """The probability that the answer, a class or unknown, is right. None for a model that predates it."""
+    review: bool = False
+    """Whether a person should take this one, since it is not certain enough for `open_set.precision`."""
+    familiarity: float | None = None
+    """How close the input lies to the pool: a cosine. None for a model that predates it."""
 
     def __repr__(self) -> str:
         shown = f"label={self.label!r}, unknown={self.unknown}, known_score={self.known_score:.3g}"
-        return f"Prediction({shown}{'' if self.certainty is None else f', certainty={self.certainty:.3g}'})"
+        shown += "" if self.certainty is None else f", certainty={self.certainty:.3g}"
+        return f"Prediction({shown}{', review=True' * self.review})"
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Prediction):
@@ -80,7 +85,7 @@ class Predictions(list[Prediction]):
         """A row for each prediction, with its label and scores. The two arrays are left out."""
         import pandas
 
-        columns = ["label", "unknown", *_SCORES]
+        columns = ["label", "unknown", "review", *_SCORES]
         return pandas.DataFrame([[getattr(one, name) for name in columns] for one in self], columns=columns)
 
 
@@ -99,6 +104,7 @@ def outcomes(
         yield Prediction(
             label=None if label < 0 else classes[label],
             unknown=label < 0,
+            review="review" in outputs and bool(outputs["review"][row]),
             **{name: values[row].item() for name, values in scores.items()},
             **{name: values[row] for name, values in arrays.items()},
         )

@@ -32,6 +32,8 @@ class Settings:
     device: "Device" = "auto"
     host: str = HOST
     """Of the prediction port alone."""
+    capture: str = ""
+    """The folder for a sample of the served images. Empty keeps none."""
 
     @property
     def reachable_host(self) -> str:

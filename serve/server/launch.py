@@ -12,10 +12,11 @@ from typing import NoReturn
 from serve.errors import InputError
 from serve.handlers import ROUTES
 from serve.inference.metadata import Metadata
+from serve.inference.sample import sample_body
 from serve.releases.store import Release
 from serve.server import torchserve
 from serve.server.files import Settings, claimed, key_headers
-from serve.server.management import POLL_SECONDS, Management, NotAnswering, sample_body
+from serve.server.management import POLL_SECONDS, Management, NotAnswering
 from serve.server.tuning import START_SECONDS
 
 

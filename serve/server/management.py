@@ -1,7 +1,5 @@
 """A running TorchServe's slots, started, tried, switched and stopped through its management port."""
 
-import io
-import json
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -9,11 +7,11 @@ from typing import Any
 
 import httpx
 import psutil
-from PIL import Image
 
 from serve.errors import InputError
 from serve.handlers import PROVIDER_HEADER
 from serve.inference.metadata import Metadata
+from serve.inference.sample import sample_body
 from serve.server import torchserve
 from serve.server.files import LOG_FILE, STORE, key_headers, read_settings
 from serve.server.slots import Slot
@@ -124,12 +122,3 @@ class Management:
 def ready_workers(description: Any) -> set[int]:
     """Their pids, from the management port's description of one slot."""
     return {worker["pid"] for worker in description["workers"] if worker["status"] == "READY"}
-
-
-def sample_body(metadata: Metadata) -> bytes:
-    """A request that `classify` accepts."""
-    if metadata.input == "features":
-        return json.dumps({"features": [1.0] * metadata.input_size}).encode()
-    file = io.BytesIO()
-    Image.radial_gradient("L").save(file, "PNG")
-    return file.getvalue()

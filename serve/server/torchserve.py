@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from serve.handlers import DEVICE_VARIABLE, ROUTES
+from serve.handlers import CAPTURE_VARIABLE, DEVICE_VARIABLE, ROUTES
 from serve.releases.store import Release
 from serve.server.files import CONSOLE_FILE, KEY_FILE, LOG_FILE, STORE, Settings
 from serve.server.preflight import HOST
@@ -48,6 +48,7 @@ def launched(release: Release, settings: Settings, folder: Path) -> Iterator[sub
             "PYTHONPATH": os.pathsep.join(filter(None, [str(scratch), os.environ.get("PYTHONPATH")])),
             "LC_ALL": "C.UTF-8",  # Under an ASCII locale, Java cannot open a path with an accent in it.
             DEVICE_VARIABLE: settings.device,
+            CAPTURE_VARIABLE: settings.capture,
         }
         try:
             with supervised(folder, scratch, properties(settings, store), options, variables) as process:

@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import binomtest
 
 from adapt.data.labels import Label
-from adapt.evaluation.audit import judge_audit
+from adapt.evaluation.audit import AuditSample, Verdicts
 from adapt.evaluation.estimate import audit_estimate
 from adapt.query.audit import draw_audit
 
@@ -30,7 +30,8 @@ def owed(pool, answers, size=SIZE):
 
 def judge(pool, answers, easy=None, size=SIZE, seed=0):
     predicted = np.array([0 if easy is None or digest in easy else -1 for digest in pool])
-    return judge_audit(pool, predicted, answers, ["mug", "pen"], size, seed)
+    audit, certainty = AuditSample.of(pool, answers, ["mug", "pen"], size, seed), np.ones(len(pool))
+    return audit.state, audit.estimate(Verdicts(np.arange(len(pool)), predicted, certainty, certainty[:0]))
 
 
 @pytest.fixture

@@ -13,8 +13,8 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 
-from serve.inference.images import RESIZE_RULE
 from serve.inference.metadata import OUTPUTS, Metadata
+from serve.inference.resizing import STRETCH
 
 CLASSES = ["blue", "green", "red"]
 THRESHOLD = 0.6
@@ -33,6 +33,7 @@ def write_tiny_model(
         "tiny": np.float32(1e-12),
         "cut": np.float32(THRESHOLD),
         "minus_log_k": np.float32(-np.log(3)),
+        "sure": np.float32(0.9),
         "rejected": np.int64(-1),
         "last_axis": np.array([1]),
     }
@@ -67,12 +68,14 @@ def write_tiny_model(
         node("ArgMax", ["probabilities"], ["best"], axis=1, keepdims=0),
         node("Less", ["known_score", "threshold"], ["unknown"]),
         node("Where", ["unknown", "query_score", "confidence"], ["certainty"]),
+        node("Less", ["certainty", "sure"], ["review"]),
+        node("Identity", ["confidence"], ["familiarity"]),
         node("Where", ["unknown", "rejected", "best"], ["label"]),
     ]
     results = [
         helper.make_tensor_value_info(
             name,
-            TensorProto.INT64 if name == "label" else TensorProto.FLOAT,
+            {"label": TensorProto.INT64, "review": TensorProto.BOOL}.get(name, TensorProto.FLOAT),
             ["N", 3] if name in ("probabilities", "embedding") else ["N"],
         )
         for name in outputs
@@ -85,7 +88,7 @@ def write_tiny_model(
         classes=classes,
         input=input,
         input_size=IMAGE_SIZE if input == "images" else 3,
-        resize=RESIZE_RULE if input == "images" else None,
+        resize=STRETCH if input == "images" else None,
         pool=pool,
         columns=list(columns),
     )

@@ -88,7 +88,8 @@ class Project:
 
 
 def init(folder, *options):
-    app(["init", str(folder), *map(str, options)], standalone_mode=False)
+    """With no audit, unless `options` ask for one."""
+    app(["init", str(folder), "--set=query.audit=0", *map(str, options)], standalone_mode=False)
     return Project(folder)
 
 

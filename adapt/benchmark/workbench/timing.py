@@ -97,7 +97,7 @@ def _knows(count: int) -> Callable[[dict[str, Any]], bool]:
 
 @contextmanager
 def _workbench(work: Path) -> Iterator[str]:
-    command = [Path(sys.executable).with_name("acclimate"), "label", "--no-browser", "--port=0"]
+    command = [str(Path(sys.executable).with_name("acclimate")), "label", "--no-browser", "--port=0"]
     with subprocess.Popen(
         command, cwd=work, env=environment(work), stdout=subprocess.PIPE, text=True
     ) as process:

@@ -38,6 +38,8 @@ class Classifier(nn.Module):
     exploration: Tensor
     trust: Tensor
     novelty: Novelty | None
+    left_out: Tensor
+    """n×(K + 1): each answered image's probabilities without its own answer. It is not exported."""
 
     def __init__(self, alignment: Alignment, prior: Prior, features: Tensor, labels: Tensor) -> None:
         """From the answered images' `features`."""
@@ -75,6 +77,8 @@ class Classifier(nn.Module):
             voted[given, classes], naming.logits[given], unknown[given], ridges
         )
 
+        doubt = rejecting.logits.softmax(dim=1)[:, 1:]
+        self.left_out = torch.cat([naming.logits[given].softmax(dim=1) * (1 - doubt), doubt], dim=1)
         self.alignment, self.novelty = alignment, None
         self.projection, self.anchors = nn.Buffer(prior.projection), nn.Buffer(prior.anchors)
         self.answered, self.whitened = nn.Buffer(centred), nn.Buffer(points)

@@ -81,15 +81,29 @@ class Auto(Method, frozen=True):
         score, threshold = (known_probability, 0.5)
         if (task.answers.labels == UNKNOWN).any():
             score, threshold = known_against_unknown, THRESHOLD - float(pool.unknown.mean()) / 2
-        loss, known = task.open_set.known_loss, score(pool) >= threshold
-        if loss is not None and known.any():
+        if (loss := task.open_set.known_loss) is not None and (known := known_weights(task, pool)).any():
             blocks = task.pool.features(task.source_model.backbone).split(BLOCK)
             as_new = torch.cat([score(classifier(block, as_new=True)) for block in blocks])
             # The limit holds for new images and for the pool's own, which find themselves among the anchors.
-            threshold = float(
-                min(s[known].quantile(loss, interpolation="lower") for s in (as_new, score(pool)))
-            )
+            threshold = min(weighted_quantile(scores, known, loss) for scores in (as_new, score(pool)))
         return Cut(score, threshold, calibrated=True)
+
+
+def known_weights(task: Task, pool: Evidence) -> Tensor:
+    """How far each example counts as known. Those that the model wrongly rejects must count too.
+
+    So the root softens its probability, and until an answer has said "unknown", every example counts.
+    """
+    said = task.answers.labels != UNKNOWN
+    weights = torch.ones_like(pool.unknown) if said.all() else (1 - pool.unknown).sqrt()
+    return weights.index_copy(0, task.answers.rows, said.to(weights.dtype))
+
+
+def weighted_quantile(values: Tensor, weights: Tensor, share: float) -> float:
+    """The highest of `values` that has at most this share of the weight below it."""
+    values, order = values.sort(stable=True)
+    below = weights[order].cumsum(dim=0) - weights[order]
+    return float(values[below <= share * weights.sum()][-1])
 
 
 def known_probability(evidence: Evidence) -> Tensor:

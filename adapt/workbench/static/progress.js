@@ -29,7 +29,7 @@ function card(title, figure, text, picture) {
   return h("article.card", {}, h("h3", {}, title), h("p.figure", {}, figure), note(text), picture);
 }
 
-function cards({ points, audit }) {
+function cards({ points, audit, precisionCurve, operatingPoint, advice }) {
   const { estimate, unknown } = points.at(-1);
   const owed = audit.owed ? ` The audit has ${counted(audit.owed, "question")} left, which Label mixes in.` : "";
   const accuracy = estimate
@@ -38,7 +38,15 @@ function cards({ points, audit }) {
       chart("Accuracy against labels", "Labels", points.map(({ labels, estimate }) => ({ x: labels, y: estimate.accuracy, ...estimate }))))
     : card("Accuracy", "Not known yet", owed || "Set query.audit in params.yaml, and Label mixes in random pictures that measure it.");
   const shares = points.map(({ labels, unknown }) => ({ x: labels, y: unknown }));
-  return [accuracy, card("Called unknown", `${Math.round(unknown)}%`, "The share of the pictures that the model gives no class.", chart("Share unknown against labels", "Labels", shares))];
+  const promise = operatingPoint?.text.replaceAll("`", "") ?? "Set open_set.precision in params.yaml to have the less certain ones marked for a person.";
+  return [
+    advice && h("article.card.wide", {}, h("h3", {}, "Are more labels worth it?"), h("p", {}, advice.text)),
+    accuracy,
+    card("Called unknown", `${Math.round(unknown)}%`, "The share of the pictures that the model gives no class.", chart("Share unknown against labels", "Labels", shares)),
+    precisionCurve.length > 0 && card("Precision", operatingPoint?.is_certified ? `${+(100 * operatingPoint.precision).toFixed(2)}% promised` : "No promise",
+      `How many audit answers the model gets right, if it keeps only its most certain ones. ${promise}`,
+      chart("Precision against coverage", "Coverage, in percent", precisionCurve.map(([x, y]) => ({ x, y })))),
+  ];
 }
 
 async function build() {

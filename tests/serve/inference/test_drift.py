@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from serve.inference.drift import MEMORY, Drift, Reference
+from adapt.models.served import Familiarity
+from serve.inference.drift import ALARM, MEMORY, Drift, Reference
 from serve.inference.model import Model
 from tests.helpers.synthetic import clusters, feature_problem
 from tests.helpers.tiny_model import write_tiny_model
@@ -12,7 +13,8 @@ from tests.helpers.tiny_model import write_tiny_model
 
 def drift_of(pool, embedding):
     drift = Drift(Reference.of(np.float32(pool)))
-    drift.add(np.float32(embedding))
+    for row in np.float32(embedding):
+        drift.add(row, None)
     return drift.value
 
 
@@ -53,3 +55,20 @@ def test_the_reference_travels_in_the_model_file_and_does_not_grow_with_the_pool
         assert Model(path, "cpu").metadata.pool == pool
         sizes.append(path.stat().st_size)
     assert sizes[1] - sizes[0] < 20
+
+
+def test_inputs_with_no_close_match_ring_though_their_mean_is_the_pools():
+    """The pool holds several shots of each of 30 scenes, and the later visit has other scenes."""
+    rng = np.random.default_rng(0)
+    scenes = rng.normal(size=(2, 30, 24))
+    first, later = (
+        own[rng.integers(30, size=900)] - own.mean(0) + 0.4 * rng.normal(size=(900, 24)) for own in scenes
+    )
+    familiarity = Familiarity(pool := torch.tensor(first[:600], dtype=torch.float32))
+    reference = Reference.of(pool.numpy(), familiarity(pool[len(familiarity.landmarks) :]).numpy())
+    for inputs, rings in ((first[600:], False), (later[:300], True)):
+        drift, values = Drift(reference), []
+        for row in torch.tensor(inputs, dtype=torch.float32):
+            drift.add(np.array(reference.mean), float(familiarity(row[None])))
+            values.append(drift.value)
+        assert (max(values) > ALARM) == rings

@@ -1,0 +1,1 @@
+"""`acclimate benchmark production`: whether the estimates, promises and alarms hold."""

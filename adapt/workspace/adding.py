@@ -1,0 +1,66 @@
+"""Adding pictures to a workspace's pool: another folder, or what the server has captured."""
+
+import json
+import shutil
+from contextlib import suppress
+from datetime import date
+from pathlib import Path
+
+from adapt.data.inputs import read_pool, targets_of
+from adapt.data.tables import read_table, write_table
+from adapt.workspace import creation, layout
+from adapt.workspace.root import Workspace
+from serve.errors import InputError
+from serve.utils.files import write_whole
+
+SERVED = layout.CAPTURED / "served.csv"
+SERVED_COLUMNS = ("file", "served", "certainty", "review", "model_version", "share")
+
+
+def add_targets(workspace: Workspace, paths: list[str]) -> tuple[int, int]:
+    """The number of distinct examples before and after. Relative `paths` start at the current folder."""
+    with workspace.editing_params():
+        data = workspace.params().data
+        names = creation.rebased({"data.target": paths}, Path(), workspace.data_root)["data.target"]
+        if data.dataset:  # A relative path would be taken for one of its domains.
+            names = [
+                str((workspace.data_root / name).resolve()) if "://" not in name else name for name in names
+            ]
+        targets = list(dict.fromkeys([*targets_of(data), *names]))
+        before, after = (
+            read_pool(one, workspace.data_root) for one in (data, data.model_copy(update={"target": targets}))
+        )
+        if len(after) > len(before):
+            workspace.edit_params({"data.target": targets})
+        return len(set(before.digests)), len(set(after.digests))
+
+
+def collect_captured(workspace: Workspace) -> int:
+    """Move the captured images into the workspace's own folder for them, and say how many were new."""
+    from serve.handlers.capture import SHARES, captured_images
+
+    found = [path for share in SHARES for path in captured_images(workspace / layout.CAPTURE / share)]
+    folder, table = workspace / layout.CAPTURED, workspace / SERVED
+    if not (found or table.is_file()):
+        raise InputError("nothing has been captured here; serve with `acclimate serve --capture` first")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    write_whole(folder / ".gitignore", "# Clients' pictures stay out of git.\n*\n")
+    rows = [
+        list(map(row.__getitem__, SERVED_COLUMNS))
+        for row in (read_table(table, ["file"]) if table.is_file() else ())
+    ]
+    known, before = {Path(row[0]).name for row in rows}, len(rows)
+    for path in found:
+        if (name := path.name.partition("-")[2]) not in known:
+            with suppress(FileNotFoundError):  # The server has just dropped it for a better one.
+                answer, file = json.loads(path.with_suffix(".json").read_bytes()), f"{date.today()}/{name}"
+                (folder / file).parent.mkdir(exist_ok=True)
+                shutil.copyfile(path, folder / file)
+                said = [answer["label"] or "unknown", answer["certainty"], str(answer["review"]).lower()]
+                rows.append([file, *said, answer["model_version"], path.parent.name])
+                known.add(name)
+    write_table(table, SERVED_COLUMNS, rows)
+    for path in found:
+        path.unlink(missing_ok=True)
+        path.with_suffix(".json").unlink(missing_ok=True)
+    return len(rows) - before
