@@ -11,7 +11,7 @@ from adapt.cli.scale import scale
 from serve.errors import InputError
 from serve.utils.files import write_whole
 
-SERVED_BACKBONES = ("facebook/dinov2-small", "timm/resnet50.a1_in1k")
+SERVED_BACKBONES = ("google/siglip-base-patch16-224", "facebook/dinov2-small", "timm/resnet50.a1_in1k")
 
 Data = Annotated[
     Path | None,
@@ -109,7 +109,7 @@ def compare_methods(
 def serving(
     backbone: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="One section each. DINOv2-S and ResNet-50 by default."),
+        typer.Option(metavar="NAME", help="One section each. SigLIP-B, DINOv2-S and ResNet-50 by default."),
     ] = None,
     images: Annotated[
         Path | None,
@@ -119,11 +119,12 @@ def serving(
     seconds: Annotated[float, typer.Option(min=0.1, max=3600, help="Of load on each server.")] = 6,
     port: Annotated[int, typer.Option(help="The servers take it and the next two.")] = 18080,
     stock: Annotated[bool, typer.Option(help="Measure TorchServe's stock handler too.")] = True,
+    rivals: Annotated[bool, typer.Option("--rivals", help="Compare other quantisers too.")] = False,
 ) -> None:
     """Time our server beside stock TorchServe and a bare session. Run it on an idle machine."""
     from adapt.benchmark.serving.runner import run_benchmark
 
-    run_benchmark(backbone or SERVED_BACKBONES, images, output, seconds, port, stock)
+    run_benchmark(backbone or SERVED_BACKBONES, images, output, seconds, port, stock, rivals)
 
 
 @benchmark.command()
@@ -149,6 +150,16 @@ def workbench(
     from adapt.benchmark.workbench.timing import timing_page
 
     _publish(timing_page(pool or [10_000]), "workbench.md", output)
+
+
+@benchmark.command()
+def first_run(
+    photos: Annotated[Path, typer.Argument(exists=True, file_okay=False)], output: Output = None
+) -> None:
+    """Time the first question and the embedding. PHOTOS has a subfolder for each class."""
+    from adapt.benchmark.first_run import first_run_page
+
+    _publish(first_run_page(photos), "first-run.md", output)
 
 
 @benchmark.command()

@@ -60,10 +60,16 @@ def open_cache(key: str) -> Iterator[FeatureCache]:
         yield FeatureCache(database)
 
 
+def database_path(name: str) -> Path:
+    return cache_dir() / f"{name}.sqlite"
+
+
 @contextmanager
-def open_database(name: str) -> Iterator[sqlite3.Connection]:
-    path = cache_dir() / f"{name}.sqlite"
-    path.parent.mkdir(parents=True, exist_ok=True)
+def open_database(name: str | None) -> Iterator[sqlite3.Connection]:
+    """One with no name is a temporary file."""
+    path = database_path(name) if name else ""
+    if isinstance(path, Path):
+        path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with closing(sqlite3.connect(path, timeout=600)) as database:
             yield database

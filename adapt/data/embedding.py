@@ -5,6 +5,7 @@ import timeit
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,7 @@ from adapt.utils.names import first_few
 from adapt.utils.storage import as_path, explaining_failure
 from adapt.utils.streams import chunks, look_ahead
 from serve.errors import InputError, UnreadableImage
+from serve.utils.cores import usable_cores
 from serve.utils.files import file_digest
 
 # onnxruntime is imported only when the cache lacks an image.
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
 
     from serve.inference.runtime import Device
 
-PIXELS_PER_BATCH = 8 * 256 * 256
+PIXELS_PER_BATCH = {"cpu": 2 * 256 * 256, "cuda": 32 * 256 * 256}
 IMAGES_PER_COMMIT = 256
 """A whole number of batches, so that a resumed run forms the same ones and gives the same bits."""
 TIMED_IMAGES = 4
@@ -93,7 +95,8 @@ def _fill(cache: FeatureCache, domain: Domain, graph: Path, device: "Device", cl
     if cluster:
         outcomes = run_on_cluster(cluster, _embed_files, open_session, graph, device, files, in_order=False)
     else:
-        outcomes = _embed_files(open_session(graph, device), files)
+        # Cores that each run their own batches never wait for each other, as the threads of one run do.
+        outcomes = _embed_files(open_session(graph, device, threads=1), files, usable_cores())
     unreadable = set()
 
     def vectors() -> Iterator[tuple[str, NDArray[np.float32]]]:
@@ -115,32 +118,29 @@ def _fill(cache: FeatureCache, domain: Domain, graph: Path, device: "Device", cl
     return kept
 
 
-def _embed_files(session: "InferenceSession", files: Iterable[File]) -> Iterator[Outcome]:
+def _embed_files(session: "InferenceSession", files: Iterable[File], callers: int = 1) -> Iterator[Outcome]:
     """Runs here, or in a cluster's worker."""
     from serve.inference.resizing import STRETCH
+    from serve.inference.runtime import CPU
 
     side, rule = (
         session.get_inputs()[0].shape[1],
         session.get_modelmeta().custom_metadata_map.get("resize", STRETCH),
     )
-    batch_size = IMAGES_PER_COMMIT
-    while batch_size > 1 and batch_size * side**2 > PIXELS_PER_BATCH:
+    is_on_cpu, batch_size = session.get_providers()[0] == CPU, IMAGES_PER_COMMIT
+    while batch_size > 1 and batch_size * side**2 > PIXELS_PER_BATCH["cpu" if is_on_cpu else "cuda"]:
         batch_size //= 2
-    images: dict[str, NDArray[np.uint8]] = {}
 
-    def run() -> Iterator[Outcome]:
-        yield from zip(images, session.run(None, {"images": np.stack(list(images.values()))})[0], strict=True)
-        images.clear()
+    def run(batch: list[tuple[str, NDArray[np.uint8] | UnreadableImage]]) -> list[Outcome]:
+        images = [pixels for _, pixels in batch if not isinstance(pixels, UnreadableImage)]
+        vectors = iter(session.run(None, {"images": np.stack(images)})[0] if images else ())
+        return [(digest, one if isinstance(one, UnreadableImage) else next(vectors)) for digest, one in batch]
 
-    for digest, pixels in look_ahead(partial(_load, side=side, rule=rule), files):
-        if isinstance(pixels, UnreadableImage):
-            yield digest, pixels
-            continue
-        images[digest] = pixels
-        if len(images) == batch_size:
-            yield from run()
-    if images:
-        yield from run()
+    batches, callers = (
+        chunks(look_ahead(partial(_load, side=side, rule=rule), files), batch_size),
+        callers if is_on_cpu else 1,
+    )
+    return chain.from_iterable(look_ahead(run, batches, callers, ahead=2 * callers))
 
 
 def _load(file: File, side: int, rule: str) -> tuple[str, NDArray[np.uint8] | UnreadableImage]:

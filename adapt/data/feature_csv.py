@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from adapt.data.folders import IMAGE_SUFFIX
 from adapt.data.tables import HEAD_ROWS, SEPARATORS, read_rows, sniff_separator
 from serve.errors import InputError
 
@@ -59,6 +60,10 @@ def read_feature_csv(path: Path) -> tuple[dict[str, Any], list[int], list[str]]:
         arrays["features"] = np.loadtxt(lines(), np.float32, comments=None, delimiter="\t", ndmin=2)
     except ValueError:
         cell = min(values, key=lambda cell: _is_number(cell) or bool(MISSING.fullmatch(cell)))
+        if IMAGE_SUFFIX.fullmatch(Path(cell).suffix):
+            raise InputError(
+                f"{path} lists images such as {cell!r}; name their column with --file-column"
+            ) from None
         raise InputError(
             f"{path}, row {row_numbers[-1]}: {cell!r} is not a number; write it with no unit or thousands "
             "separator. Only the columns named id and label may hold text."

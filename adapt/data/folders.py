@@ -26,21 +26,25 @@ def is_feature_file(path: Path) -> bool:
 
 
 def scan(folder: Path) -> dict[str, str]:
-    """Every image under `folder`, by its relative path and in that order, with its `stamp`.
+    """Every image under `folder`, by its relative path and in that order, with its `stamp`."""
+    return dict(sorted(walk_images(folder)))
+
+
+def walk_images(folder: Path) -> Iterator[tuple[str, str]]:
+    """The same in any order, one at a time.
 
     A file named like an image always counts, so that a damaged one is reported when it is decoded.
     Any other file on this machine counts if it starts like an image.
     """
-    images, others, remote = {}, [], is_remote(folder)
-    for name, version in sorted(_listed(folder) if remote else _walk(folder, "", ())):
+    others, remote = [], is_remote(folder)
+    for name, version in _listed(folder) if remote else _walk(folder, "", ()):
         suffix = posixpath.splitext(name)[1]
         if IMAGE_SUFFIX.fullmatch(suffix) or (not remote and _looks_like_image(folder / name)):
-            images[name] = version
+            yield name, version
         elif not SIDECAR_SUFFIX.fullmatch(suffix):
             others.append(name)
     if others:
-        warn(f"{folder}: ignored what is not an image in a supported format: {first_few(others)}")
-    return images
+        warn(f"{folder}: ignored what is not an image in a supported format: {first_few(sorted(others))}")
 
 
 def _looks_like_image(file: Path) -> bool:
@@ -81,11 +85,11 @@ def _walk(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[tuple[
     if any(visited.is_relative_to(real) for visited in above):
         return
     try:
-        entries = [entry for entry in os.scandir(folder) if _is_visible(entry.name)]
+        entries = os.scandir(folder)
     except OSError as error:
         warn(f"skipped the folder {folder}: {error.strerror}")
         return
-    for entry in entries:
+    for entry in (entry for entry in entries if _is_visible(entry.name)):
         version = stamp(entry)
         # A broken link is reported later; a pipe would block.
         if not version or entry.is_file():

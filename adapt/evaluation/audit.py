@@ -76,5 +76,4 @@ class AuditSample(NamedTuple):
             estimate = stratified_estimate(certainty, right, verdicts.strata)
         else:
             estimate = audit_estimate(int(right.sum()), len(right), len(self.unanswered))
-        counts = {"audited": len(right), "right": int(right.sum())}
-        return {name: round(value, 2) for name, value in estimate._asdict().items()} | counts
+        return {name: round(value, 2) for name, value in estimate._asdict().items()} | {"audited": len(right)}

@@ -20,13 +20,14 @@ class Estimate(NamedTuple):
 
 
 def stratified_estimate(certainty: Numbers, right: NDArray[np.bool_], strata: Numbers) -> Estimate:
-    """The posterior median of the pool's accuracy, with its credible interval.
+    """The share of right answers, with the credible interval of the pool's accuracy, widened to hold it.
 
     The audit tells what each certainty is worth, and the pool how common it is. So it does not matter
     whether the audit happened to draw many hard examples or few.
     """
-    tail = (1 - CONFIDENCE) / 2
-    return Estimate(*(100 * Recalibration(certainty, right).accuracy(strata, [0.5, tail, 1 - tail])).tolist())
+    tail, share = (1 - CONFIDENCE) / 2, float(right.mean())
+    low, high = Recalibration(certainty, right).accuracy(strata, [tail, 1 - tail]).tolist()
+    return Estimate(100 * share, 100 * min(low, share), 100 * max(high, share))
 
 
 def audit_estimate(right: int, audited: int, unanswered: int = 0) -> Estimate:

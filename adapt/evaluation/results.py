@@ -111,7 +111,7 @@ class Results(BaseModel, frozen=True, protected_namespaces=()):
     """Against the truth, if there is one."""
     test: Comparison | None = None
     estimate: Figures | None = None
-    """The `accuracy`, the `low` and `high` ends of its 90% interval, and the counts `audited`, `right`."""
+    """Accuracy on the audit, with `low` and `high` ends of its 90% interval, and how many were `audited`."""
     audit: AuditState | None = None
     """None until an audit question is answered."""
     operating_point: OperatingPoint | None = None

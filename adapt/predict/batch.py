@@ -12,15 +12,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adapt.data.feature_files import read_feature_file
-from adapt.data.folders import FEATURE_SUFFIXES, LIST_SUFFIXES, is_feature_file, scan
+from adapt.data.folders import FEATURE_SUFFIXES, LIST_SUFFIXES, is_feature_file, stamp, walk_images
 from adapt.data.listings import read_listing
+from adapt.predict.ledger import Image, Ledger, open_ledger
 from adapt.predict.output import PredictionRow, write_rows
 from adapt.utils.cluster import run_on_cluster
 from adapt.utils.console import progress, say, warn
 from adapt.utils.names import encodable, first_few
+from adapt.utils.once import fingerprint
 from adapt.utils.storage import as_path, explaining_failure, is_remote
 from adapt.utils.streams import look_ahead
 from serve.errors import InputError
+from serve.inference.images import DECODER_VERSION
 from serve.inference.model import Model
 from serve.inference.runtime import Device, device_for_int8
 
@@ -33,56 +36,83 @@ def write_predictions(
 ) -> None:
     """One row for each example under `paths`. An example that fails gets its `error` cell and no more."""
     model = Model(graph, "cpu" if cluster else device)
-    examples: dict[str, Example] = {}
     for path in paths:
         if is_remote(path):
             if model.metadata.input != "images" or path.suffix.lower() in FEATURE_SUFFIXES + LIST_SUFFIXES:
                 raise InputError(f"only images are read from S3; download {path}, and give the copy")
         elif not path.exists():
             raise InputError(f"{path} does not exist; check the path")
-        read = _images if model.metadata.input == "images" else _features
-        examples |= read(model, path, qualified=len(paths) > 1)
-    if cluster:
-        device = device_for_int8(device) if model.metadata.is_int8 else device
-        answers = run_on_cluster(cluster, _answers, Model, graph, device, examples.values(), in_order=True)
+
+    def answers(examples: Iterable[Example], count: int) -> Iterator[PredictionRow]:
+        if cluster and count:
+            where = device_for_int8(device) if model.metadata.is_int8 else device
+            found = run_on_cluster(cluster, _answers, Model, graph, where, examples, in_order=True)
+        else:
+            found = _answers(model, examples)
+        # Rows that scroll by on a terminal are their own progress bar.
+        return progress(found, "Predicting", count) if output or not sys.stdout.isatty() else found
+
+    if model.metadata.input == "features":
+        examples: dict[str, Example] = {}
+        for path in paths:
+            examples |= _features(model, path, qualified=len(paths) > 1)
+        total = len(examples)
+        _write(output, zip(examples, answers(examples.values(), total), strict=True), total)
     else:
-        answers = _answers(model, examples.values())
-    # Rows that scroll by on a terminal are their own progress bar.
-    if output or not sys.stdout.isatty():
-        answers = progress(answers, "Predicting", len(examples))
+        key = output and fingerprint(model.metadata.model_version, DECODER_VERSION, str(output.absolute()))
+        with open_ledger(key) as ledger:
+            for path in paths:
+                _list_images(ledger, path, qualified=len(paths) > 1)
+            waiting, total = ledger.settle()
+            if waiting < total:
+                say(f"Going on from an earlier run, which answered {total - waiting:,} of {total:,}.")
+            found = answers((image.location for image in ledger.waiting()), waiting)
+            if output:
+                ledger.keep(found)
+            rows = (
+                ledger.answers() if output else zip((one.id for one in ledger.waiting()), found, strict=True)
+            )
+            _write(output, rows, total)
+    if output:
+        say(f"Wrote {output}: {total} in all, on {cluster or model.provider}")
+
+
+def _write(output: Path | None, answers: Iterable[tuple[str, PredictionRow]], total: int) -> None:
     failed: list[str] = []
 
     def rows() -> Iterator[tuple[str, PredictionRow]]:
-        for name, answer in zip(examples, answers, strict=True):
+        for name, answer in answers:
             if answer.error:
                 failed.append(name)
             yield encodable(name), answer
 
     write_rows(output, rows())
     if failed:
-        warn(f"{len(failed)} of {len(examples)} got no answer; see the error column of {first_few(failed)}")
-    if output:
-        say(f"Wrote {output}: {len(examples)} in all, on {cluster or model.provider}")
+        warn(f"{len(failed)} of {total} got no answer; see the error column of {first_few(failed)}")
 
 
-def _images(model: Model, path: Path, *, qualified: bool) -> dict[str, Example]:
-    if is_remote(path):
+def _list_images(ledger: Ledger, path: Path, *, qualified: bool) -> None:
+    def add(root: Path, stamps: Iterable[tuple[str, str]], by_name: bool) -> int:
+        absolute = root.absolute()
+        images = (
+            Image((root / name).as_posix() if qualified else name, str(absolute / name), version)
+            for name, version in stamps
+        )
+        return ledger.add(images, by_name)
+
+    if is_remote(path) or path.is_dir():
         # The listing comes first, since it explains a wrong address or key.
-        root, names = path, list(scan(path))
-        if not names and path.is_file():
-            return {str(path): str(path)}
+        count = add(path, walk_images(path), by_name=True)
+        if not count and path.is_file():
+            count = ledger.add([Image(str(path), str(path), str(path.stat().st_mtime))], by_name=False)
     elif (listed := read_listing(path)) is not None:
-        root, names = path.parent, list(listed)
+        count = add(path.parent, ((name, stamp(path.parent / name)) for name in listed), by_name=False)
     elif is_feature_file(path):
         raise InputError(f"{path} is a feature file, but this model takes images; give an image or a folder")
-    elif path.is_dir():
-        root, names = path, list(scan(path))
     else:
-        return {path.as_posix(): str(path.absolute())}
-    if not names:
+        count = ledger.add([Image(path.as_posix(), str(path.absolute()), stamp(path))], by_name=False)
+    if not count:
         raise InputError(f"{path} holds no images; check the path")
-    absolute = root.absolute()
-    return {(root / name).as_posix() if qualified else name: str(absolute / name) for name in names}
 
 
 def _features(model: Model, path: Path, *, qualified: bool) -> dict[str, Example]:

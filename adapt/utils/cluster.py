@@ -24,6 +24,8 @@ Result = TypeVar("Result")
 BLOCK = 256
 """Items in one task: what a worker's death costs."""
 
+BLOCKS_PER_WORKER = 128
+"""That are handed to Ray at once, which bounds this process's memory."""
 RAY_SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     # Else Ray looks for a route to 8.8.8.8, and puts that interface's address in place of 127.0.0.1.
@@ -50,31 +52,33 @@ def run_on_cluster(
         import ray.data
 
         resource, slots = _slots(address, device, ray.cluster_resources())
+        arguments = work, load, ray.put(graph.read_bytes()), device
         # Ray Data carries columns, so each block of Python objects travels as one cell.
-        blocks = [
-            {"number": number, "items": pickle.dumps(block)}
-            for number, block in enumerate(chunks(items, BLOCK))
-        ]
-        workers = min(slots, len(blocks))
-        say(f"Running on {workers} of the {slots} {resource}s at {address}")
-        dataset = ray.data.from_items(blocks, override_num_blocks=len(blocks)).map(
-            _Worker,
-            fn_constructor_args=(work, load, ray.put(graph.read_bytes()), device),
-            compute=ray.data.ActorPoolStrategy(size=workers),
-            num_cpus=int(resource == "CPU"),
-            num_gpus=int(resource == "GPU"),
-        )
-        del blocks
-        # Ray's own ordering stops the other workers while one block is late, so early ones wait here.
-        waiting: dict[int, bytes] = {}
-        turn = 0
-        for row in dataset.iter_rows():
-            if row["error"]:
-                raise InputError(row["error"])
-            waiting[row["number"] if in_order else turn] = row["results"]
-            while turn in waiting:
-                yield from pickle.loads(waiting.pop(turn))
-                turn += 1
+        for wave in chunks(map(pickle.dumps, chunks(items, BLOCK)), BLOCKS_PER_WORKER * slots):
+            workers = min(slots, len(wave))
+            say(f"Running on {workers} of the {slots} {resource}s at {address}")
+            blocks = [{"number": number, "items": block} for number, block in enumerate(wave)]
+            dataset = ray.data.from_items(blocks, override_num_blocks=len(blocks)).map(
+                _Worker,
+                fn_constructor_args=arguments,
+                compute=ray.data.ActorPoolStrategy(size=workers),
+                num_cpus=int(resource == "CPU"),
+                num_gpus=int(resource == "GPU"),
+            )
+            yield from _results(dataset.iter_rows(), in_order)
+
+
+def _results(rows: Iterable[dict[str, Any]], in_order: bool) -> Iterator[Any]:
+    """Ray's own ordering stops the other workers while one block is late, so early ones wait here."""
+    waiting: dict[int, bytes] = {}
+    turn = 0
+    for row in rows:
+        if row["error"]:
+            raise InputError(row["error"])
+        waiting[row["number"] if in_order else turn] = row["results"]
+        while turn in waiting:
+            yield from pickle.loads(waiting.pop(turn))
+            turn += 1
 
 
 class _Worker:

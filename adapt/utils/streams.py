@@ -20,14 +20,16 @@ def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
         yield chunk
 
 
-def look_ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map`, in threads that stay at most LOOK_AHEAD items ahead of the caller."""
-    pool = ThreadPoolExecutor(THREADS)
+def look_ahead(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int = THREADS, ahead: int = LOOK_AHEAD
+) -> Iterator[Result]:
+    """`map`, in threads that stay at most so many items ahead of the caller."""
+    pool = ThreadPoolExecutor(threads)
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:
             pending.append(pool.submit(function, item))
-            if len(pending) == LOOK_AHEAD:
+            if len(pending) == ahead:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -1,6 +1,7 @@
 """Hashes of what DVC cannot watch by name: the installed code, and the paths that params.yaml points to."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from adapt.config.params import LAYERS, SMALL_CNN, Params
@@ -97,5 +98,7 @@ def _refuse_outputs(paths: Iterable[Path], workspace: Workspace) -> None:
 def _stamps(path: Path, params: Params) -> dict[str, str]:
     if is_remote(path) or path.is_dir():
         return scan(path) | {str(file): stamp(file) for file in metadata_files(path)}
-    listed = read_listing(path, headers_of(params.data)) or ()
+    listed: Iterable[str] = ()
+    with suppress(InputError):  # `pull` reports it, and a truth's table need not name files at all.
+        listed = read_listing(path, headers_of(params.data)) or ()
     return {name: stamp(path.parent / name) for name in (path.name, *listed)}

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,12 +16,14 @@ from serve.utils.cores import usable_cores
 
 Source = TypeVar("Source")
 
+PIXELS_PER_RUN = 256 * 256
+"""A run of more is no faster for each image."""
 INPUTS_PER_CORE = 8
 """How many are in progress at one time. It bounds the memory that a long query takes."""
 
 
 class Engine:
-    """With an input for every core, each core decodes and runs its own share, and none waits for another.
+    """With an input for every core, each core decodes and runs its own inputs, and none waits for another.
 
     With fewer, or on a GPU, the cores decode side by side and then share one run.
     """
@@ -50,8 +51,13 @@ class Engine:
         if model is None or len(sources) < cores:
             yield from self.model.predict_each(self._threads.map(read, sources))
             return
-        bounds = [len(sources) * core // cores for core in range(cores + 1)]
-        shares = [model.predict_each(map(read, sources[start:end])) for start, end in pairwise(bounds)]
-        # Each share is lazy, and does its work as it is unpacked.
-        for outcomes in self._threads.map(lambda share: [*share], shares):
+        # Each core takes the next input as soon as it is free, so none idles while another finishes a share.
+        size = (
+            max(1, PIXELS_PER_RUN // model.metadata.input_size**2)
+            if model.metadata.input == "images"
+            else len(sources)
+        )
+        size = min(size, len(sources) // cores)
+        parts = (sources[start : start + size] for start in range(0, len(sources), size))
+        for outcomes in self._threads.map(lambda part: [*model.predict_each(map(read, part))], parts):
             yield from outcomes

@@ -66,7 +66,7 @@ def test_vectors_from_another_decoder_are_not_used(tmp_path, monkeypatch):
     small = pool(tmp_path, range(3))
     with monkeypatch.context() as older:
         older.setattr(images, "DECODER_VERSION", images.DECODER_VERSION - 1)
-        older.setattr(images, "decode", lambda _, side: np.zeros((side, side, 3), np.uint8))
+        older.setattr(images, "decode", lambda _, side, rule: np.zeros((side, side, 3), np.uint8))
         assert not small.run("embed").embedded.features.any()
     small.run("embed").check(range(3))
 

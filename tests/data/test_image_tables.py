@@ -19,7 +19,7 @@ LABELS = {"images/a.png": "mug", "images/b, 1.png": "007", "images/c.png": "mug"
 @pytest.fixture(autouse=True)
 def images(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    write_images(tmp_path, [*LABELS, "new/x.png", "new/deep/y.png", "later/x.png"])
+    write_images(tmp_path, *LABELS, "new/x.png", "new/deep/y.png", "later/x.png")
 
 
 def labels(**data):
@@ -31,7 +31,7 @@ def labels(**data):
     "text",
     [
         'file,label\nimages/a.png,mug\n"images/b, 1.png",007\nimages/c.png,mug\n',
-        "\ufeffStock list\r\n\r\nSKU;Category;File Name\r\n1;mug;a.png\r\n2;007;b, 1.png\r\n;;\r\n3;mug;c.png\r\n",
+        "\ufeffStock\r\n\r\nSKU;Category;FileName\r\n1;mug;a.png\r\n2;007;b, 1.png\r\n;;\r\n3;mug;c.png\r\n",
         "CLASS\tPath\nmug\t.\\images\\a.png\n007\timages/b, 1.png\nmug\timages/c.png\nmug\timages/a.png\n",
         'id,label\na.png,mug\n"b, 1.png",007\nc.png,mug\n',
         ',image_id,label\n0,a,mug\n1,"b, 1",007\n2,c,mug\n',
@@ -72,7 +72,7 @@ def test_an_ambiguous_table_is_refused_with_its_cause(tmp_path, text, cause):
 @pytest.mark.parametrize("name", ["metadata.csv", "metadata.jsonl"])
 def test_a_hugging_face_folder_with_splits(tmp_path, name):
     splits = {"train": {"1.png": 0, "2.png": 1}, "test": {"3.png": 1}}
-    write_images(tmp_path / "set", [f"{split}/{file}" for split, files in splits.items() for file in files])
+    write_images(tmp_path / "set", *(f"{split}/{file}" for split, files in splits.items() for file in files))
     for split, files in splits.items():
         lines = ["file_name,label", *(f"{file},{label}" for file, label in files.items())]
         if name.endswith("jsonl"):

@@ -154,7 +154,7 @@ def test_doubtful_truth_is_kept_with_a_warning(pool, tmp_path, capsys, labels, w
     ("text", "message"),
     [
         ("id,label\n", "holds no labels"),
-        ("file,class\nmug/a.png,mug\n", "columns id,label"),
+        ("photo,kind\nmug/a.png,mug\n", "columns id,label"),
         ("id,label\nmug/a.png,mug\nMUG/A.png,pen\n", "both 'mug' and 'pen'"),
     ],
 )

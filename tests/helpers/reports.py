@@ -99,6 +99,7 @@ def report_of(
         label=called,
         nearest=kinds % len(classes),
         probability=np.ones(len(kinds)),
+        certainty=np.linspace(1, 0.5, len(kinds)),
         known_score=np.where(called < 0, 0.1, 0.9),
         threshold=np.full(len(kinds), threshold),
         query_score=np.linspace(0, 1, len(kinds)),

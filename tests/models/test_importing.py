@@ -57,7 +57,7 @@ def assert_same(bundle, network, processor, photos):
 def small_network():
     with seeded(0):
         return nn.Sequential(
-            nn.Conv2d(3, 8, 3, 2), nn.ReLU(), nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Linear(32, 3)
+            nn.Conv2d(3, 8, 2, 2), nn.ReLU(), nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Linear(32, 3)
         )
 
 

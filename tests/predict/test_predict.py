@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet
@@ -14,8 +15,10 @@ import pytest
 
 from adapt.cli import main
 from adapt.predict import output as prediction_files
+from adapt.predict.batch import write_predictions
 from adapt.utils.streams import LOOK_AHEAD
 from serve.inference.metadata import OUTPUTS
+from serve.inference.model import Model
 from tests.helpers.embedding import ACCLIMATE, Gate, acclimate, finish, write_noise
 from tests.helpers.files import write
 from tests.helpers.tiny_model import picture, write_tiny_model
@@ -53,7 +56,8 @@ def labels(rows):
 
 def test_the_columns(predict):
     (red, grey), _ = predict("images.onnx", "photos")
-    assert list(red) == ["id", "label", "unknown", "known_score", "query_score", "error", "certainty"]
+    assert ",".join(red) == "id,label,unknown,known_score,query_score,error,certainty,review"
+    assert (red["review"], grey["review"]) == ("false", "true")
     assert [red[column] for column in ("id", "label", "unknown", "error")] == ["a.png", "red", "false", ""]
     assert float(red["known_score"]) == pytest.approx(1 / (1 + 2 * math.exp(-10)))
     assert (grey["id"], grey["label"], grey["unknown"]) == ("more/b.JPG", "", "true")
@@ -87,9 +91,19 @@ def test_parquet_has_typed_columns_and_leaves_text_as_it_is(predict, workspace, 
     write(workspace / "photos/=empty.png", b"")
     predict("images.onnx", "photos", "--output", "out.PARQUET")
     file = pyarrow.parquet.ParquetFile("out.PARQUET")
-    assert file.schema_arrow.types == ["string", "string", "bool", "float", "float", "string", "float"]
+    assert file.schema_arrow.types == [
+        "string",
+        "string",
+        "bool",
+        "float",
+        "float",
+        "string",
+        "float",
+        "bool",
+    ]
     assert file.num_row_groups == 2
     assert file.read().to_pydict() == {
+        "review": [None, False, True],
         "id": ["=empty.png", "a.png", "more/b.JPG"],
         "label": [None, "red", None],
         "unknown": [None, False, True],
@@ -195,13 +209,38 @@ def test_the_printed_table_is_utf_8_in_any_locale(workspace):
     assert "\n猫,red," in subprocess.check_output(command, env=os.environ | ascii_only).decode()
 
 
+def test_a_stopped_run_goes_on_and_answers_a_changed_file_again(predict, workspace, monkeypatch):
+    monkeypatch.setattr("adapt.predict.ledger.ANSWERS_PER_COMMIT", 4)
+    for number in range(40):
+        write(workspace / f"many/{number:02}.png", picture((255, number, 0)))
+    sizes, run = [], Model.run
+
+    def counted(model, batch):
+        sizes.append(len(batch))
+        if len(sizes) == 2:
+            raise KeyboardInterrupt
+        return run(model, batch)
+
+    monkeypatch.setattr(Model, "run", counted)
+    job = Path("images.onnx"), [Path("many")], Path("out.csv"), "cpu", None
+    with pytest.raises(KeyboardInterrupt):
+        write_predictions(*job)
+    assert not Path("out.csv").exists()
+    write(workspace / "many/00.png", picture("blue"))
+    write_predictions(*job)
+    assert sum(sizes[2:]) == 40 - sizes[0] + 1
+    resumed = Path("out.csv").read_text()
+    write_predictions(*job)
+    assert Path("out.csv").read_text() == resumed and resumed.splitlines()[1].startswith("00.png,blue")
+
+
 def test_help_gives_whole_summaries_and_no_value_for_a_flag(monkeypatch, capsys):
     for arguments in (["--help"], ["init", "--help"], ["labels", "--help"]):
         monkeypatch.setattr(sys, "argv", ["acclimate", *arguments])
         with pytest.raises(SystemExit):
             main()
     said = " ".join(capsys.readouterr().out.split())
-    assert "builds a model for your data. status" in said and "--finetune Train the backbone too." in said
+    assert "builds a model for your data. label" in said and "--finetune Train the backbone too." in said
 
 
 def test_the_version_is_the_installed_one(monkeypatch, capsys):

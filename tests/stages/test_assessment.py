@@ -32,8 +32,8 @@ def test_a_new_workspace_audits_keeps_every_rounds_estimate_and_advises(tmp_path
     assert len(fits) == 2  # The earlier rounds come from the memo.
     curve, estimate = project.rows(layout.CURVE), project.metrics["estimate"]
     assert [row["labels"] for row in curve] == ["0", "20", "40", "60", "80"]
-    assert float(curve[-1]["estimate"]) == estimate["accuracy"] > 90 and estimate["right"] == 20
-    assert all(float(row["low"]) < float(row["estimate"]) < float(row["high"]) for row in curve)
+    assert float(curve[-1]["estimate"]) == estimate["accuracy"] > 90
+    assert all(float(row["low"]) < float(row["estimate"]) <= float(row["high"]) for row in curve)
     report = (project.root / layout.REPORT).read_text()
     assert "Estimated accuracy against labels" in report and "Precision against coverage" in report
     with contextlib.chdir(project.root):

@@ -8,14 +8,14 @@ import torch
 from numpy.typing import NDArray
 
 from adapt.active.algorithm import Algorithm
+from adapt.active.exporting import watched
 from adapt.benchmark.serving.load import CLASSES
 from adapt.config.params import MethodChoice, SourceTraining
 from adapt.data.samples import Features
 from adapt.export.archives import build_archives
 from adapt.export.assembly import assemble
-from adapt.export.calibration import calibration_images
-from adapt.export.quantisation import quantise
-from adapt.export.tracing import trace_backbone, trace_head
+from adapt.export.backbone import fp32_graph, int8_graph
+from adapt.export.tracing import trace_head
 from adapt.methods.auto.method import MAX_ANCHORS
 from adapt.models.backbones import Backbone
 from adapt.training.source import train_source_model
@@ -27,8 +27,7 @@ from serve.inference.runtime import open_session
 
 def write_workspaces(backbone: Backbone, images: NDArray[np.uint8], folder: Path) -> dict[str, Path]:
     """A workspace that `acclimate serve` can serve, for int8 and for fp32. The two share one head."""
-    fp32 = trace_backbone(backbone)
-    graphs = {"int8": quantise(fp32, calibration_images(backbone.spec.image_size)), "fp32": fp32}
+    graphs = {"int8": onnx.load(int8_graph(backbone)), "fp32": onnx.load(fp32_graph(backbone))}
     session = open_session(graphs["int8"].SerializeToString(), "cpu")
     head, pool = _head(session.run(None, {"images": images[:CLASSES]})[0])
     for precision, graph in graphs.items():
@@ -52,4 +51,5 @@ def _head(features: NDArray[np.float32]) -> tuple[onnx.ModelProto, Reference]:
     source, (pool, _) = Source(*draw(20 * CLASSES)), draw(MAX_ANCHORS)
     task = Task(CLASSES, source, train_source_model(source, CLASSES, SourceTraining(), 0), pool)
     fitted = Algorithm.of(MethodChoice(name="auto")).fit(task)
-    return trace_head(fitted.head, features.shape[1]), Reference.of(fitted.evidence.embedding.numpy())
+    head, reference = watched(fitted, task)
+    return trace_head(head, features.shape[1]), reference

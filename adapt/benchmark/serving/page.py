@@ -9,6 +9,7 @@ from adapt.benchmark import markdown
 from adapt.benchmark.serving.bare import BATCH, BATCH_PER_CORE, TURN
 from adapt.benchmark.serving.load import CLASSES, CLIENTS, LONE_SHARE, Agreement, Figures
 from adapt.benchmark.serving.photos import PHONE, SIDE, PhonePhoto
+from adapt.benchmark.serving.rivals import COMPARED_IMAGES, Rival
 from adapt.benchmark.serving.servers import BATCH_DELAY_MS, Tuning
 from adapt.benchmark.tables import NOT_RUN, text
 from adapt.methods.auto.method import MAX_ANCHORS
@@ -26,6 +27,7 @@ class Results(NamedTuple):
     ours: dict[str, Ours]
     """By precision."""
     stock: dict[Tuning, Figures]
+    rivals: dict[str, Rival]
 
 
 class Setting(NamedTuple):
@@ -40,6 +42,7 @@ def page(setting: Setting, results: Sequence[Results]) -> str:
     blocks = ["# Serving speed", f"Made by `{setting.command}` on {markdown.machine()}."]
     for one in results:
         blocks += [f"## {text(one.backbone)}", _summary(one), _details(one)]
+        blocks += [_rivals(one)] if one.rivals else []
     blocks += ["## A 12-megapixel photo", _phone(setting.phone), "## Method", _method(setting)]
     return "\n\n".join(blocks) + "\n"
 
@@ -77,6 +80,14 @@ def _details(results: Results) -> str:
     )
 
 
+def _rivals(results: Results) -> str:
+    header = ["int8 by", "ms an image, on one core", "Quantisation noise", "Largest difference in a batch"]
+    rows = (
+        [name, f"{ms:.1f}", f"{noise:.0%}", f"{gap:.1g}"] for name, (ms, noise, gap) in results.rivals.items()
+    )
+    return markdown.table(header, rows)
+
+
 def _phone(photo: PhonePhoto) -> str:
     others = {"A full decode and the same resize": photo.full_and_resize_ms, "A full decode": photo.full_ms}
     rows = [(name, f"{ms:.0f}", f"{photo.ours_ms / ms:.0%}") for name, ms in others.items()]
@@ -97,4 +108,6 @@ def _method(setting: Setting) -> str:
 - **The bare session** runs our graph on decoded images, without HTTP. Under load it uses the faster of batches of {BATCH} on
   all cores and batches of {BATCH_PER_CORE} on each core.
 - A lone request's extra time is a median, with the server and the bare session taking turns of {TURN} images.
+- `--rivals` compares quantisers on {COMPARED_IMAGES} of the images, with the same calibration images and [measure of noise](../onnx.md#int8).
+  OpenVINO is included if `openvino` and `nncf` are installed.
 - Memory is resident memory summed over processes. Ready is the time from launch until the model has loaded."""  # noqa: E501

@@ -12,6 +12,7 @@ from adapt.benchmark.serving.bare import lone_overhead_ms, measure_bare
 from adapt.benchmark.serving.load import agreement, measure
 from adapt.benchmark.serving.models import write_workspaces
 from adapt.benchmark.serving.page import Ours, Results, Setting, page
+from adapt.benchmark.serving.rivals import compare_quantisers
 from adapt.benchmark.serving.servers import our_server, stock_server, tunings, write_archive
 from adapt.models.backbones import Backbone, pretrained_backbone
 from adapt.utils.console import say
@@ -25,7 +26,13 @@ PAGE = "serving.md"
 
 
 def run_benchmark(
-    names: Sequence[str], images: Path | None, output: Path | None, seconds: float, port: int, stock: bool
+    names: Sequence[str],
+    images: Path | None,
+    output: Path | None,
+    seconds: float,
+    port: int,
+    stock: bool,
+    rivals: bool = False,
 ) -> None:
     if stock and not find_spec("captum"):
         raise InputError(
@@ -40,13 +47,14 @@ def run_benchmark(
     words = [f"--backbone {name}" for name in shown]
     words += ["--images DIR"] if images else []
     words += [] if stock else ["--no-stock"]
+    words += ["--rivals"] * rivals
     command = f"acclimate benchmark serving {' '.join(words)} --seconds {seconds:g}"
     setting = Setting(command, seconds, sent, photos.decoding_ms(sent), photos.phone_photo())
     finished = []
     for name, backbone in zip(shown, backbones, strict=True):
-        finished.append(results := Results(name, {}, {}))
+        finished.append(results := Results(name, {}, {}, {}))
         with tempfile.TemporaryDirectory() as folder:
-            for step in [_measure_ours, _measure_stock] if stock else [_measure_ours]:
+            for step in [_measure_ours, *[_measure_stock] * stock, *[_measure_rivals] * rivals]:
                 step(backbone, setting, port, Path(folder), results)
                 if output:  # After each step, so that an interruption loses little.
                     write_whole(output / PAGE, page(setting, finished))
@@ -68,6 +76,11 @@ def _measure_ours(backbone: Backbone, setting: Setting, port: int, folder: Path,
             overhead = lone_overhead_ms(server.url, model, setting.photos, setting.seconds)
         results.ours[precision] = Ours(served, bare, overhead, agreement(lone, loaded, len(images)))
         say(f"Acclimate, {precision}: {served.loaded.images_a_second:.1f} images a second")
+
+
+def _measure_rivals(backbone: Backbone, setting: Setting, _: int, folder: Path, results: Results) -> None:
+    images = np.stack([decode(photo, photos.SIDE) for photo in setting.photos])
+    results.rivals.update(compare_quantisers(backbone, images, folder))
 
 
 def _measure_stock(backbone: Backbone, setting: Setting, port: int, folder: Path, results: Results) -> None:

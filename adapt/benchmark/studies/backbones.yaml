@@ -45,7 +45,7 @@ tables:
       - {title: Tuned, finetune: true, figures: [headline, seconds]}
     rows:
       - {title: Characters, suite: characters}
-      - {title: "Grocery, 140 pixels", suite: grocery, image_size: 140}
-      - {title: "Waste, 140 pixels", suite: waste, image_size: 140}
-      - {title: "Office-31, webcam → amazon, 140 pixels", tasks: webcam->amazon, image_size: 140}
-    notes: With tuning, the CPU time is that of the whole run.
+      - {title: "Grocery, 140 pixels", suite: grocery, image_size: 140, seeds: 1}
+      - {title: "Waste, 98 pixels", suite: waste, image_size: 98, seeds: 1}
+      - {title: "Office-31, webcam → amazon, 98 pixels", tasks: webcam->amazon, image_size: 98, seeds: 1}
+    notes: With tuning, the CPU time is that of the whole run. All rows but the first have one seed.

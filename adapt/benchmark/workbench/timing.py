@@ -65,11 +65,11 @@ def _measure(folder: Path, size: int) -> Iterator[str]:
     _write(folder / "target", range(SOURCE_SIZE, SOURCE_SIZE + size), shape)
     data = ("--source=../source", "--target=../target", "--backbone=small-cnn", "--set=query.audit=0")
     run(work := folder / "work", "acclimate", "init", ".", *data)
-    with _workbench(work) as url:
-        _wait(url, lambda state: state.get("pool", {}).get("isComplete"))
+    with running_workbench(work) as url:
+        wait_for(url, lambda state: state.get("pool", {}).get("isComplete"))
     start = time.monotonic()
-    with _workbench(work) as url:
-        _wait(url, lambda state: "model" in state)
+    with running_workbench(work) as url:
+        wait_for(url, lambda state: "model" in state)
         yield f"{time.monotonic() - start:.1f} s"
         with sync_playwright() as playwright:
             quiet = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
@@ -82,11 +82,11 @@ def _measure(folder: Path, size: int) -> Iterator[str]:
                 presses.append(page.evaluate(PRESS))
             yield f"{np.median(presses):.0f} ms ({max(presses):.0f})"
             for count in range(PRESSES, PRESSES + FITS):
-                _wait(url, _knows(count))
+                wait_for(url, _knows(count))
                 time.sleep(1)
                 start = time.monotonic()
                 page.evaluate(PRESS)
-                _wait(url, _knows(count + 1))
+                wait_for(url, _knows(count + 1))
                 fits.append(time.monotonic() - start)
             yield f"{np.median(fits):.1f} s ({max(fits):.1f})"
 
@@ -96,7 +96,7 @@ def _knows(count: int) -> Callable[[dict[str, Any]], bool]:
 
 
 @contextmanager
-def _workbench(work: Path) -> Iterator[str]:
+def running_workbench(work: Path) -> Iterator[str]:
     command = [str(Path(sys.executable).with_name("acclimate")), "label", "--no-browser", "--port=0"]
     with subprocess.Popen(
         command, cwd=work, env=environment(work), stdout=subprocess.PIPE, text=True
@@ -108,7 +108,7 @@ def _workbench(work: Path) -> Iterator[str]:
             process.terminate()
 
 
-def _wait(url: str, condition: Callable[[dict[str, Any]], Any]) -> None:
+def wait_for(url: str, condition: Callable[[dict[str, Any]], Any]) -> None:
     with httpx.Client(trust_env=False, timeout=60) as client:
         while not condition(state := client.get(f"{url}state").json()):
             if state["error"]:

@@ -81,7 +81,8 @@ class Auto(Method, frozen=True):
         score, threshold = (known_probability, 0.5)
         if (task.answers.labels == UNKNOWN).any():
             score, threshold = known_against_unknown, THRESHOLD - float(pool.unknown.mean()) / 2
-        if (loss := task.open_set.known_loss) is not None and (known := known_weights(task, pool)).any():
+        if (loss := task.open_set.known_loss) is not None and (score(pool) >= threshold).any():
+            known = known_weights(task, pool)
             blocks = task.pool.features(task.source_model.backbone).split(BLOCK)
             as_new = torch.cat([score(classifier(block, as_new=True)) for block in blocks])
             # The limit holds for new images and for the pool's own, which find themselves among the anchors.
@@ -92,10 +93,11 @@ class Auto(Method, frozen=True):
 def known_weights(task: Task, pool: Evidence) -> Tensor:
     """How far each example counts as known. Those that the model wrongly rejects must count too.
 
-    So the root softens its probability, and until an answer has said "unknown", every example counts.
+    So the root softens its probability, of which under 1% counts as none. Until an answer has said "unknown",
+    every example counts.
     """
     said = task.answers.labels != UNKNOWN
-    weights = torch.ones_like(pool.unknown) if said.all() else (1 - pool.unknown).sqrt()
+    weights = torch.ones_like(pool.unknown) if said.all() else ((1 - pool.unknown).sqrt() - 0.1).clamp_min(0)
     return weights.index_copy(0, task.answers.rows, said.to(weights.dtype))
 
 

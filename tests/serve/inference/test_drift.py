@@ -68,7 +68,7 @@ def test_inputs_with_no_close_match_ring_though_their_mean_is_the_pools():
     reference = Reference.of(pool.numpy(), familiarity(pool[len(familiarity.landmarks) :]).numpy())
     for inputs, rings in ((first[600:], False), (later[:300], True)):
         drift, values = Drift(reference), []
-        for row in torch.tensor(inputs, dtype=torch.float32):
-            drift.add(np.array(reference.mean), float(familiarity(row[None])))
+        for row, usual in zip(torch.tensor(inputs, dtype=torch.float32), first, strict=False):
+            drift.add(usual, float(familiarity(row[None])))
             values.append(drift.value)
         assert (max(values) > ALARM) == rings

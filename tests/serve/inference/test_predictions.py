@@ -11,7 +11,9 @@ ROWS = np.float32([[0, 0, 1], [1, 1, 1]])
 
 def test_predictions_print_briefly_and_compare_by_value(feature_model):
     red, grey = predictions = feature_model.predict(ROWS)
-    assert repr(grey) == "Prediction(label=None, unknown=True, known_score=0.333, certainty=0.667)"
+    assert (
+        repr(grey) == "Prediction(label=None, unknown=True, known_score=0.333, certainty=0.667, review=True)"
+    )
     assert feature_model.predict(ROWS[0]) == [red] != [grey]
     assert pickle.loads(pickle.dumps(predictions)) == predictions
     assert len({*predictions, *feature_model.predict(ROWS)}) == 2
