@@ -85,7 +85,7 @@ class Learner:
     ) -> Self:
         """`source` has a subfolder for each class, and `target` holds the new images in any layout.
 
-        Both take whatever `acclimate init` takes. With `source_model=FOLDER` or `classes=FILE`, the source
+        Both take whatever `acclimate init` takes. With `source_model=PATH` or `classes=FILE`, the source
         may be None.
         """
         keywords = from_keywords(parameters | {"data.source": source, "data.target": target})

@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 
     from serve.inference.runtime import Device
 
-PIXELS_PER_BATCH = {"cpu": 2 * 256 * 256, "cuda": 32 * 256 * 256}
+PIXELS_PER_BATCH = {"cpu": 2 * 256 * 256, "cuda": 16 * 256 * 256}
+LARGEST_BATCH = 16
 IMAGES_PER_COMMIT = 256
 """A whole number of batches, so that a resumed run forms the same ones and gives the same bits."""
 TIMED_IMAGES = 4
@@ -127,7 +128,7 @@ def _embed_files(session: "InferenceSession", files: Iterable[File], callers: in
         session.get_inputs()[0].shape[1],
         session.get_modelmeta().custom_metadata_map.get("resize", STRETCH),
     )
-    is_on_cpu, batch_size = session.get_providers()[0] == CPU, IMAGES_PER_COMMIT
+    is_on_cpu, batch_size = session.get_providers()[0] == CPU, LARGEST_BATCH
     while batch_size > 1 and batch_size * side**2 > PIXELS_PER_BATCH["cpu" if is_on_cpu else "cuda"]:
         batch_size //= 2
 
@@ -140,7 +141,7 @@ def _embed_files(session: "InferenceSession", files: Iterable[File], callers: in
         chunks(look_ahead(partial(_load, side=side, rule=rule), files), batch_size),
         callers if is_on_cpu else 1,
     )
-    return chain.from_iterable(look_ahead(run, batches, callers, ahead=2 * callers))
+    return chain.from_iterable(look_ahead(run, batches, callers, ahead=callers + 2))
 
 
 def _load(file: File, side: int, rule: str) -> tuple[str, NDArray[np.uint8] | UnreadableImage]:

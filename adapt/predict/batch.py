@@ -59,8 +59,8 @@ def write_predictions(
         total = len(examples)
         _write(output, zip(examples, answers(examples.values(), total), strict=True), total)
     else:
-        key = output and fingerprint(model.metadata.model_version, DECODER_VERSION, str(output.absolute()))
-        with open_ledger(key) as ledger:
+        key = fingerprint(model.metadata.model_version, DECODER_VERSION, output and str(output.absolute()))
+        with open_ledger(key if output else None) as ledger:
             for path in paths:
                 _list_images(ledger, path, qualified=len(paths) > 1)
             waiting, total = ledger.settle()

@@ -29,7 +29,7 @@ class Ledger:
         self._database = database
         database.executescript(
             """
-            CREATE TABLE IF NOT EXISTS answers (location BLOB PRIMARY KEY, stamp TEXT, answer TEXT, failed INT);
+            CREATE TABLE IF NOT EXISTS answers (location PRIMARY KEY, stamp, answer, failed);
             DELETE FROM answers WHERE failed;
             CREATE TEMP TABLE images (id BLOB UNIQUE, location BLOB, stamp TEXT, part INT, place INT);
             CREATE INDEX temp.in_order ON images (part, place, id);

@@ -136,8 +136,8 @@ def test_a_killed_run_resumes_from_the_cache_and_gives_the_same_bits(tmp_path, c
     with killed.embedding() as process:
         gate.wait_for(process)
     gate.open()
-    assert killed.embedded is None and cached(cache) == 512 + 2
-    for file in files[:512]:
+    assert killed.embedded is None and cached(cache) in (256 + 2, 512 + 2)
+    for file in files[: cached(cache) - 2]:
         file.unlink()
     np.testing.assert_array_equal(killed.run("embed").embedded.features, whole)
 

@@ -38,6 +38,21 @@ tables:
       - {title: Characters, suite: characters}
       - {title: "Characters, open", suite: characters-open}
 
+  - title: "With `known_loss: 0.05`"
+    source_only: false
+    method: auto
+    open_set: {enabled: true, known_loss: 0.05}
+    figures: known_rejected
+    columns:
+      - {title: No labels, budget: 0}
+      - {title: 5%}
+      - {title: 20%, budget: 0.2}
+    rows:
+      - {title: "Grocery, same visit", suite: grocery, tasks: catalogue->store}
+      - {title: "Grocery, same visit, open", suite: grocery-open, tasks: catalogue->store}
+      - {title: "Waste, open", suite: waste-open}
+      - {title: "Characters, open", suite: characters-open}
+
   - title: Rejection on, and nothing unknown
     source_only: false
     method: auto
