@@ -8,11 +8,14 @@ import torch
 from adapt.active.algorithm import Algorithm, Fitted
 from adapt.data.rows import Rows
 from adapt.evaluation.audit import AuditSample, Certainty, Verdicts
-from adapt.evaluation.precision import REVIEW_ALL, audit_needed, review_cut
+from adapt.evaluation.precision import REVIEW_ALL, audit_needed, fewest_answers, review_cut
 from adapt.evaluation.results import OperatingPoint
+from adapt.query.audit import OPEN_SHARE
 from adapt.training.task import SKIPPED, Answer, Task
 
 STRATA = 50
+USUAL_AUDIT = 3
+"""Times the fewest answers that can certify a precision."""
 GAIN_OF_CHANGE, GAIN_OF_DOUBT = 0.45, 0.15
 """The points that twice the labels gave on the field sets, for each point of the two signs."""
 
@@ -48,14 +51,21 @@ def operating_point(
     model: Fitted, verdicts: Verdicts, audit: AuditSample, precision: float
 ) -> OperatingPoint:
     certainty, right = audit.marks(verdicts)
-    cut = review_cut(certainty, right, precision)
+    owed, fewest = audit.state.owed, fewest_answers(precision)
+    planned = len(right) + owed
+    # Each look at a growing audit is another chance to pass by luck. So it is judged only when it is whole,
+    # and then at least doubles.
+    is_whole = owed <= OPEN_SHARE * planned
+    cut = review_cut(certainty, right, precision) if is_whole else REVIEW_ALL
     strata = verdicts.strata
     if not len(strata):
         strata = _strata(model.head.outputs(model.evidence).certainty.cpu().numpy())
     more = None
-    if cut == REVIEW_ALL and (needed := audit_needed(certainty, right, strata, precision)):
-        # An audit that was large enough and still failed has been unlucky, or the certainty misleads.
-        more = max(needed - len(right), len(right) // 4, 1)
+    if cut == REVIEW_ALL and planned < fewest:
+        needed = audit_needed(certainty, right, strata, precision) or USUAL_AUDIT * fewest
+        more = min(needed, USUAL_AUDIT * fewest) - planned
+    elif cut == REVIEW_ALL and is_whole and audit_needed(certainty, right, strata, precision):
+        more = planned
     coverage = round(100 * float((strata >= cut).mean()), 1)
     return OperatingPoint(
         precision=precision,
@@ -63,6 +73,7 @@ def operating_point(
         coverage=coverage,
         is_certified=cut < REVIEW_ALL,
         audited=len(right),
+        owed=owed,
         more_audit=more,
     )
 

@@ -32,7 +32,7 @@ def load_given(params: Params, root: Path) -> Bundle:
     """With today's class names. Relative paths start at `root`."""
     data = params.data
     path = root / local_path(str(data.source_model))
-    listed = list(read_class_file(root / local_path(data.classes))) if data.classes else []
+    listed = list(read_class_file(root / local_path(data.classes), True)) if data.classes else []
     size = data.preprocessing.size or (params.backbone.image_size if path.is_file() else None)
     preprocessing = data.preprocessing.model_copy(update={"size": size})
     bundle = Bundle.load(str(path), True, listed, data.architecture, preprocessing)

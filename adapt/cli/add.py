@@ -27,3 +27,5 @@ def add(
     before, after = adding.add_targets(workspace, [*(paths or ()), *[str(layout.CAPTURED)] * captured])
     grown = f"has grown from {before:,} to" if after > before else "has"
     say(f"The pool {grown} {after:,} distinct examples. Next: run `acclimate label`, or `dvc repro`.")
+    if after > before and workspace.params().query.audit:
+        say("The audit follows the pool, so it may have new questions. Answer those before you deploy.")

@@ -9,6 +9,7 @@ import typer
 from typer import Option
 
 from adapt.utils.console import say, warn
+from adapt.utils.names import first_few
 from serve.errors import InputError
 
 if TYPE_CHECKING:
@@ -114,7 +115,11 @@ def init(
     if params.open_set.precision or not (params.data.truth or params.data.test):
         changes.setdefault("query.audit", "auto")  # Else nothing would measure the model.
     has_pictures = _check(params)
-    next_step = "acclimate label" if has_pictures and not params.data.truth else "dvc repro"
+    next_step = (
+        "acclimate label"
+        if has_pictures and params.method.name == "auto" and not params.data.truth
+        else "dvc repro"
+    )
     creation.create_workspace(folder, creation.rebased(changes, Path(), folder))
     say(f"Made the workspace. Next:\n\n  cd {shlex.quote(str(folder))}\n  {next_step}")
     if shutil.which("acclimate") is None:
@@ -140,9 +145,10 @@ def _describe_model(params: "Params", kind: str) -> None:
         from adapt.active.own_model import load_given
         from adapt.models.importing import describe_preprocessing
 
-        backbone = load_given(params, Path()).backbone
-        assert backbone
-        say(f"Your model's preprocessing: {describe_preprocessing(backbone.spec)}.")
+        given = load_given(params, Path())
+        assert given.backbone
+        say(f"Your model's outputs, in order: {first_few(given.classes, shown=8)}.")
+        say(f"Your model's preprocessing: {describe_preprocessing(given.backbone.spec)}.")
         say("If it was trained otherwise, give --image-size, --crop, --mean, --std or --channels.")
     if params.replaces_backbone:
         say(f"`auto` starts from your model's answers, and works on {params.candidates[0]}.")

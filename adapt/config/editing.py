@@ -1,11 +1,13 @@
 """Parameters by dotted key, such as `query.budget`: from flags or keywords to params.yaml."""
 
 import io
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from importlib.resources import files
 from typing import Any
 
 from ruamel.yaml import YAML, CommentedMap, CommentedSeq
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from adapt.config.params import Params, read_yaml
 from adapt.utils.names import suggestion
@@ -39,7 +41,17 @@ def _on_one_line(value: Any) -> Any:
     """So that the key's comment stays beside it."""
     if not isinstance(value, list | dict):
         return value
-    flowing = CommentedSeq(value) if isinstance(value, list) else CommentedMap(value)
+
+    def quoted(part: Any) -> Any:  # ruamel.yaml leaves some signs bare that it then cannot read on one line.
+        return (
+            DoubleQuotedScalarString(part)
+            if isinstance(part, str) and re.search(r"[^\w ./+-]", part)
+            else part
+        )
+
+    flowing: Any = CommentedSeq(map(quoted, value))
+    if isinstance(value, dict):
+        flowing = CommentedMap(zip(flowing, map(quoted, value.values()), strict=True))
     flowing.fa.set_flow_style()
     return flowing
 

@@ -10,6 +10,8 @@ from serve.errors import InputError
 from serve.utils.files import read_lines
 
 NAME_COLUMNS = ("name", "class", "label")
+INDEX_COLUMNS = ("index", "idx", "id", "class_id", "output", "")
+NUMBERED = re.compile(r"(\d{1,5})(?:\s*[:,;]\s*|[.)]?\s+)(.+)")
 MAX_CLASSES = 10_000
 HEADING = re.compile(r"((class|label)[ _]names?|names|classes|labels|categories):?", re.IGNORECASE)
 COMMENT = re.compile(r"#\s")
@@ -18,12 +20,12 @@ SEPARATOR = re.compile(r"(?<!\d):|:(?!\d)|\t")
 BULLET = re.compile(r"^([-*•]|\d+[.)])\s+")
 
 
-def read_class_file(path: Path) -> dict[str, str]:
-    """Each class's description, which may be empty."""
+def read_class_file(path: Path, of_outputs: bool = False) -> dict[str, str]:
+    """Each class's description, which may be empty. A model's outputs may be numbered, in any order."""
     if not path.is_file():
         raise InputError(f"there is no file {path}; give a text file with a class name on each line")
     classes: dict[str, tuple[str, str]] = {}
-    for number, name, description in _entries(path):
+    for number, name, description in (of_outputs and _numbered(path)) or _entries(path):
         if name.startswith("```"):  # A list that was pasted from a chat.
             continue
         name, description = " ".join(name.split()), " ".join(description.split())
@@ -46,9 +48,33 @@ def read_class_file(path: Path) -> dict[str, str]:
     return dict(classes.values())
 
 
+def _numbered(path: Path) -> list[tuple[int, str, str]]:
+    """The entries in the order of their numbers. Empty unless each has one, and they count from 0 or 1."""
+    if path.suffix.lower() in (".csv", ".tsv"):
+        rows = read_table(path, [_name_column(path)])
+        column = next((name for name in INDEX_COLUMNS if rows and name in rows[0].cells), "none")
+        pairs = list(zip((row[column] for row in rows), _entries(path), strict=True))
+    else:
+        lines = (
+            (at, NUMBERED.fullmatch(line.strip()))
+            for at, line in enumerate(read_lines(path), 1)
+            if line.strip()
+        )
+        pairs = [(found[1], (at, found[2], "")) if found else ("", (at, "", "")) for at, found in lines]
+    ordered = sorted((int(index), entry) for index, entry in pairs if index.isdecimal())
+    start = ordered[0][0] if ordered else 0
+    if start > 1 or [index for index, _ in ordered] != list(range(start, start + len(pairs))):
+        return []
+    return [entry for _, entry in ordered]
+
+
+def _name_column(path: Path) -> str:
+    return next((name for name in NAME_COLUMNS if find_separator(path, [name])), NAME_COLUMNS[0])
+
+
 def _entries(path: Path) -> Iterator[tuple[int, str, str]]:
     if path.suffix.lower() in (".csv", ".tsv"):
-        column = next((name for name in NAME_COLUMNS if find_separator(path, [name])), NAME_COLUMNS[0])
+        column = _name_column(path)
         yield from ((row.number, row[column], row["description"]) for row in read_table(path, [column]))
         return
     lines = ((number, line.strip()) for number, line in enumerate(read_lines(path), 1))

@@ -20,9 +20,11 @@ def folder_labels(
 ) -> dict[str, str]:
     """The class of each image that `use` takes, by its path under `folder`. Empty if it has none."""
     names = list(names)
-    tables = [
-        one for one in metadata_files(folder) if label_column(one, column_names_of(one, headers), headers)
-    ]
+    tables = metadata_files(folder)
+    # Metadata with no label, such as captions, may lie beside class folders.
+    has_class_folders = any(name.count("/") > bool(split_kind(_first_folder(name))) for name in names)
+    if has_class_folders and not headers.label:
+        tables = [one for one in tables if label_column(one, column_names_of(one, headers), headers)]
     if tables:
         return _from_metadata(folder, names, tables, use, headers)
     splits = _splits(folder, names)
@@ -31,6 +33,9 @@ def folder_labels(
     for name in names:
         if (top := _first_folder(name)) not in splits or top in taken:
             labels[name] = _first_folder(name.removeprefix(splits.get(top) or "")).strip()
+    kinds = set(map(split_kind, set(labels.values())))
+    if len(kinds) > 1 and None not in kinds:
+        raise InputError(f"{folder} holds splits with no class folders; give a table of files and labels")
     if use == "source" and not is_remote(folder):
         parents = [folder / prefix for prefix in splits.values() if prefix] or [folder]
         _report_empty_classes(folder, parents, set(labels.values()))
@@ -53,6 +58,11 @@ def _from_metadata(
         for table in tables
         for name, label in read_image_table(table, headers, True, use).items()
     }
+    covered = tuple(f"{table.parent.relative_to(folder).as_posix()}/".removeprefix("./") for table in tables)
+    if (unlisted := [name for name in names if name not in labels and name.startswith(covered)]) and not any(
+        "split" in column_names_of(table, headers) for table in tables
+    ):
+        warn(f"{folder}: left out images that its metadata does not list: {first_few(unlisted)}")
     names = [name for name in names if name in labels]
     splits = sorted({_first_folder(name) for name in names if labels[name]})
     if all(map(split_kind, splits)):

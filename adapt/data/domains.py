@@ -141,7 +141,7 @@ def read_domain(
         raise InputError(f"{path} does not exist; check the path")
     if (listed := read_listing(path, headers, labelled, use)) is not None:
         labels = listed if labelled else None
-        _require_labels(path, labels, "write it after the path")
+        _require_labels(path, labels, "write it beside the path, or remove that line")
         return _read_images(path, path.parent, {name: stamp(path.parent / name) for name in listed}, labels)
     if is_feature_file(path):
         from adapt.data.feature_files import read_feature_file

@@ -132,7 +132,10 @@ def _features(path: Path, arrays: Mapping[str, Any]) -> NDArray[np.float32]:
             f"{path} needs an array named 'features', but has {first_few(list(arrays)) or 'none'}"
         )
     if values.size == 0:
-        raise InputError(f"{path} holds no features; it needs one row of numbers for each example")
+        raise InputError(
+            f"{path} holds no features; it needs one row of numbers for each example. "
+            "If it is a table of images, name its columns with --file-column and --label-column"
+        )
     if values.ndim != 2 or values.dtype.kind not in "biuf":
         raise InputError(
             f"{path}: the features must be real numbers, one row an example (N×D), "

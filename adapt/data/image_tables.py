@@ -22,6 +22,8 @@ FILE_NAMES = (
 LABEL_NAMES = ("label", "class", "category", "classname", "labelname", "labels")
 SUFFIXES_LEFT_OUT = ("", ".jpg", ".jpeg", ".png", ".JPG", ".JPEG", ".PNG")
 OWN_COLUMNS = ("id", "round", "kind", "sha256", "offered", "split")
+SPLIT_NAMES = ("split", "subset", "set")
+SPREADSHEET_GAP = "#N/A"
 ROWS_TRIED = 20
 
 
@@ -47,14 +49,14 @@ def is_image_table(path: Path, headers: Headers = USUAL) -> bool:
         return False
     if path.suffix.lower() == ".jsonl":
         return True
-    return find_header(path, lambda names: _file_column(names, headers) is not None) is not None
+    return find_header(path, lambda names: file_column(names, headers) is not None) is not None
 
 
 def table_entries(path: Path, headers: Headers, labelled: bool, use: Use | None = None) -> list[Entry]:
     """A column named `split` is honoured as the folders train/, val/ and test/ are."""
     rows = _rows(path, headers)
     names = list(dict.fromkeys(name for row in rows[:ROWS_TRIED] for name in row.cells))
-    file, label = _file_column(names, headers), label_column(path, names, headers) if labelled else ""
+    file, label = file_column(names, headers), label_column(path, names, headers) if labelled else ""
     if not rows:
         raise InputError(f"{path} has no rows under its header")
     if file is None or label is None:
@@ -63,15 +65,22 @@ def table_entries(path: Path, headers: Headers, labelled: bool, use: Use | None 
             f"{path} has no column for the {what}, only {first_few(names, shown=8)}; "
             f"name it with --{what}-column, or data.{what}_column in params.yaml"
         )
-    if labelled and (splits := sorted({row["split"] for row in rows} - {""})):
+    for wanted, found in zip(headers, (file, label), strict=True):
+        if wanted and found and not _named(names, wanted):
+            warn(f"{path} has no column {wanted!r}, so {found!r} is read")
+    split = next((name for name in SPLIT_NAMES if name in names), "")
+    if labelled and split and (splits := sorted({row[split] for row in rows} - {""})):
         taken = taken_splits(path, splits, use)
-        rows = [row for row in rows if row["split"] in taken or (not row["split"] and use != "test")]
-    return [Entry(row.number, tidy(row[file]), row[label] if label else "") for row in rows if row[file]]
+        rows = [row for row in rows if row[split] in taken or (not row[split] and use != "test")]
+    labels = ("" if not label or row[label] == SPREADSHEET_GAP else row[label] for row in rows)
+    return [
+        Entry(row.number, tidy(row[file]), text) for row, text in zip(rows, labels, strict=True) if row[file]
+    ]
 
 
 def label_column(path: Path, names: Sequence[str], headers: Headers) -> str | None:
-    if headers.label:
-        return _named(names, headers.label)
+    if headers.label and (named := _named(names, headers.label)):
+        return named
     found = [name for name in names if letters(name) in LABEL_NAMES]
     if len(found) > 1:
         raise InputError(f"{path}: the label could be any of {first_few(found)}; choose with --label-column")
@@ -104,7 +113,7 @@ def _named(names: Sequence[str], wanted: str) -> str | None:
     return next((name for name in names if letters(name) == letters(wanted)), None)
 
 
-def _file_column(names: Sequence[str], headers: Headers) -> str | None:
+def file_column(names: Sequence[str], headers: Headers) -> str | None:
     """`id` also names the rows of features, so it counts only where there are none."""
     has_features = any(
         name and name not in OWN_COLUMNS and letters(name) not in LABEL_NAMES for name in names
@@ -116,8 +125,8 @@ def _file_column(names: Sequence[str], headers: Headers) -> str | None:
 def _rows(path: Path, headers: Headers) -> list[Row]:
     if path.suffix.lower() == ".jsonl":
         return list(_json_rows(path))
-    header = find_header(path, lambda names: _file_column(names, headers) is not None) or []
-    return read_table(path, [_file_column(header, headers) or headers.file or "file"])
+    header = find_header(path, lambda names: file_column(names, headers) is not None) or []
+    return read_table(path, [file_column(header, headers) or headers.file or "file"])
 
 
 def _json_rows(path: Path) -> Iterator[Row]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from adapt.config.params import Data
 from adapt.data.class_file import read_class_file
 from adapt.data.domains import Domain, read_domain, report_duplicates, source_classes
+from adapt.data.folders import walk_images
 from adapt.data.image_tables import Headers
 from adapt.data.source_model import Description, describe_source_model
 from adapt.data.targets import image_ids, read_target
@@ -18,6 +19,8 @@ from adapt.utils.storage import as_path, is_remote, local_path
 from serve.errors import InputError
 
 CLASSES_SHOWN = 12
+CAPTURED = "captured"
+"""The target that `acclimate add --captured` fills."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,7 @@ def _read_source(data: Data, root: Path) -> tuple[Domain | Description, dict[str
     """Also the classes that params.yaml lists or points to, with descriptions. All have today's names."""
     source: Domain | Description
     today = Renaming(data.renamed)
-    listed = read_class_file(root / local_path(data.classes)) if data.classes else {}
+    listed = read_class_file(root / local_path(data.classes), bool(data.source_model)) if data.classes else {}
     if data.source:
         source = read_domain(
             locate(data, data.source, root), labelled=True, use="source", headers=headers_of(data)
@@ -158,7 +161,16 @@ def targets_of(data: Data) -> list[str]:
 
 
 def _target_paths(data: Data, root: Path) -> list[Path]:
-    return [locate(data, name, root) for name in targets_of(data)]
+    """A clone has no captured images, and their owner may have deleted them."""
+    paths = {name: locate(data, name, root) for name in targets_of(data)}
+    if (
+        len(paths) > 1
+        and CAPTURED in paths
+        and not (paths[CAPTURED].is_dir() and any(walk_images(paths[CAPTURED])))
+    ):
+        warn(f"{CAPTURED}/ holds no images here, so the pool goes without them")
+        del paths[CAPTURED]
+    return list(paths.values())
 
 
 def locate(data: Data, name: str, root: Path = Path()) -> Path:

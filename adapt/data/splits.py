@@ -7,6 +7,7 @@ from typing import Literal
 
 from adapt.utils.console import say
 from adapt.utils.names import first_few, fold
+from serve.errors import InputError
 
 Use = Literal["source", "test"]
 
@@ -27,6 +28,11 @@ def split_kind(name: str) -> str | None:
 def taken_splits(origin: Path, labelled: Sequence[str], use: Use | None) -> list[str]:
     """A test set takes the held-out split, and a source takes the others, so one set can serve as both."""
     kinds = set(map(split_kind, labelled)) - {None}
+    if use == "test" and (kinds == {"train"} or (not kinds and len(labelled) > 1)):
+        raise InputError(
+            f"{origin} has no labelled split named test or val, only {first_few(labelled)}; "
+            "give the test set alone"
+        )
     if use is None or len(kinds) < 2:
         return list(labelled)
     held_out = "test" if "test" in kinds else "val"

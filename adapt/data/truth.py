@@ -9,7 +9,7 @@ from adapt.data.columns import several_labels
 from adapt.data.domains import Domain, read_domain
 from adapt.data.finder import Finder
 from adapt.data.folders import LIST_SUFFIXES, is_feature_file
-from adapt.data.image_tables import USUAL, Headers, is_image_table, table_entries
+from adapt.data.image_tables import USUAL, Headers, column_names_of, is_image_table, table_entries
 from adapt.data.labels import REQUIRED_COLUMNS, Label, answered_rows, locate_labels, possible_answers
 from adapt.data.tables import find_separator
 from adapt.utils.console import warn
@@ -82,8 +82,11 @@ def _truth_labels(path: Path, target: Domain, headers: Headers) -> list[Label]:
             Label(prefix + name, label) for name, label in folder_labels(path, names, None, headers).items()
         ]
     has_header = not is_folder and suffix not in (".npz", ".mat") and find_separator(path, REQUIRED_COLUMNS)
-    if target.kind == "images" and (any(headers) or not has_header) and is_image_table(path, headers):
-        return _from_table(path, target, headers)
+    if target.kind == "images" and is_image_table(path, headers):
+        # A table like labels.csv is matched by its hashes.
+        columns = column_names_of(path, headers)
+        if not (has_header and "sha256" in columns):
+            return _from_table(path, target, headers)
     if is_folder or (suffix in LIST_SUFFIXES and not has_header):
         images = read_domain(path, labelled=True, headers=headers)
         examples = zip(images.ids, images.labels or (), images.digests, strict=True)

@@ -9,6 +9,7 @@ import numpy as np
 from adapt.deploy import criteria
 from adapt.deploy.criteria import Outcome
 from adapt.deploy.evidence import Evidence, Examples, Role
+from adapt.evaluation.results import OperatingPoint
 from adapt.utils.console import say, warn
 from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME, Lookup, first_few, fold
 from serve.errors import InputError
@@ -57,7 +58,7 @@ class Check:
         used = self.live_figures.labels, self.candidate_figures.labels
         self._show("classes", len(old.classes), len(new.classes))
         self._show("answers used", *used)
-        faults = [*self._class_faults(), *_answer_faults(*used, self.evidence)]
+        faults = [*self._class_faults(), *self._promise_faults(), *_answer_faults(*used, self.evidence)]
         pool = self._calls(self.evidence.pool() or labelled.get("test"))
         faults += self._pool_faults(pool)
         has_gained = False
@@ -80,6 +81,15 @@ class Check:
         kept = set(self.candidate.metadata.classes)
         if lost := [name for name in self.live.metadata.classes if name not in kept]:
             yield f"it lacks classes that clients receive from the live model: {first_few(lost)}"
+
+    def _promise_faults(self) -> Iterator[str]:
+        old, new = points = [_operating_point(model) for model in (self.live, self.candidate)]
+        if any(points):
+            self._show("% marked review, when built", *(100 - one.coverage if one else 0.0 for one in points))
+        if old and old.is_certified and not new:
+            yield "it promises no precision, and the live model does"
+        elif new and not new.is_certified and (not old or old.is_certified):
+            yield f"it would send every answer to review. {str(new).rstrip('.')}"
 
     def _pool_faults(self, pool: Calls) -> Iterator[str]:
         old, new = self.live_figures.called_unknown, self.candidate_figures.called_unknown
@@ -183,6 +193,11 @@ def _share_faults(
         others = [f"the live model {live:.0f}%"] if live is not None else []
         others += [f"{sum(said):,} of the {len(said):,} answers are `unknown`"] if said else []
         yield ", and ".join([f"it calls {candidate:.0f}% of the pool unknown", *others])
+
+
+def _operating_point(model: Model) -> OperatingPoint | None:
+    point = model.metadata.provenance.get("operating_point")
+    return OperatingPoint.model_validate(point) if point else None
 
 
 def _threshold(model: Model) -> float:

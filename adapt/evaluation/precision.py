@@ -25,6 +25,11 @@ def is_certified(accepted: int, errors: int, precision: float) -> bool:
     return binomial_tail(accepted - errors, accepted, precision) <= RISK
 
 
+def fewest_answers(precision: float) -> int:
+    """The least n with precisionⁿ ≤ RISK."""
+    return math.ceil(math.log(RISK) / math.log(precision))
+
+
 def _sizes(precision: float, most: int) -> Iterator[tuple[int, int]]:
     """For 0, 1, 2, … errors: the fewest accepted answers that certify the precision, and that many errors."""
     size = 0

@@ -46,19 +46,23 @@ class OperatingPoint(BaseModel, frozen=True):
     """The share of the pool that is not sent to review, in percent."""
     is_certified: bool
     audited: int
+    owed: int = 0
+    """The audit's questions that are still to be answered."""
     more_audit: int | None = None
-    """How many more audit answers should certify it. None if it is certified, or if no audit would do."""
+    """By how much the audit should grow. None if it is certified, may yet be, or if no audit would do."""
 
     def __str__(self) -> str:
         goal = f"{100 * self.precision:g}% precision"
         if self.is_certified:
             return f"At {goal}, it answers {self.coverage:.0f}% of the pool, and marks the rest `review`."
-        remedy = (
-            f"It needs about {self.more_audit} more audit answers: set `query.audit` to "
-            f"{self.audited + self.more_audit}, and raise `query.budget` by as many."
-            if self.more_audit
-            else "The model is not sure enough yet: label more, or lower `open_set.precision`."
-        )
+        remedy = "The model is not sure enough yet: label more, or lower `open_set.precision`."
+        if self.more_audit:
+            remedy = (
+                f"It needs about {self.owed + self.more_audit} more audit answers: set `query.audit` to "
+                f"{self.audited + self.owed + self.more_audit}, and add {self.more_audit} to `query.budget`."
+            )
+        elif self.owed:
+            remedy = f"Audit questions to answer first: {self.owed}."
         return f"The audit cannot promise {goal}, so every answer is marked `review`. {remedy}"
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear
 
 from adapt.config.params import Preprocessing
 from adapt.data.source_model import form_of
@@ -38,20 +39,27 @@ def import_classifier(
     else:
         read = {"timm": _from_timm, "transformers": _from_transformers, "onnx": _from_onnx}[form]
         backbone, weight, bias, whole = read(path, preprocessing.size)
+    _check(path, backbone, weight, bias, whole)
+    bias = torch.zeros(len(weight)) if bias is None else bias
+    if (
+        len(weight) == 1 and classes == 2
+    ):  # A sigmoid's logit z is the second class's, and equals softmax(∓z/2).
+        weight, bias = (torch.cat([-part, part]) / 2 for part in (weight, bias))
     if len(weight) != classes:
         raise InputError(f"{path} has {len(weight)} outputs but {classes} class names; name each output once")
     classifier = SourceClassifier(weight.shape[1], classes, imported=True)
     classifier.head.direction.copy_(weight)
     classifier.head.length.copy_(weight.norm(dim=1))
-    classifier.head.bias.copy_(torch.zeros(classes) if bias is None else bias)
-    _check(path, backbone, classifier, whole)
+    classifier.head.bias.copy_(bias)
     return classifier, Backbone(_overruled(backbone.spec, preprocessing), backbone.network)
 
 
 def describe_preprocessing(spec: BackboneSpec) -> str:
-    crop, method = Resize.parse(spec.resize)
+    crop, method = resize = Resize.parse(spec.resize)
     size = spec.image_size
-    framing = f"resize to {round(size / crop)} and crop the middle {size}" if crop else f"stretch to {size}"
+    framing = (
+        f"resize to {resize.shorter_side(size)} and crop the middle {size}" if crop else f"stretch to {size}"
+    )
     mean, std = (", ".join(f"{value:g}" for value in values) for values in (spec.mean, spec.std))
     return f"{framing} pixels ({method}), {spec.channels} from 0 to 1, mean {mean}, deviation {std}"
 
@@ -64,12 +72,16 @@ def _overruled(spec: BackboneSpec, preprocessing: Preprocessing) -> BackboneSpec
     return spec.model_copy(update=given | {"resize": str(resize)})
 
 
-def _check(path: Path, backbone: Backbone, classifier: SourceClassifier, whole: nn.Module | None) -> None:
+def _check(
+    path: Path, backbone: Backbone, weight: Tensor, bias: Tensor | None, whole: nn.Module | None
+) -> None:
     images = backbone.noise_images(2)
     try:
-        ours = classifier.head(backbone(images))
+        ours = linear(backbone(images), weight, bias)
         theirs = (
-            whole(backbone.normalise(images)) if whole else classifier.head(backbone(images.flip(0))).flip(0)
+            whole(backbone.normalise(images))
+            if whole
+            else linear(backbone(images.flip(0)), weight, bias).flip(0)
         )
     except Exception as error:  # Each architecture fails in its own way.
         cause = str(error).strip().partition("\n")[0]
@@ -126,8 +138,8 @@ def _processors_resize(settings: dict[str, Any]) -> Resize:
         PILLOW_FILTERS.get(settings.get("resample", 3), "bicubic"),
         settings["size"].get("shortest_edge"),
     )
-    if short and settings.get("do_center_crop"):
-        return Resize(settings["crop_size"]["height"] / short, method)
+    if settings.get("do_center_crop"):
+        return Resize(settings["crop_size"]["height"] / (short or settings["size"]["height"]), method)
     # ConvNeXt's processor, which ResNet shares, stretches from 384 pixels on.
     return Resize(settings.get("crop_pct") if short and short < 384 else None, method)
 

@@ -34,9 +34,10 @@ def load_classifier(file: Path, architecture: str, size: int | None) -> tuple[nn
     weights, faults = _read(file), []
     if not (matrices := [weight for weight in weights.values() if weight.ndim > 1]):
         raise InputError(f"{file} holds no weights; save them with torch.save(model.state_dict(), FILE)")
+    classes = _outputs(weights, matrices)
     for one in libraries:
-        network, spec = (_torchvision if one == "torchvision" else _timm)(
-            name, _outputs(weights, matrices), size
+        network, spec = (
+            _torchvision(name, classes, size, weights) if one == "torchvision" else _timm(name, classes, size)
         )
         if not (fault := _fill(network, weights)):
             return network.eval(), spec.model_copy(update={"name": file.name})
@@ -79,11 +80,16 @@ def _read(file: Path) -> Weights:
     return {PREFIX.sub("", str(name)): one for name, one in contents.items() if isinstance(one, Tensor)}
 
 
-def _torchvision(name: str, classes: int, size: int | None) -> tuple[nn.Module, BackboneSpec]:
+def _torchvision(
+    name: str, classes: int, size: int | None, weights: Weights
+) -> tuple[nn.Module, BackboneSpec]:
     # The first weights have the recipe that tutorials copy.
     recipe = next(iter(torchvision.models.get_model_weights(name))).transforms()
     config: dict[str, Any] = {"name": name, "num_classes": classes}
     config |= {"image_size": size} if size and name.startswith("vit_") else {}
+    if name in ("googlenet", "inception_v3"):
+        config |= {"init_weights": False, "aux_logits": any(key.lower().startswith("aux") for key in weights)}
+        recipe.mean = recipe.std = (0.5, 0.5, 0.5)  # What ImageNet's become under their `transform_input`.
     spec = BackboneSpec(
         name=name,
         library="torchvision",

@@ -5,14 +5,17 @@ so when the pool grows, the new pictures take their fair share of the sample and
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from adapt.data.labels import Kind
+from adapt.query.budget import spent
 
+EVERY = 3
 OPEN_SHARE = 0.05
 """How much of a finished audit, rounded up, new pictures may displace before it gives no estimate."""
 
@@ -34,6 +37,19 @@ class Audit(NamedTuple):
             return cls(first[: len(answered)], owed)
         is_nearly_whole = len(owed) < size <= len(answered) and len(owed) <= math.ceil(OPEN_SHARE * size)
         return cls(first[:size] if is_nearly_whole else [], owed)
+
+
+def mixed_in(
+    owed: Sequence[int], queries: Sequence[int], kinds: Sequence[Kind]
+) -> Iterator[tuple[int, Kind]]:
+    """For one question at a time: every EVERY-th is the audit's, counting the `kinds` answered so far."""
+    audit, others, audited = deque(owed), deque(queries), kinds.count("audit")
+    for asked in range(spent(kinds), spent(kinds) + len(owed) + len(queries)):
+        if audit and (not others or EVERY * (audited + 1) <= asked + 1):
+            audited += 1
+            yield audit.popleft(), "audit"
+        else:
+            yield others.popleft(), "query"
 
 
 def draw_audit(

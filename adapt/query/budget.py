@@ -8,6 +8,7 @@ from typing import Self
 from adapt.config.params import QuerySettings
 from adapt.data.labels import ASKED, Kind
 
+SMALLEST_ROUND = 16
 AUTO_AUDIT = (20, 100)
 """The ends of `query.audit: auto`. It takes a quarter of the budget, and never more than half."""
 
@@ -28,6 +29,10 @@ class Budget:
         low, high = AUTO_AUDIT
         audit = min(max(total // 4, low), high, total // 2) if settings.audit == "auto" else settings.audit
         return cls(total, settings.rounds, min(audit, total))
+
+    def round_after(self, spent: int) -> int:
+        """For an answer outside any batch: the round that it would have been in, past the budget too."""
+        return 1 + spent * self.rounds // max(self.total, SMALLEST_ROUND * self.rounds)
 
     def next_round(self, spent: int) -> tuple[int, int]:
         """The first round that `spent` labels do not fill, and how many it lacks: 0 when all is spent."""

@@ -53,6 +53,10 @@ class Search(BaseModel, extra="forbid"):
     words: str = Field("", max_length=500)
 
 
+class Vanished(BaseModel, extra="forbid"):
+    restore: bool
+
+
 class ClassChange(BaseModel, extra="forbid"):
     action: Literal["add", "rename", "merge"]
     name: str
@@ -80,6 +84,10 @@ def make_app(live: Live, build: Build, secret: str) -> web.Application:
             web.post(root + "/answers", _json(routes.answer, Answers)),
             web.post(root + "/search", _json(routes.search, Search)),
             web.post(root + "/classes", _json(routes.change_class, ClassChange)),
+            web.post(
+                root + "/vanished",
+                _json(lambda body: live.current()[0].settle_vanished(body.restore), Vanished),
+            ),
             web.post(root + "/build", _json(lambda _: build.start())),
         ]
     )
@@ -125,6 +133,7 @@ class _Routes:
             "model": view.serial,
             "isFitted": view.answers == desk.answers and prepared.classes == desk.classes,
             "answers": len(desk.answers),
+            "vanished": desk.vanished,
             "classesKey": classes_key(desk.classes),
             "readsText": view.basis.spec.reads_text,
             "pool": {

@@ -11,10 +11,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from adapt.data.folders import stamp
 from adapt.evaluation.results import Results
 from adapt.stages import NAMES
-from adapt.workspace import fingerprints, layout
+from adapt.workspace import dvc_lock, fingerprints, layout
 from adapt.workspace.root import Workspace
+from serve.errors import InputError
 
 LINES_KEPT = 12
 STAGE = re.compile(r"(?:Running stage|Stage) '(\w+)'")
@@ -24,9 +26,10 @@ class Build:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._lock = workspace, threading.Lock()
         self._process: subprocess.Popen[str] | None = None
-        self._state, self._stage, self._built_from = "none", "", ("", b"")
+        self._state, self._stage = "", NAMES[0]
         self._lines: deque[str] = deque(maxlen=LINES_KEPT)
-        self._result: list[str] = []
+        self._seen: list[str] = []
+        self._built: dict[str, Any] = {}
 
     def start(self) -> None:
         with self._lock:
@@ -34,7 +37,6 @@ class Build:
                 return
             # The stages call `acclimate`, whose environment may not be the active one.
             path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
-            self._built_from = self._inputs()
             self._process = subprocess.Popen(
                 [sys.executable, "-m", "dvc", "repro"],
                 cwd=self._workspace.root,
@@ -46,7 +48,7 @@ class Build:
                 errors="replace",
                 start_new_session=True,
             )
-            self._state, self._stage, self._result = "running", NAMES[0], []
+            self._state, self._stage = "running", NAMES[0]
             self._lines.clear()
             threading.Thread(target=self._follow, args=(self._process,), daemon=True).start()
 
@@ -56,28 +58,38 @@ class Build:
                 os.killpg(self._process.pid, signal.SIGTERM)
 
     def describe(self) -> dict[str, Any]:
-        return {
-            "state": self._state,
-            "stage": self._stage,
-            "done": NAMES.index(self._stage) if self._stage in NAMES else 0,
-            "total": len(NAMES),
-            "lines": list(self._lines),
-            "result": self._result,
-            "isStale": self._state == "built" and self._built_from != self._inputs(),
-        }
+        """A model that was built earlier, or in a terminal, counts too."""
+        stage = {"stage": self._stage, "done": NAMES.index(self._stage), "total": len(NAMES)}
+        if self._state:
+            return {"state": self._state, "lines": list(self._lines), **stage}
+        watched = layout.LABELS, layout.PARAMS, layout.DVC_LOCK, layout.METRICS
+        if (now := [stamp(self._workspace / file) for file in watched]) != self._seen:
+            self._seen, self._built = now, self._what_is_built()
+        return self._built
 
-    def _inputs(self) -> tuple[str, bytes]:
-        return fingerprints.answers(self._workspace), (self._workspace / layout.PARAMS).read_bytes()
+    def _what_is_built(self) -> dict[str, Any]:
+        workspace = self._workspace
+        try:
+            results = Results.load(workspace / layout.METRICS)
+            is_stale = (
+                (workspace / layout.FINGERPRINTS / "answers.txt").read_text().strip()
+                != fingerprints.answers(workspace)
+                or bool(dvc_lock.changed_parameters(workspace))
+                or dvc_lock.has_stale_stage(workspace)
+            )
+        except (OSError, ValueError, InputError):  # There has been no run, or one is under way.
+            return {"state": "none"}
+        return {
+            "state": "built",
+            "result": [*results.sentences(), *results.test_sentences()],
+            "isStale": is_stale,
+        }
 
     def _follow(self, process: subprocess.Popen[str]) -> None:
         with process:
             for line in filter(None, map(str.strip, process.stdout or ())):
-                if stage := STAGE.match(line):
+                if (stage := STAGE.match(line)) and stage[1] in NAMES:
                     self._stage = stage[1]
                 elif not line.startswith(("> ", "Updating lock", "Generating lock")):
                     self._lines.append(line)
-        if not process.returncode:
-            with suppress(OSError):  # Another run has begun, and removed it.
-                results = Results.load(self._workspace / layout.METRICS)
-                self._result = [*results.sentences(), *results.test_sentences()]
-        self._state = "failed" if process.returncode else "built"
+        self._state = "failed" if process.returncode else ""

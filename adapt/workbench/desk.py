@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -11,18 +11,16 @@ from adapt.data.domains import Domain
 from adapt.data.finder import Finder
 from adapt.data.folders import stamp
 from adapt.data.inputs import read_classes
-from adapt.data.labels import Label, possible_answers
+from adapt.data.labels import Kind, Label, possible_answers
 from adapt.query.budget import Budget, spent
 from adapt.utils.json_file import read_json
 from adapt.utils.names import Lookup
-from adapt.workbench import FOLDER
 from adapt.workspace import layout
 from adapt.workspace.answers import AnswerStore
 from adapt.workspace.root import Workspace
 from serve.utils.files import write_whole
 
-MARKS = FOLDER / "wrong.json"
-SMALLEST_ROUND = 16
+MARKS = layout.STATE / "set-aside.json"
 
 Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
@@ -35,21 +33,24 @@ class Revision(BaseModel, frozen=True, extra="forbid"):
     """Empty takes the answer back."""
     was: str = ""
     """The label that the page showed."""
-    kind: Literal["query", "audit", "bulk", "wrong"]
+    kind: Kind | Literal["wrong"]
     """`wrong` is no answer. It says that the picture is not of this class."""
     offered: str = Field("", pattern="^(c[0-9a-f]{10})?$")
+    round: int | None = Field(None, ge=0, lt=10**9)
+    """Only an undoing gives it."""
 
 
 class Outcome(BaseModel, frozen=True):
-    result: Literal["taken", "conflict", "no such class", "no such picture"]
+    result: Literal["taken", "same", "conflict", "no such class", "no such picture"]
     label: str = ""
     """What the picture had before, and still has if the revision was not taken."""
-    offered: str = ""
+    before: dict[str, Any] = {}
+    """The rest of that answer, for the revision that would bring it back."""
 
 
 class _Marks(BaseModel):
     format_version: int = 1
-    wrong: dict[str, str] = {}
+    wrong: dict[str, list[str]] = {}
 
 
 class Desk:
@@ -61,6 +62,9 @@ class Desk:
         self.answers: dict[str, Label] = {}
         """By hash, in the order of labels.csv."""
         self.wrong = read_json(workspace / MARKS, _Marks, "no answer is lost").wrong
+        """By hash, the classes that a person has said a picture is not."""
+        self.vanished = 0
+        """Answers that an editor or git has taken out of labels.csv."""
         self._params = workspace.params().data
         self.use(target, budget)
 
@@ -69,7 +73,7 @@ class Desk:
             self.finder, self._budget, self._seen = Finder(target), budget, ("", "")
             self.refresh()
 
-    def refresh(self) -> None:
+    def refresh(self, is_own_change: bool = False) -> None:
         """Take in what commands and editors have changed."""
         with self._lock:
             now = stamp(self._workspace / layout.PARAMS), stamp(self._workspace / layout.LABELS)
@@ -84,6 +88,8 @@ class Desk:
                     answers[target.digests[row]] = replace(
                         label, id=target.ids[row], label=name, sha256=target.digests[row]
                     )
+            if self.vanished or not is_own_change:
+                self.vanished = len(self._store.vanished())
             self.answers, self._seen = answers, now
 
     def take(self, revisions: Sequence[Revision]) -> list[Outcome]:
@@ -98,41 +104,36 @@ class Desk:
                 run[revision.sha256] = revision
             return outcomes + self._take(list(run.values()))
 
+    def settle_vanished(self, restore: bool) -> None:
+        with self._lock:
+            self._store.restore() if restore else self._store.forget()
+            self._seen = "", ""
+            self.refresh()
+
     def _take(self, revisions: list[Revision]) -> list[Outcome]:
         self.refresh()
         today, names = self._workspace.renaming(), {"", *possible_answers(self.classes)}
-        number = self._round()
-        outcomes, labels, wrong = {}, {}, dict(self.wrong)
+        kinds, rounds = (
+            [getattr(one, field) for one in self.answers.values()] for field in ("kind", "round")
+        )
+        number = max([self._budget.round_after(spent(kinds)), *rounds])
+        outcomes, pairs, wrong = {}, [], dict(self.wrong)
         for one in revisions:
             row = self.finder.find("", one.sha256)
             if row is None or today(one.label) not in names:
                 outcomes[one.sha256] = Outcome(result="no such picture" if row is None else "no such class")
             elif one.kind == "wrong":
-                outcomes[one.sha256] = Outcome(result="taken", label=wrong.pop(one.sha256, ""))
-                wrong |= {one.sha256: one.label} if one.label else {}
+                wrong[one.sha256] = sorted({*wrong.get(one.sha256, ()), one.label} - {one.was, ""})
+                outcomes[one.sha256] = Outcome(result="taken")
             else:
-                name = self.finder.domain.ids[row]
-                labels[one] = Label(name, today(one.label), number, one.kind, one.sha256, one.offered)
-        pairs = [(label, one.was) for one, label in labels.items()]
-        for (new, seen), old in zip(pairs, self._store.revise(pairs, self.finder, self.classes), strict=True):
-            old = old or Label("", "")
-            # A revision that is sent again, since its reply was lost, finds its own label.
-            is_taken = old.label in (today(seen), new.label)
-            outcomes[new.sha256] = Outcome(
-                result="taken" if is_taken else "conflict", label=old.label, offered=old.offered
-            )
+                name, asked_in = self.finder.domain.ids[row], number if one.round is None else one.round
+                pairs.append((Label(name, one.label, asked_in, one.kind, one.sha256, one.offered), one.was))
+        revised = self._store.revise(pairs, self.finder, self.classes)
+        for (new, _), (result, old) in zip(pairs, revised, strict=True):
+            before = {"offered": old.offered, "kind": old.kind, "round": old.round} if old.label else {}
+            outcomes[new.sha256] = Outcome(result=result, label=old.label, before=before)
         if wrong != self.wrong:
-            write_whole(self._workspace / MARKS, _Marks(wrong=wrong).model_dump_json())
-            self.wrong = wrong
-        self.refresh()
+            self.wrong = {sha256: classes for sha256, classes in wrong.items() if classes}
+            write_whole(self._workspace / MARKS, _Marks(wrong=self.wrong).model_dump_json())
+        self.refresh(is_own_change=True)
         return [outcomes[one.sha256] for one in revisions]
-
-    def _round(self) -> int:
-        """There are no batches here. Answers get the round that the budget would have put them in."""
-        budget, answers = self._budget, self.answers.values()
-        planned = (
-            spent(one.kind for one in answers)
-            * budget.rounds
-            // max(budget.total, SMALLEST_ROUND * budget.rounds)
-        )
-        return max([1 + planned, *(one.round for one in answers)])

@@ -1,13 +1,13 @@
 """How the model has changed as the answers grew. Earlier models are fitted again from the first answers."""
 
 import threading
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from adapt.active.algorithm import Fitted
 from adapt.active.assessment import verdicts_of
-from adapt.data.labels import Label
 from adapt.data.rows import UNKNOWN
 from adapt.evaluation.audit import Verdicts
 from adapt.training.task import Answer
@@ -22,21 +22,20 @@ class History:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._basis: Basis | None = None
-        self._verdicts: dict[tuple[Label, ...], Verdicts] = {}
+        self._verdicts: dict[tuple[Answer, ...], Verdicts] = {}
 
     def describe(self, view: View) -> dict[str, Any]:
         core = view.basis.core
-        taught = tuple(one for one in view.basis.usable(view.answers) if one.kind != "audit")
+        taught = tuple(one for one in view.fit.answers if one.kind != "audit")
         counts = [0, *(FIRST_MILESTONE << step for step in range(len(taught).bit_length()))]
 
-        def of(answers: list[Answer], model: Fitted) -> Verdicts:
+        def of(answers: Sequence[Answer], model: Fitted) -> Verdicts:
             return verdicts_of(model, core.task.with_answers(answers), np.arange(len(core.task.pool)))
 
         with self._lock:
             known, verdicts = self._verdicts if self._basis is view.basis else {}, {}
             for first in (taught[:count] for count in counts if count < len(taught)):
-                fit = None if first in known else core.fit(first)
-                verdicts[first] = of(fit.answers, fit.model) if fit else known[first]
+                verdicts[first] = known[first] if first in known else of(first, core.fitted(first))
             self._basis, self._verdicts = view.basis, verdicts
         audit, assessment = core.audit(view.fit), core.assess(view.fit)
         points = [

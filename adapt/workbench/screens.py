@@ -1,16 +1,18 @@
 """What each of the page's screens shows, as plain values."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from adapt.data.labels import classes_key, possible_answers
+from adapt.data.labels import Kind, classes_key, possible_answers
 from adapt.data.rows import Rows
 from adapt.labeling.page import class_keys
-from adapt.query.audit import draw_audit
-from adapt.query.budget import spent
+from adapt.query.audit import draw_audit, mixed_in
+from adapt.training.task import Answers
 from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME
 from adapt.workbench.desk import Desk
 from adapt.workbench.view import EXAMPLES, QUESTIONS, View
@@ -18,7 +20,6 @@ from adapt.workspace.root import Workspace
 from serve.errors import InputError
 
 LIKELIEST = 6
-AUDIT_EVERY = 3
 FOUND = 96
 """Pictures that a search gives."""
 
@@ -33,9 +34,8 @@ class Screens:
         self._classes, self._today, self._core = desk.classes, workspace.renaming(), view.basis.core
         rows = self._index.rows
         self._answers = {rows[sha256]: one for sha256, one in desk.answers.items() if sha256 in rows}
-        self._wrong = {
-            rows[sha256]: self._today(name) for sha256, name in desk.wrong.items() if sha256 in rows
-        }
+        wrong = ((sha256, names) for sha256, names in desk.wrong.items() if sha256 in rows)
+        self._wrong = {rows[sha256]: set(map(self._today, names)) for sha256, names in wrong}
         kinds = {
             row: one.kind
             for row, one in self._answers.items()
@@ -79,28 +79,20 @@ class Screens:
 
     def questions(self) -> Json:
         """Outdated answers, pictures that were marked wrong, and the model's picks. Audits are mixed in."""
-        answers, audit = self._answers, list(self._owed)
+        answers, audit = self._answers, self._owed
         outdated = [one.row for one in self._view.fit.outdated if one.kind != "audit"]
         queries = [row for row in outdated if row in answers and answers[row].newer_classes]
         queries += [
             row for row in (*self._wrong, *self._view.picks) if row not in answers and row not in audit
         ]
-        queries = list(dict.fromkeys(queries))
-        kinds = [one.kind for one in answers.values()]
-        audited, asked, questions = kinds.count("audit"), spent(kinds), list[Json]()
-        while (audit or queries) and len(questions) < QUESTIONS:
-            if audit and (not queries or AUDIT_EVERY * (audited + 1) <= asked + len(questions) + 1):
-                questions.append(self._tile(audit.pop(0), guess=False) | {"kind": "audit", "likeliest": []})
-                audited += 1
-            else:
-                questions.append(self._question(queries.pop(0)))
-        return {"questions": questions, "model": self._view.serial}
+        mixed = mixed_in(audit, list(dict.fromkeys(queries)), [one.kind for one in answers.values()])
+        return {"questions": [self._question(*one) for one in islice(mixed, QUESTIONS)]}
 
     def confirm(self, name: str | None) -> Json:
         rows = self._unanswered()
-        marked = [row for row, wrong in self._wrong.items() if wrong == self._name(self._outlook.label[row])]
-        rows = np.setdiff1d(rows, marked)
-        pages = {self._name(label): page for label, page in self._outlook.pages(rows).items()}
+        marked = [row for row, wrong in self._wrong.items() if self._name(self._outlook.label[row]) in wrong]
+        rows, taught = np.setdiff1d(rows, marked), Answers.of(self._view.fit.answers).labels.tolist()
+        pages = {self._name(label): page for label, page in self._outlook.pages(rows, taught).items()}
         name = name if name in pages else next(iter(pages), None)
         counts = Counter(map(self._name, self._outlook.label[rows].tolist()))
         return {
@@ -134,14 +126,14 @@ class Screens:
         """Audit answers get no opinion, since to correct only those that it doubts flatters the model."""
         opinions, fitted, tiles = self._view.opinions, self._view.answers, []
         for row, one in self._answers.items():
-            tile = self._tile(row, guess=False) | {"kind": one.kind, "probability": 2.0}
+            tile = self._tile(row, guess=False) | {"kind": one.kind}
             if row in opinions and one.sha256 in fitted and fitted[one.sha256].label == one.label:
                 tile |= {
                     "probability": opinions[row].probability,
                     "guess": self._name(opinions[row].likeliest),
                 }
             tiles.append(tile)
-        return {"pictures": sorted(tiles, key=lambda tile: tile["probability"])}
+        return {"pictures": sorted(tiles, key=lambda tile: tile.get("probability", math.inf))}
 
     def predictions(self, name: str) -> Json:
         """The least certain first."""
@@ -162,15 +154,17 @@ class Screens:
     def _name(self, label: Any) -> str:
         return self._today(self._index.name(int(label)))
 
-    def _question(self, row: int) -> Json:
+    def _question(self, row: int, kind: Kind) -> Json:
+        if kind == "audit":
+            return self._tile(row, guess=False) | {"kind": kind, "likeliest": []}
         probabilities, likeliest = self._outlook.probabilities[row], dict[str, float]()
         for label in np.argsort(-probabilities, kind="stable")[: 2 * LIKELIEST]:
-            if (name := self._name(label)) in self._classes and name != self._wrong.get(row):
+            if (name := self._name(label)) in self._classes and name not in self._wrong.get(row, ()):
                 likeliest.setdefault(name, round(float(probabilities[label]), 3))
         tile = self._tile(row)
-        if tile["guess"] == self._wrong.get(row):
+        if tile["guess"] in self._wrong.get(row, ()):
             tile["guess"] = None
-        return tile | {"kind": "query", "likeliest": list(likeliest.items())[:LIKELIEST]}
+        return tile | {"kind": kind, "likeliest": list(likeliest.items())[:LIKELIEST]}
 
     def _tiles(self, rows: Iterable[Any]) -> list[Json]:
         return [self._tile(int(row)) for row in rows]

@@ -53,14 +53,25 @@ def collect_captured(workspace: Workspace) -> int:
     for path in found:
         if (name := path.name.partition("-")[2]) not in known:
             with suppress(FileNotFoundError):  # The server has just dropped it for a better one.
-                answer, file = json.loads(path.with_suffix(".json").read_bytes()), f"{date.today()}/{name}"
-                (folder / file).parent.mkdir(exist_ok=True)
+                (folder / (file := f"{date.today()}/{name}")).parent.mkdir(exist_ok=True)
                 shutil.copyfile(path, folder / file)
-                said = [answer["label"] or "unknown", answer["certainty"], str(answer["review"]).lower()]
-                rows.append([file, *said, answer["model_version"], path.parent.name])
+                rows.append([file, *_served(path.with_suffix(".json")), path.parent.name])
                 known.add(name)
     write_table(table, SERVED_COLUMNS, rows)
     for path in found:
         path.unlink(missing_ok=True)
         path.with_suffix(".json").unlink(missing_ok=True)
     return len(rows) - before
+
+
+def _served(file: Path) -> list[str]:
+    """Empty cells if a crash has left no whole answer, since the image is what matters."""
+    with suppress(OSError, ValueError):
+        answer = json.loads(file.read_bytes())
+        return [
+            answer["label"] or "unknown",
+            answer["certainty"],
+            str(answer["review"]).lower(),
+            answer["model_version"],
+        ]
+    return [""] * 4

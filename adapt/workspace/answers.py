@@ -27,6 +27,13 @@ LOCK = layout.STATE / "labels.lock"
 OnConflict = Literal["refuse", "overwrite", "keep"]
 
 
+class Revised(NamedTuple):
+    result: Literal["taken", "same", "conflict"]
+    """`same`: someone else has given this answer already, or this one was sent twice."""
+    old: Label
+    """With an empty label if there was none."""
+
+
 class _Change(NamedTuple):
     action: Action
     label: Label
@@ -106,23 +113,26 @@ class AnswerStore:
 
     def revise(
         self, revisions: Sequence[tuple[Label, str]], finder: Finder, classes: Sequence[str]
-    ) -> list[Label | None]:
+    ) -> list[Revised]:
         """Give each picture its new answer if it still has the label that the person saw, which may be empty.
 
-        Returns what each had before. A picture that has a third label keeps it. None may come twice.
+        No picture may come twice.
         """
         with self._opened():
             notes, changes, today = Notes(self.workspace, classes), [], self.workspace.renaming()
-            stored = list(notes.complete(self._sheet.labels.values()))
+            stored, results = list(notes.complete(self._sheet.labels.values())), []
             rows, answers = self._by_picture(stored, finder, classes)
             for new, seen in revisions:
-                old = answers.get(new.sha256)
-                if (old.label if old else "") == today(seen) and (old or new.label):
-                    action: Action = "removed" if not new.label else "corrected" if old else "new"
-                    new = replace(new, label=today(new.label), offered=new.offered or notes.key)
+                old = answers.get(new.sha256) or Label("", "")
+                new = replace(new, label=today(new.label), offered=new.offered or notes.key)
+                if old.label == today(seen) and (old.label or new.label):
+                    action: Action = "removed" if not new.label else "corrected" if old.label else "new"
                     changes.append(_Change(action, new, _answered(rows[new.sha256]), None))
+                    results.append(Revised("taken", old))
+                else:
+                    results.append(Revised("same" if old.label == new.label else "conflict", old))
             self._save(changes, notes, stored)
-            return [answers.get(new.sha256) for new, _ in revisions]
+            return results
 
     def follow_renames(self) -> int:
         """Write today's class names into labels.csv, and say how many answers that changed."""

@@ -1,5 +1,6 @@
 """Adding, renaming and merging a workspace's classes. params.yaml records it, and no source file moves."""
 
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -78,9 +79,8 @@ def _existing(text: str, classes: list[str]) -> str:
 
 def _free(text: str, classes: list[str]) -> str:
     name = " ".join(text.split())
-    if not 0 < len(name) <= LONGEST_NAME or any(
-        ord(sign) < 32 or 0xD800 <= ord(sign) < 0xE000 for sign in name
-    ):
+    kinds = set(map(unicodedata.category, name))
+    if len(name) > LONGEST_NAME or kinds & {"Cc", "Cs"} or not any(kind[0] in "LNPS" for kind in kinds):
         raise InputError(f"a class needs a name of 1 to {LONGEST_NAME} printable characters")
     if fold(name) in (UNKNOWN_NAME, SKIP_NAME):
         raise InputError(f"{name!r} is reserved for answers; choose another name")

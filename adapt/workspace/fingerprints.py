@@ -42,11 +42,7 @@ def data(params: Params, workspace: Workspace) -> str:
 
 def weights(params: Params, root: Path) -> str:
     """Of the source model or the candidate backbones, and of whether the source trains them."""
-    files = [
-        (file.name, stamp(file))
-        for path in _weight_paths(params, root)
-        for file in ([path] if path.is_file() else sorted(path.glob("*")))
-    ]
+    files = [(file.name, stamp(file)) for path in _weight_paths(params, root) for file in _files_of(path)]
     trained_on: object = None
     if params.data.source and SMALL_CNN in params.candidates:
         source = data_paths(params.data, root)[params.data.source]
@@ -79,6 +75,20 @@ def choice(params: Params, workspace: Workspace, labels: Iterable[Label]) -> str
 def weights_path(name: str, root: Path) -> Path:
     """The folder of a source model or a backbone. For a Hugging Face name, there is none at this path."""
     return root / local_path(name.removesuffix(LAYERS))
+
+
+def _files_of(path: Path) -> list[Path]:
+    """An ONNX file may keep its weights beside it, as in model.onnx.data."""
+    if not path.is_file():
+        return sorted(path.glob("*"))
+    return [
+        path,
+        *sorted(
+            one
+            for one in path.parent.iterdir()
+            if one.name.endswith(("data", ".bin", ".pb")) and one.is_file()
+        ),
+    ]
 
 
 def _weight_paths(params: Params, root: Path) -> list[Path]:

@@ -25,11 +25,15 @@ class Resize(NamedTuple):
             raise InputError(f"the model's resize rule {rule!r} is not known here; upgrade Acclimate")
         return cls(float(found[1]) if found[1] else None, found[2])
 
+    def shorter_side(self, size: int) -> int:
+        """Of the picture before it is cropped."""
+        return max(int(size / (self.crop or 1) + 1e-3), size)
+
     def apply(self, picture: Image.Image, size: int) -> Image.Image:
         """A crop rounds as torchvision's Resize and CenterCrop do, and resizes only what it keeps."""
         if not self.crop:
             return picture.resize((size, size), FILTERS[self.method])
-        short = max(int(size / self.crop + 1e-3), size)
+        short = self.shorter_side(size)
         (left, right), (top, bottom) = (
             _middle(side, short * side // min(picture.size), size) for side in picture.size
         )

@@ -19,7 +19,7 @@ groups:
           summary: More than one request in a hundred fails or finds the queue full.
 
       - alert: AcclimateDrift
-        expr: max by (instance) (acclimate_drift) > 0.01
+        expr: max by (instance) (acclimate_drift{job="acclimate"}) > 0.01
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -28,10 +28,10 @@ groups:
       # These two compare the last hour with the week before it, once the hour has 200 answers.
       - alert: AcclimateLessCertain
         expr: >
-          sum by (instance) (increase(acclimate_expected_errors_total[1h]))
-          / (sum by (instance) (increase(acclimate_classified_total[1h])) >= 200)
-          > 0.05 + sum by (instance) (increase(acclimate_expected_errors_total[7d] offset 1h))
-          / sum by (instance) (increase(acclimate_classified_total[7d] offset 1h))
+          sum by (instance) (increase(acclimate_expected_errors_total{job="acclimate"}[1h]))
+          / (sum by (instance) (increase(acclimate_classified_total{job="acclimate"}[1h])) >= 200)
+          > 0.05 + sum by (instance) (increase(acclimate_expected_errors_total{job="acclimate"}[7d] offset 1h))
+          / sum by (instance) (increase(acclimate_classified_total{job="acclimate"}[7d] offset 1h))
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -39,10 +39,10 @@ groups:
 
       - alert: AcclimateMoreUnknown
         expr: >
-          sum by (instance) (increase(acclimate_unknown_total[1h]))
-          / (sum by (instance) (increase(acclimate_classified_total[1h])) >= 200)
-          > 0.1 + sum by (instance) (increase(acclimate_unknown_total[7d] offset 1h))
-          / sum by (instance) (increase(acclimate_classified_total[7d] offset 1h))
+          sum by (instance) (increase(acclimate_unknown_total{job="acclimate"}[1h]))
+          / (sum by (instance) (increase(acclimate_classified_total{job="acclimate"}[1h])) >= 200)
+          > 0.1 + sum by (instance) (increase(acclimate_unknown_total{job="acclimate"}[7d] offset 1h))
+          / sum by (instance) (increase(acclimate_classified_total{job="acclimate"}[7d] offset 1h))
         for: 15m
         labels: {severity: warning}
         annotations:

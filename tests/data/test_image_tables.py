@@ -5,6 +5,8 @@ import json
 import pytest
 
 from adapt.config.params import Data
+from adapt.data.class_file import read_class_file
+from adapt.data.domains import read_domain
 from adapt.data.inputs import read_inputs
 from adapt.workspace import fingerprints
 from adapt.workspace.root import Workspace
@@ -92,6 +94,41 @@ def test_a_truth_table_names_the_targets_files_in_any_way(tmp_path, names):
     write(tmp_path / "truth.csv", "Filename,Class\n{},mug\n{},lamp\n".format(*names))
     inputs = read_inputs(Data(classes="classes.txt", target="new", truth="truth.csv"))
     assert inputs.truth == {"x.png": "mug", "deep/y.png": "lamp"}
+
+
+@pytest.mark.parametrize(
+    ("files", "role", "cause"),
+    [
+        ({"train/metadata.csv": "file_name,product\n1.png,mug"}, "source", "no column for the label"),
+        ({}, "source", "splits with no class folders"),
+        ({"metadata.csv": "file_name,label\ntrain/1.png,mug"}, "test", "no labelled split named test"),
+    ],
+)
+def test_splits_are_never_taken_for_classes_or_for_each_other(tmp_path, files, role, cause):
+    write_images(tmp_path / "set", "train/1.png", "test/2.png")
+    for name, text in files.items():
+        write(tmp_path / "set" / name, text)
+    with pytest.raises(InputError, match=cause):
+        read_domain(tmp_path / "set", labelled=True, use=role)
+
+
+@pytest.mark.parametrize("text", ["id,label\nx,mug\n", "id,filename,label\n7,x.png,mug\n"])
+def test_a_kaggle_table_serves_as_the_truth_and_captured_images_may_be_absent(tmp_path, text):
+    write(tmp_path / "classes.txt", "mug\npen\n")
+    data = Data(classes="classes.txt", target=["new", "captured"], truth=write(tmp_path / "t.csv", text).name)
+    assert read_inputs(data).truth == {"x.png": "mug"}
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("c.txt", "1: apple\n0: pear\n"),
+        ("c.txt", "1 pear\n\n2 apple"),
+        ("c.csv", "Index;Name\n1;apple\n0;pear"),
+    ],
+)
+def test_a_models_numbered_outputs_are_put_in_order(tmp_path, name, text):
+    assert list(read_class_file(write(tmp_path / name, text), of_outputs=True)) == ["pear", "apple"]
 
 
 def test_a_copy_of_the_project_reads_its_own_files_and_add_keeps_the_answers(tmp_path, monkeypatch):

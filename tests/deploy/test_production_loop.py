@@ -62,6 +62,7 @@ def test_the_next_model_does_better_on_the_shifted_traffic(tmp_path):
         assert all(name in metrics(server) for name in re.findall(r"acclimate_\w+|ts_\w+", rules))
         server.wait_for(lambda: len(captured_images(layout.CAPTURE / "informative")) == len(traffic))
 
+        next(layout.CAPTURE.glob("random/*.json")).write_text("")  # As a power cut may leave it.
         servers.acclimate("add", "--captured")
         assert len(project.rows(layout.CAPTURED / "served.csv")) == len(traffic)
         assert "captured" not in project.shell("git", "status", "--short")

@@ -111,6 +111,15 @@ def test_an_onnx_classifier_with_a_fixed_batch_and_a_softmax(tmp_path, photos, o
     assert_same(Bundle.load(str(file), True, CLASSES), network, recipe(32, 28), photos)
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_a_single_logit_is_the_second_of_two_classes(tmp_path):
+    network = nn.Sequential(small_network()[:-1], nn.Linear(32, 1), nn.Sigmoid())
+    bundle = Bundle.load(str(exported(network, tmp_path / "model.onnx", dynamo=False)), True, ["no", "yes"])
+    images = bundle.backbone.noise_images(2)
+    ours = bundle.classifier(bundle.backbone(images)).probabilities[:, 1:]
+    assert torch.allclose(ours, network(bundle.backbone.normalise(images)), atol=1e-5)
+
+
 class Trap:
     def __reduce__(self):
         return print, ("ran",)

@@ -8,6 +8,7 @@ import pytest
 from adapt.active.adaptation import Adaptation
 from adapt.workspace import layout
 from adapt.workspace.root import Workspace
+from serve.errors import InputError
 from tests.helpers.servers import acclimate
 from tests.helpers.workspaces import Project, feature_files, init
 
@@ -57,3 +58,9 @@ def test_a_precision_marks_everything_until_the_audit_certifies_it(tmp_path, cap
     pairs = zip(files.labels, predictions, strict=True)
     right = [(one.label or "unknown") == files.answer(name) for name, one in pairs if not one.review]
     assert np.mean(right) >= 0.9 and 0.5 < len(right) / len(predictions) < 1
+
+    with contextlib.chdir(project.build("package", "package").root):
+        acclimate("deploy")
+        project.set("open_set.precision", 0.99).build("adapt", "package")
+        with pytest.raises(InputError, match="would send every answer to review"):
+            acclimate("deploy")

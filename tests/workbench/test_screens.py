@@ -86,14 +86,14 @@ def open_tab(browser, bench):  # noqa: F811
 
 def shown(tab):
     tab.wait_for_selector(".stage img")
-    return tab.inner_text("figcaption")
+    return tab.get_attribute(".stage", "data-id")
 
 
 def answer(tab, label=None):
     name = shown(tab)
     tab.keyboard.type(label or truth(name))
     tab.keyboard.press("Enter")
-    expect(tab.locator("figcaption")).not_to_have_text(name)
+    expect(tab.locator(".stage")).not_to_have_attribute("data-id", name)
     return name
 
 
@@ -106,7 +106,7 @@ def test_answers_by_keyboard_with_audits_mixed_in_and_undo(bench, open_tab):
     for _ in range(13):
         if shown(tab) and tab.inner_text(".heading b") == "Audit":
             audits.append(shown(tab))
-            assert not tab.locator(".outlined, .choice .note").count()
+            assert not tab.locator(".outlined, .choice .note, figcaption *").count()
         names.append(answer(tab))
         expect(tab.locator(".recent .saving")).to_have_count(0)
         assert names[-1] in bench.said  # Shown as taken, so it is on disk.
@@ -115,7 +115,7 @@ def test_answers_by_keyboard_with_audits_mixed_in_and_undo(bench, open_tab):
     assert {name for name, one in bench.labels.items() if one.kind == "audit"} == set(audits)
     for name in names[:-3:-1]:
         tab.keyboard.press("Control+z")
-        expect(tab.locator("figcaption")).to_have_text(name)
+        expect(tab.locator(".stage")).to_have_attribute("data-id", name)
     assert list(bench.said) == names[:-2]
     tab.keyboard.press(".")
     eventually(lambda: bench.said.get(names[-2]) == "skip")
@@ -125,7 +125,7 @@ def test_one_gesture_answers_one_picture_and_nothing_moves(bench, open_tab):
     first = shown(tab := open_tab())
     places = [one.bounding_box() for one in tab.locator(".choice, .other").all()]
     tab.locator(".choice").first.dblclick(delay=60)
-    expect(tab.locator("figcaption")).not_to_have_text(first)
+    expect(tab.locator(".stage")).not_to_have_attribute("data-id", first)
     second = shown(tab)
     for _ in range(5):
         tab.keyboard.down("2")
@@ -147,7 +147,37 @@ def test_a_second_tab_cannot_overwrite_an_answer_unasked(bench, open_tab):
     expect(other.locator("#toast")).to_contain_text("“cup” elsewhere")
     assert bench.said == {name: "cup"}
     click(other, "Use mine")
-    eventually(lambda: bench.said == {name: "hat"})
+    expect(other.locator(".recent li")).to_have_text("hat")
+    assert bench.said == {name: "hat"}
+    other.keyboard.press("Control+z")
+    eventually(lambda: bench.said == {name: "cup"})
+
+
+def test_undo_leaves_the_same_answer_from_elsewhere_and_brings_an_audit_back_whole(bench, open_tab):
+    shown(tab := open_tab())
+    bench.answer({"sha256": tab.get_attribute(".stage", "data-sha256")}, "cup", "audit", round=3)
+    name = answer(tab, "cup")
+    tab.keyboard.press("Control+z")
+    expect(tab.locator("#toast")).to_contain_text("answered elsewhere")
+    tab.click('nav a[href="#review"]')
+    tab.click(".press")
+    click(tab, "Remove")
+    eventually(lambda: not bench.said)
+    tab.keyboard.press("Control+z")
+    expect(tab.locator("#toast")).to_contain_text("Undid the change to 1 picture")
+    assert [(one.id, one.label, one.kind, one.round) for one in bench.labels.values()] == [
+        (name, "cup", "audit", 3)
+    ]
+
+
+def test_answers_that_an_editor_overwrote_can_be_restored(bench, open_tab):
+    bench.client.post(f"{bench.url}vanished", json={"restore": False})
+    name = answer(tab := open_tab(), "cup")
+    expect(tab.locator("#saved")).to_have_text("1 answer saved")
+    (bench.root / layout.LABELS).write_bytes(bench.fresh[layout.LABELS])
+    expect(tab.locator("#vanished")).to_contain_text("1 answer vanished")
+    click(tab, "Restore")
+    eventually(lambda: bench.said == {name: "cup"})
 
 
 def test_confirming_a_page_sets_the_wrong_ones_aside(bench, open_tab):
@@ -178,7 +208,10 @@ def test_a_new_class_is_discovered_named_and_grown(bench, open_tab):
     tab, name = open_tab("discover"), "<b>key</b> & co"
     tab.locator('.press[title^="key/"]').first.click()
     click(tab, "Give a class…")
-    tab.keyboard.type(name)
+    tab.keyboard.type("cupp")
+    expect(tab.locator("dialog .choice")).to_have_count(2)
+    assert not tab.locator("dialog .outlined").count()  # A slip of the fingers makes no class.
+    tab.locator("dialog input").fill(name)
     tab.keyboard.press("Enter")
     expect(tab.locator(".badge")).to_have_text(f"✓ {name}")
     assert Workspace(bench.root).params().data.new_classes == [name]
@@ -214,7 +247,7 @@ def test_review_puts_a_mistake_first_and_corrects_it(bench, open_tab):
     first = (tab := open_tab("review")).locator(".tile").first
     expect(first.locator(".doubt")).to_have_text("pen?")
     first.locator(".press").click()
-    click(tab, "Take the model's guess")
+    click(tab, "Take the guess")
     expect(first.locator(".badge")).to_have_text("✓ pen")
     assert (bench.labels[wrong["id"]].label, bench.labels[wrong["id"]].kind) == ("pen", "query")
     click(tab, "Undo")

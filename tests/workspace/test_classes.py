@@ -65,6 +65,13 @@ def test_an_unknown_from_before_an_added_class_is_outdated(project):
     )
 
 
+@pytest.mark.parametrize("name", ["???", "a, b", "- x", "{[", "#1", "'\"", "null", "1e3", "${x}", "猫 🐈"])
+def test_any_name_survives_params_yaml(project, name):
+    add_class(HERE, name)
+    rename_class(HERE, name, f"{name}!")
+    assert f"{name}!" in classes() and len(classes()) == 5
+
+
 def test_adding_a_merged_class_again_gives_it_its_source_back(project):
     merge_classes(HERE, "bee", "ant")
     add_class(HERE, "Bee")
@@ -76,7 +83,7 @@ def test_adding_a_merged_class_again_gives_it_its_source_back(project):
     [
         (add_class, ["CAT"], "already"),
         (add_class, ["Skip"], "reserved"),
-        (add_class, [" "], "needs a name"),
+        (add_class, [" \u200b"], "needs a name"),
         (add_class, ["ant"], "former name of 'emmet'"),
         (rename_class, ["cat", "ant"], "former name of 'emmet'"),
         (rename_class, ["cat", "dog"], "merge"),

@@ -3,11 +3,11 @@
 import * as classes from "./classes.js";
 import * as confirm from "./confirm.js";
 import * as discover from "./discover.js";
-import { blank, byId, counted, fill, h, note, number } from "./dom.js";
+import { blank, byId, counted, fill, h, note, number, toast } from "./dom.js";
 import * as label from "./label.js";
 import * as progress from "./progress.js";
 import * as review from "./review.js";
-import { events, live, unsent, watch } from "./server.js";
+import { events, live, request, unsent, watch } from "./server.js";
 
 const SCREENS = new Map(Object.entries({ label, confirm, discover, review, classes, progress }));
 const TROUBLES = {
@@ -41,7 +41,7 @@ function setText(element, text) {
 }
 
 function showBars() {
-  const { name = "", activity = {}, error, model, answers, isFitted, pool } = live.state;
+  const { name = "", activity = {}, error, model, answers, isFitted, pool, vanished } = live.state;
   const doing = activity.total ? `${activity.text}: ${number(activity.done)} of ${number(activity.total)}` : activity.text;
   const isPart = pool && pool.shown < pool.whole && !pool.isComplete;
   const sample = pool && pool.shown < pool.whole ? `Showing ${number(pool.shown)} of ${number(pool.whole)} pictures${isPart ? " so far" : ""}` : "";
@@ -51,6 +51,8 @@ function showBars() {
   setText(byId("activity"), !model ? "" : error || [sample, doing].filter(Boolean).join(" · "));
   byId("activity").title = byId("activity").textContent;
   byId("activity").classList.toggle("error", Boolean(error));
+  byId("vanished").hidden = !vanished;
+  setText(byId("vanished").firstChild, `${counted(vanished ?? 0, "answer")} vanished from labels.csv, or changed back.`);
   byId("working").hidden = !model || !activity.text || Boolean(error);
   setBar(byId("working"), activity);
   setText(byId("model"), !model ? "" : isFitted && !unsent() ? "The model knows every answer" : "Learning…");
@@ -67,7 +69,8 @@ function showTrouble() {
   const [title, text] = TROUBLES[live.trouble.kind];
   setText(byId("lost-title"), title);
   setText(byId("lost-text"), text || live.trouble.message);
-  setText(byId("lost-answers"), unsent() ? `Not saved yet: ${counted(unsent(), "answer")}. This browser keeps trying.` : "");
+  const fate = live.trouble.kind === "restarted" ? "The new tab saves what was waiting here." : `Not saved yet: ${counted(unsent(), "answer")}. This browser keeps trying.`;
+  setText(byId("lost-answers"), unsent() ? fate : "");
   if (!box.open) box.showModal();
 }
 
@@ -78,7 +81,14 @@ events.addEventListener("adopted", route);
 byId("lost").oncancel = (event) => event.preventDefault();
 addEventListener("hashchange", route);
 // A clicked button would keep the focus, and Enter would then press it again.
-addEventListener("mousedown", (event) => event.target.closest("main button") && event.preventDefault());
+addEventListener("mousedown", (event) => {
+  if (!event.target.closest("main button")) return;
+  event.preventDefault();
+  if (document.activeElement.matches("input:not(#search)")) document.activeElement.blur();
+});
+byId("vanished").querySelectorAll("button").forEach((control, at) => {
+  control.onclick = () => request("vanished", { restore: !at }).catch((error) => toast(error.message));
+});
 addEventListener("keydown", (event) => {
   if (!screen || event.isComposing || document.querySelector("dialog[open]")) return;
   const isCommand = event.ctrlKey || event.metaKey;

@@ -1,6 +1,6 @@
 /** A searchable list of classes, for the Label screen and for a dialog. */
 
-import { button, dialog, fill, h, key, named, percent, thumbnail, toast } from "./dom.js";
+import { button, dialog, fill, h, key, named, note, percent, thumbnail, toast } from "./dom.js";
 import { find, wordsOf } from "./search.js";
 import { changeClass, live } from "./server.js";
 
@@ -65,6 +65,18 @@ export class Choices {
   }
 }
 
+/** Whether a slip or two of the fingers lie between the names: their edit distance is at most a quarter. */
+function isNear(name, typed) {
+  const [a, b] = [name, typed].map((text) => wordsOf(text).join(""));
+  let row = Array.from({ length: b.length + 1 }, (_, at) => at);
+  for (const letter of a) {
+    const next = [row[0] + 1];
+    for (let at = 0; at < b.length; at++) next.push(Math.min(next[at] + 1, row[at + 1] + 1, row[at] + (letter !== b[at])));
+    row = next;
+  }
+  return row.at(-1) <= Math.min(2, b.length / 4);
+}
+
 /** Resolves to a class's name, or to nothing if the person changes their mind. */
 export async function pickClass(title, { classes = live.classes, mayAdd = true } = {}) {
   const entry = await dialog(title, (close) => {
@@ -74,7 +86,10 @@ export async function pickClass(title, { classes = live.classes, mayAdd = true }
     const update = () => {
       const typed = search.value.trim();
       const { matches, best } = matching(classes.map((one) => ({ ...one, key: "" })), typed);
-      list.show([...matches, ...(mayAdd ? newClass(typed) : [])], matches.length ? best?.name : typed);
+      const near = matches.length ? [] : classes.filter(({ name }) => isNear(name, typed)).map((one) => ({ ...one, key: "" }));
+      // Enter answers for many pictures, so it takes only what cannot mean anything else.
+      const isClear = matches.length === 1 || best?.name.toLowerCase() === typed.toLowerCase();
+      list.show([...matches, ...near, ...(mayAdd ? newClass(typed) : [])], matches.length ? isClear && best?.name : !near.length && typed);
     };
     search.oninput = update;
     search.onkeydown = (event) => {
@@ -85,7 +100,7 @@ export async function pickClass(title, { classes = live.classes, mayAdd = true }
       event.preventDefault();
     };
     update();
-    return [search, list.element, h("div.actions", {}, button("", "Cancel", () => close()))];
+    return [search, list.element, h("div.actions", {}, note("↓ and ↑ move the outline, and Enter takes it."), button("", "Cancel", () => close()))];
   });
   return entry && classOf(entry);
 }

@@ -62,7 +62,7 @@ async function add() {
 }
 
 function rename(name) {
-  form(`Rename “${name}”`, "Its answers follow. The source's folders stay as they are.", "Rename", (typed) => changeClass("rename", name, typed), name);
+  form(`Rename “${name}”`, "Its answers follow. The source's folders stay as they are, so no other class can take the old name.", "Rename", (typed) => changeClass("rename", name, typed), name);
 }
 
 async function merge(name) {

@@ -1,8 +1,9 @@
 /** A page of pictures that the model gives one class. The whole page is in view, so none is accepted unseen. */
 
+import { pickClass } from "./choices.js";
 import { blank, button, counted, fill, h, key, named, note, thumbnail, toast } from "./dom.js";
-import { loadInto, moveFocus, tile } from "./grid.js";
-import { Trail, live, request } from "./server.js";
+import { moveFocus, tile } from "./grid.js";
+import { Trail, live, loadInto, request } from "./server.js";
 import { Sidebar } from "./sidebar.js";
 
 const LEAST_LOOK = 400; // Milliseconds, so that a second press of Enter cannot accept the next page.
@@ -12,14 +13,15 @@ const body = h("div.sheet");
 const title = h("div.title");
 const summary = h("p.count");
 const undoButton = button("", "Undo", undo);
-const nextButton = button("", "Another class", () => load(page.classes[(page.classes.findIndex(({ name }) => name === page.label) + 1) % page.classes.length].name));
+const nextButton = button("", "Next class", () => load(page.classes[(page.classes.findIndex(({ name }) => name === page.label) + 1) % page.classes.length].name));
 const invertButton = button("", "Invert", () => mark(page.pictures));
-const acceptButton = button(".primary.accept", "", accept);
+const otherButton = button("", "Give another class…", acceptAsOther);
+const acceptButton = button(".primary.accept", "", () => accept());
 const sidebar = new Sidebar((name) => load((chosen = name)));
 let page, chosen;
 
 export function show(root) {
-  fill(root, sidebar.element, h("section", {}, title, body, h("div.bar", {}, summary, undoButton, nextButton, invertButton, acceptButton)));
+  fill(root, sidebar.element, h("section", {}, title, body, h("div.bar", {}, summary, undoButton, nextButton, invertButton, otherButton, acceptButton)));
   load((chosen = undefined));
 }
 
@@ -41,7 +43,7 @@ function draw(reply) {
   }
   const examples = live.classes.find(({ name }) => name === page.label)?.examples ?? [];
   const question = page.label === "unknown" ? "Do these belong to none of the classes?" : ["Are these ", named(page.label), "?"];
-  fill(title, h("div", {}, h("h2", {}, question), note("Click those that are not, and accept the rest. The model is least sure of the last ones.")),
+  fill(title, h("div", {}, h("h2", {}, question), note("These are the ones that the model is least sure of. Click those that are not, and accept the rest.")),
     h("span.examples", { title: "Examples of the class" }, examples.map((sha256) => thumbnail(sha256))));
   const decoding = page.pictures.map((picture) => {
     const element = tile(picture, () => mark([picture]), "eager");
@@ -66,19 +68,25 @@ function mark(pictures) {
 function update() {
   page?.tiles.forEach((element, picture) => element.firstChild.setAttribute("aria-pressed", page.wrong.has(picture)));
   fill(acceptButton, page ? (right().length ? `Accept ${right().length}` : "Set all aside") : "Accept", key("Enter"));
-  const aside = page?.setAside && h("a", { href: "#label" }, `${counted(page.setAside, "picture")} set aside for Label`);
+  const aside = page?.setAside > 0 && h("a", { href: "#label" }, `${counted(page.setAside, "picture")} set aside for Label`);
   fill(summary, page?.wrong.size ? `${page.wrong.size} marked as wrong, to be asked under Label` : aside);
-  acceptButton.disabled = !page?.isReady;
+  acceptButton.disabled = otherButton.disabled = !page?.isReady;
   invertButton.disabled = !page;
   nextButton.disabled = !(page?.classes.length > 1);
   undoButton.disabled = trail.isEmpty;
 }
 
-async function accept() {
+async function acceptAsOther() {
+  const [shown, pictures] = [page, right()];
+  const name = pictures.length && (await pickClass(`Which class for the ${counted(pictures.length, "unmarked picture")}?`));
+  if (name && page === shown) accept(name, pictures);
+}
+
+async function accept(name = page?.label, accepted = page && right()) {
   if (!page?.isReady) return;
-  const revision = (kind) => ({ sha256 }) => ({ sha256, label: page.label, was: "", kind });
+  const revision = (kind) => ({ sha256 }) => ({ sha256, label: name, was: "", kind });
   const { label, pictures, classes, setAside, wrong } = page;
-  trail.submit([...right().map(revision("bulk")), ...[...wrong].map(revision("wrong"))], { label, pictures, classes, setAside, wrong });
+  trail.submit([...accepted.map(revision("bulk")), ...[...wrong].filter((one) => !accepted.includes(one)).map(revision("wrong"))], { label, pictures, classes, setAside, wrong });
   await load(chosen);
 }
 

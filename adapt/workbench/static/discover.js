@@ -2,8 +2,8 @@
 
 import { OTHERS } from "./choices.js";
 import { blank, button, counted, fill, h, named, note } from "./dom.js";
-import { Selection, loadInto } from "./grid.js";
-import { live, request } from "./server.js";
+import { Selection } from "./grid.js";
+import { live, loadInto, request } from "./server.js";
 
 const OF_A_GROUP = 48;
 
@@ -16,7 +16,7 @@ const toolbar = h("div.title", {}, title, growButton, button("", "Show the group
 let lastClass;
 
 selection.onAnswered = (name) => {
-  if (OTHERS.includes(name)) return;
+  if (!name || OTHERS.includes(name)) return;
   lastClass = name;
   fill(growButton, h("span.clip", {}, "Find more ", named(name)));
   growButton.classList.add("offered");

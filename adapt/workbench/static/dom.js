@@ -45,16 +45,13 @@ export function blank(title, ...rest) {
 
 export const waiting = (title) => blank(title, h("progress", { "aria-label": title }));
 
-let toastTimer;
-
-/** It floats above the page, so nothing moves. One with an `action` stays until it is closed or replaced. */
-export function toast(text, action) {
-  const close = () => (byId("toast").hidden = true);
+/** It floats above the page, so nothing moves. One with an `action` lasts until it is closed, unless `brief`. */
+export function toast(text, action, brief = !action) {
+  const close = () => box.remove();
   const act = action && button("", action.title, () => (close(), action.run()));
-  fill(byId("toast"), h("span", {}, text), act, button("", "Close", close));
-  byId("toast").hidden = false;
-  clearTimeout(toastTimer);
-  if (!action) toastTimer = setTimeout(close, 6000);
+  const box = h("div", {}, h("span", {}, text), act, button("", "Close", close));
+  byId("toast").append(box);
+  if (brief) setTimeout(close, 8000);
 }
 
 /** A modal dialog. `build(close)` gives its contents, and the promise what `close` was called with. */

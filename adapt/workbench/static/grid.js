@@ -1,8 +1,8 @@
 /** Pictures to select and to give a class. An answered one stays where it is, and shows its answer. */
 
 import { pickClass } from "./choices.js";
-import { blank, button, counted, dialog, fill, h, named, note, thumbnail, waiting } from "./dom.js";
-import { Trail, sent } from "./server.js";
+import { button, counted, dialog, h, named, thumbnail, toast } from "./dom.js";
+import { Trail, isSaved, live } from "./server.js";
 
 const AT_ONCE = 120;
 
@@ -29,20 +29,6 @@ export function moveFocus(event, container) {
   const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns }[event.key];
   all[at < 0 ? 0 : at + step]?.focus();
   event.preventDefault();
-}
-
-/** Fills `element` with what `build` makes of a reply, unless a later call has taken its place. */
-export async function loadInto(element, title, load, build) {
-  const placeholder = waiting(title);
-  fill(element, placeholder);
-  try {
-    await sent();
-    const reply = await load();
-    if (placeholder.isConnected) fill(element, build(reply));
-  } catch (error) {
-    const retry = button("", "Try again", () => loadInto(element, title, load, build));
-    if (placeholder.isConnected) fill(element, blank("That did not work", note(error.message), retry));
-  }
 }
 
 export class Selection {
@@ -93,31 +79,40 @@ export class Selection {
   choose(pictures, isChosen) {
     for (const picture of pictures) {
       this.#chosen[isChosen ? "add" : "delete"](picture);
-      this.#items.get(picture.sha256).element.firstChild.setAttribute("aria-pressed", isChosen);
+      this.#items.get(picture.sha256)?.element.firstChild.setAttribute("aria-pressed", isChosen);
     }
     this.#update();
   }
 
+  /** The selection may change while a new class is being added. */
   async ask() {
-    const name = this.#chosen.size && (await pickClass(`Which class for ${counted(this.#chosen.size, "picture")}?`));
-    if (name) await this.give(() => name);
+    const pictures = this.chosen;
+    const name = pictures.length && (await pickClass(`Which class for ${counted(pictures.length, "picture")}?`));
+    if (name) await this.give(() => name, pictures);
   }
 
-  /** `labelOf(picture)` gives each chosen picture's answer, or an empty one to take it back. */
-  async give(labelOf) {
-    const pictures = this.chosen;
-    const revisions = pictures.map((one) => ({ sha256: one.sha256, label: labelOf(one), was: one.label, kind: "bulk" }));
+  /** `labelOf(picture)` gives each picture's answer, or an empty one to take it back. */
+  async give(labelOf, pictures = this.chosen) {
     this.choose(pictures, false);
-    for (const { sha256 } of pictures) this.#items.get(sha256).element.classList.add("saving");
+    await this.#send(pictures.map((one) => ({ sha256: one.sha256, label: labelOf(one), was: one.label, kind: "bulk" })));
+  }
+
+  /** The pictures may be out of sight by now, so it says what it did. */
+  async undo() {
+    const { undone = [] } = (await this.#trail.undo()) ?? {};
+    for (const { sha256, label } of undone) this.#relabel(sha256, label);
+    this.#update();
+    if (!undone.length) return;
+    const run = () => this.#send(undone.map((one) => ({ ...one, label: one.was, was: one.label, offered: live.classesKey })));
+    toast(`Undid the change to ${counted(undone.length, "picture")}${undone[0].was && `, such as “${undone[0].was}”`}.`, { title: "Redo", run }, true);
+  }
+
+  async #send(revisions) {
+    for (const { sha256 } of revisions) this.#items.get(sha256)?.element.classList.add("saving");
     const outcomes = await this.#trail.submit(revisions);
-    outcomes.forEach(({ result, label }, at) => this.#relabel(revisions[at].sha256, result === "taken" ? revisions[at].label : label));
+    outcomes.forEach((outcome, at) => this.#relabel(revisions[at].sha256, isSaved(outcome) ? revisions[at].label : outcome.label));
     this.#update();
     this.onAnswered(revisions[0].label);
-  }
-
-  async undo() {
-    for (const { sha256, label } of (await this.#trail.undo())?.undone ?? []) this.#relabel(sha256, label);
-    this.#update();
   }
 
   onKey(event, container) {
@@ -149,7 +144,7 @@ export class Selection {
 
   #update() {
     const size = this.#chosen.size;
-    this.#count.textContent = size ? `${counted(size, "picture")} selected` : "Click pictures to select them. Shift-click selects a run.";
+    this.#count.textContent = size ? `${counted(size, "picture")} selected` : "Click to select, and Shift-click for a run.";
     this.#count.classList.toggle("note", !size);
     this.#undo.disabled = this.#trail.isEmpty;
     for (const control of this.#needChoice) control.disabled = !size;

@@ -2,13 +2,13 @@
 
 import { Choices, OTHERS, classOf, matching, newClass, realClasses } from "./choices.js";
 import { blank, button, fill, h, key, named, note, percent, thumbnail, toast, waiting } from "./dom.js";
-import { Trail, answeredSinceNow, live, request } from "./server.js";
+import { Trail, answeredSinceNow, isSaved, live, request } from "./server.js";
 
 const AHEAD = 3;
 const RECENT = 24;
 const SIGNS = { "?": "unknown", ".": "skip" };
 // For so many milliseconds after an answer, Enter belongs to that answer and not to the next picture.
-const BOUNCE = { key: 300, sign: 1000, enter: 120 };
+const BOUNCE = { key: 300, enter: 120 };
 
 const trail = new Trail();
 const list = new Choices((entry) => answer(entry));
@@ -74,7 +74,11 @@ export async function onModel() {
 }
 
 export const onClasses = () => current && showChoices();
-export const onState = () => !current && queue && showEnd();
+
+export function onState() {
+  for (const item of recent.querySelectorAll(".refused")) item.update(); // "Use mine" may have saved it since.
+  if (!current && queue) showEnd();
+}
 
 function showEnd() {
   const isOver = live.state.isFitted && live.state.pool.isComplete;
@@ -97,7 +101,8 @@ async function next() {
   clearTimeout(slow);
   if (question !== current) return;
   fill(stage, image);
-  fill(caption, h("bdi", { title: question.id }, question.id));
+  fill(caption, question.kind !== "audit" && h("bdi", { title: question.id }, question.id)); // A name may hint at a class.
+  stage.dataset.id = question.id;
   stage.dataset.sha256 = question.sha256;
   isShown = true;
   showHeading();
@@ -149,9 +154,12 @@ async function answer(entry, pause = BOUNCE.key) {
   undoButton.disabled = false;
   enterFrom = performance.now() + pause;
   if (question === current) next();
-  const [{ result }] = await saving;
-  item.className = result === "taken" ? "" : "refused";
-  item.lastChild.textContent = result === "taken" ? name : "Not saved";
+  const [outcome] = await saving;
+  item.update = () => {
+    item.className = isSaved(outcome) ? "" : "refused";
+    item.lastChild.textContent = isSaved(outcome) ? name : "Not saved";
+  };
+  item.update();
 }
 
 export async function undo() {
@@ -161,7 +169,7 @@ export async function undo() {
   undoButton.disabled = trail.isEmpty;
   context.item.remove();
   if (!isActive()) return;
-  if (!undone.length) return void ((isShown = Boolean(current)), toast("That answer is not yours any more, so it stays."));
+  if (!undone.length) return void ((isShown = Boolean(current)), toast("That picture was also answered elsewhere, so its answer stays."));
   queue = [context.question, current, ...(queue ?? [])].filter((one, at) => one && (!at || one.sha256 !== context.question.sha256));
   next();
 }
@@ -171,7 +179,7 @@ export function onKey(event) {
   const typed = search.value.trim();
   const keyed = typed ? undefined : SIGNS[event.key] ? { name: SIGNS[event.key] } : list.entries.find((one) => one.key === event.key);
   if (keyed) {
-    if (!event.repeat) answer(keyed, SIGNS[event.key] ? BOUNCE.sign : BOUNCE.key);
+    if (!event.repeat) answer(keyed);
   } else if (event.key === "Enter") {
     const entry = list.outlined ?? (!typed && current.guess === "unknown" && { name: "unknown" });
     if (entry && (typed || performance.now() >= enterFrom)) answer(entry, BOUNCE.enter);

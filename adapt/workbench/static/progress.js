@@ -2,8 +2,7 @@
 
 import { chart } from "./chart.js";
 import { button, counted, fill, h, note, toast } from "./dom.js";
-import { loadInto } from "./grid.js";
-import { live, request, sent } from "./server.js";
+import { live, loadInto, request, sent } from "./server.js";
 
 const figures = h("div.cards");
 const buildButton = button(".primary", "Build the model", build);
@@ -33,8 +32,8 @@ function cards({ points, audit, precisionCurve, operatingPoint, advice }) {
   const { estimate, unknown } = points.at(-1);
   const owed = audit.owed ? ` The audit has ${counted(audit.owed, "question")} left, which Label mixes in.` : "";
   const accuracy = estimate
-    ? card("Accuracy", `${Math.round(estimate.accuracy)}%`,
-      `Between ${Math.round(estimate.low)}% and ${Math.round(estimate.high)}%, with 90% confidence, on an audit of ${estimate.audited}.${owed}`,
+    ? card("Accuracy", `${Math.round(estimate.low)}% to ${Math.round(estimate.high)}%`,
+      `That holds with 90% confidence. The model gets ${Math.round(estimate.accuracy)}% of an audit of ${estimate.audited} right.${owed}`,
       chart("Accuracy against labels", "Labels", points.map(({ labels, estimate }) => ({ x: labels, y: estimate.accuracy, ...estimate }))))
     : card("Accuracy", "Not known yet", owed || "Set query.audit in params.yaml, and Label mixes in random pictures that measure it.");
   const shares = points.map(({ labels, unknown }) => ({ x: labels, y: unknown }));
@@ -57,16 +56,16 @@ async function build() {
 }
 
 export function onState() {
-  const { state, stage, done, total, lines, result, isStale } = live.state.build;
+  const { state, stage, done = 0, total = 1, lines = [], result = [], isStale } = live.state.build;
   const now = JSON.stringify([live.state.build, live.state.notes]);
   if (now === drawn) return;
   drawn = now;
   buildButton.disabled = state === "running";
   fill(buildState, {
-    running: [h("progress", { max: total, value: done, "aria-label": "Build" }), note(`Step ${done + 1} of ${total}, ${stage}. `, lines.at(-1))],
+    running: [h("progress", { max: total, value: done, "aria-label": "Build" }), note(`Step ${done + 1} of ${total}. `, lines.at(-1))],
     failed: [h("p.error", {}, `The build stopped at the step ${stage}. No answer is lost.`), h("pre", {}, lines.join("\n"))],
     built: [
-      h("p", {}, h("b", {}, isStale ? "Built, but the answers or classes have changed since. " : "Built. "), result.join(" ")),
+      h("p", {}, h("b", {}, isStale ? "Built, but the answers or settings have changed since. " : "Built. "), result.join(" ").replaceAll("`", "")),
       note("It is ", h("code", {}, "model_store/candidate/model.onnx"), ", and its report ", h("code", {}, "reports/index.html"), ". ",
         h("code", {}, "acclimate serve"), " serves the first model, and ", h("code", {}, "acclimate deploy"), " puts a later one in its place."),
     ],

@@ -1,15 +1,15 @@
 /** Every answer, the likeliest mistakes first; and the model's predictions, by class. */
 
 import { blank, button, fill, h, named, note, percent } from "./dom.js";
-import { Selection, loadInto } from "./grid.js";
-import { live, request } from "./server.js";
+import { Selection } from "./grid.js";
+import { live, loadInto, request } from "./server.js";
 import { Sidebar } from "./sidebar.js";
 
 const ALL = "";
 
 const selection = new Selection(caption, [
-  button(".for-answers", "Remove the answer", () => selection.give(() => "")),
-  button("", "Take the model's guess", () => selection.give(({ guess, label }) => guess ?? label)),
+  button(".for-answers", "Remove", () => selection.give(() => "")),
+  button("", "Take the guess", () => selection.give(({ guess, label }) => guess ?? label)),
 ]);
 const body = h("div.scroll");
 const title = h("div.title");

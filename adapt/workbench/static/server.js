@@ -1,6 +1,6 @@
 /** The connection to the workbench, and the answers that are on their way to it. */
 
-import { counted, toast } from "./dom.js";
+import { blank, button, counted, fill, note, toast, waiting } from "./dom.js";
 
 export const live = { state: {}, classes: [], classesKey: "", trouble: undefined };
 export const events = new EventTarget();
@@ -35,6 +35,20 @@ export async function loadClasses() {
   if (isNew) announce("classes");
 }
 
+/** Fills `element` with what `build` makes of a reply, unless a later call has taken its place. */
+export async function loadInto(element, title, load, build) {
+  const placeholder = waiting(title);
+  fill(element, placeholder);
+  try {
+    await sent();
+    const reply = await load();
+    if (placeholder.isConnected) fill(element, build(reply));
+  } catch (error) {
+    const retry = button("", "Try again", () => loadInto(element, title, load, build));
+    if (placeholder.isConnected) fill(element, blank("That did not work", note(error.message), retry));
+  }
+}
+
 export async function changeClass(action, name, to = "") {
   await sent();
   const changed = await request("classes", { action, name, to });
@@ -42,6 +56,7 @@ export async function changeClass(action, name, to = "") {
   return changed.name;
 }
 
+export const isSaved = ({ result }) => result === "taken" || result === "same";
 export const unsent = () => outbox.reduce((count, { revisions }) => count + revisions.length, 0);
 export const sent = () => Promise.all(outbox.map(({ promise }) => promise));
 
@@ -97,14 +112,18 @@ async function send() {
 }
 
 function reportRefusals(revisions, outcomes) {
-  const refused = revisions.map((one, at) => ({ one, ...outcomes[at] })).filter(({ result }) => result !== "taken");
+  const refused = revisions.map((one, at) => ({ one, outcome: outcomes[at], ...outcomes[at] })).filter((one) => !isSaved(one));
   const conflicts = refused.filter(({ result }) => result === "conflict");
   if (conflicts.length) {
     const [{ label, one }] = conflicts;
     const text = conflicts.length > 1
       ? `${conflicts.length} pictures were answered elsewhere meanwhile, and keep those answers.`
       : `That picture was changed to “${label || "no answer"}” elsewhere meanwhile. Yours was “${one.label || "no answer"}”.`;
-    const run = () => submit(conflicts.map(({ one, label }) => ({ ...one, was: label })));
+    const run = async () => {
+      const second = await submit(conflicts.map(({ one, label }) => ({ ...one, was: label })));
+      conflicts.forEach(({ outcome }, at) => Object.assign(outcome, second[at]));
+      announce("change");
+    };
     toast(text, { title: "Use mine", run });
   } else if (refused.length) {
     toast(`${counted(refused.length, "answer")} could not be saved, since there is ${refused[0].result} any more.`);
@@ -168,9 +187,9 @@ export class Trail {
   async undo() {
     const step = this.#steps.pop();
     if (!step) return;
-    const inverse = (await step.outcomes).flatMap(({ result, label, offered }, at) => {
+    const inverse = (await step.outcomes).flatMap(({ result, label, before }, at) => {
       const one = step.revisions[at];
-      return result === "taken" ? [{ ...one, label: one.kind === "wrong" ? label : one.was, was: one.label, offered }] : [];
+      return result === "taken" ? [{ ...one, ...before, label, was: one.label }] : [];
     });
     const outcomes = await submit(inverse);
     return { context: step.context, undone: inverse.filter((_, at) => outcomes[at].result === "taken") };
