@@ -34,7 +34,8 @@ def write_graph(
 ) -> None:
     """The graph that embeds and serves. It is settled first, so that a model is fitted on its features."""
     exact = fp32_graph(backbone)
-    graph = int8_graph(backbone) if wants_int8(params, backbone) else exact
+    is_imported = isinstance(reader, SourceClassifier) and reader.imported
+    graph = int8_graph(backbone) if wants_int8(params, backbone, is_imported) else exact
     sample = inputs.target.take(_shuffled(inputs.target)[:CHECKED_IMAGES])
     first = sample.take(range(min(len(sample), FIRST_CHECKED)))
     domains = [domain for domain in (inputs.source, inputs.target, inputs.test) if domain]

@@ -71,12 +71,12 @@ def with_layers(backbone: Backbone) -> Backbone:
     return backbone.with_layers(torch.from_numpy(calibration_images(backbone.spec.image_size)))
 
 
-def wants_int8(params: Params, backbone: Backbone) -> bool:
+def wants_int8(params: Params, backbone: Backbone, is_imported: bool = False) -> bool:
     precision, is_trained = params.backbone.precision, params.tunes_every_fit
     if precision == "auto":
         is_large = sum(weight.numel() for weight in backbone.parameters()) >= LEAST_WEIGHTS_FOR_INT8
         # The baseline of a user's own model must give that model's very answers.
-        is_baseline = params.has_own_backbone and params.method.name == "source-only"
+        is_baseline = is_imported and params.method.name == "source-only"
         return is_large and not (is_trained or is_baseline) and torch_device(params.device).type != "cuda"
     if precision == "int8" and (is_trained or params.device == "cuda"):
         raise ParameterError(

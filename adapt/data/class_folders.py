@@ -33,9 +33,6 @@ def folder_labels(
     for name in names:
         if (top := _first_folder(name)) not in splits or top in taken:
             labels[name] = _first_folder(name.removeprefix(splits.get(top) or "")).strip()
-    kinds = set(map(split_kind, set(labels.values())))
-    if len(kinds) > 1 and None not in kinds:
-        raise InputError(f"{folder} holds splits with no class folders; give a table of files and labels")
     if use == "source" and not is_remote(folder):
         parents = [folder / prefix for prefix in splits.values() if prefix] or [folder]
         _report_empty_classes(folder, parents, set(labels.values()))

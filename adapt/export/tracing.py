@@ -6,7 +6,7 @@ import logging
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import cast
 
 import onnx
@@ -95,11 +95,8 @@ def trace_head(head: Head | ServedHead, feature_size: int) -> onnx.ModelProto:
 @contextmanager
 def _exporting() -> Iterator[None]:
     """Quietly, and one at a time, since PyTorch's exporter keeps its state in globals."""
-    logger = logging.getLogger("torch.onnx")
-    with _EXPORTER, warnings.catch_warnings(action="ignore"):
-        level = logger.level
-        logger.setLevel(logging.ERROR)
-        try:
-            yield
-        finally:
-            logger.setLevel(level)
+    with _EXPORTER, warnings.catch_warnings(action="ignore"), ExitStack() as restore:
+        for logger in map(logging.getLogger, ("torch.onnx", "onnxscript")):
+            restore.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.ERROR)
+        yield

@@ -97,4 +97,4 @@ def test_a_table_that_cannot_be_uploaded_is_kept(bucket, tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     with pytest.raises(InputError, match="kept in") as refusal:
         write_rows(as_path("s3://gone/x.csv"), [("a", PredictionRow(error="empty"))])
-    assert Path(str(refusal.value).partition("kept in ")[2]).read_text().endswith("a,,,,,empty,\n")
+    assert Path(str(refusal.value).partition("kept in ")[2]).read_text().endswith("a,,,,,empty,,\n")

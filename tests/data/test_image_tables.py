@@ -100,7 +100,6 @@ def test_a_truth_table_names_the_targets_files_in_any_way(tmp_path, names):
     ("files", "role", "cause"),
     [
         ({"train/metadata.csv": "file_name,product\n1.png,mug"}, "source", "no column for the label"),
-        ({}, "source", "splits with no class folders"),
         ({"metadata.csv": "file_name,label\ntrain/1.png,mug"}, "test", "no labelled split named test"),
     ],
 )

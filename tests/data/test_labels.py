@@ -153,7 +153,7 @@ def test_doubtful_truth_is_kept_with_a_warning(pool, tmp_path, capsys, labels, w
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("id,label\n", "holds no labels"),
+        ("id,label\n", "no rows"),
         ("photo,kind\nmug/a.png,mug\n", "columns id,label"),
         ("id,label\nmug/a.png,mug\nMUG/A.png,pen\n", "both 'mug' and 'pen'"),
     ],

@@ -162,9 +162,9 @@ def test_a_learner_whose_workspace_has_moved_does_not_go_on_without_its_answers(
     assert not (tmp_path / "work").exists() and acclimate.Learner.open(moved).answers == {"0": "ant"}
 
 
-def test_a_backbone_beside_a_source_model_is_refused_not_ignored():
-    with pytest.raises(acclimate.ParameterError, match="brings its own backbone"):
-        acclimate.Learner.from_folders(None, "new", source_model="model", backbone="small-cnn")
+def test_a_backbone_that_a_method_cannot_use_is_refused_not_ignored():
+    with pytest.raises(acclimate.ParameterError, match="only `auto`"):
+        acclimate.Learner.from_folders(None, "new", source_model="model", backbone="fast", method="lcal")
 
 
 def test_an_interrupted_baseline_is_made_again(arrays, monkeypatch):

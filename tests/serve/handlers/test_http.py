@@ -93,6 +93,7 @@ def test_classify_gives_the_answers_of_the_model_file(images, image_model):
             "label": expected.label,
             "unknown": expected.unknown,
             "certainty": printed(expected.certainty),
+            "review": expected.review,
             "known_score": printed(expected.known_score),
             "threshold": THRESHOLD,
             "criteria": {
@@ -163,6 +164,7 @@ def test_query_scores_every_item_and_selects_no_picture_twice(images):
     assert [item["id"] for item in answer["items"]] == list(files)
     assert answer["items"][1] == {
         "id": "torn",
+        "review": True,
         "query_score": pytest.approx(0.5, abs=1e-3),
         "label": None,
         "unknown": True,
