@@ -1,6 +1,5 @@
 """What a fitted model makes of each row of the pool, and which rows a person should see together."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
 
@@ -51,20 +50,17 @@ class Outlook:
         parts = (outputs.label, outputs.certainty, known, normalize(evidence.embedding, dim=1))
         return cls(*(part.cpu().numpy() for part in parts))
 
-    def pages(self, rows: Rows, taught: Collection[int]) -> dict[int, Rows]:
+    def pages(self, rows: Rows) -> dict[int, Rows]:
         """For each predicted label, its least certain `rows`, since the sure ones would teach it nothing.
 
-        The page with the most doubt is first, among the `taught` classes: another's may be wholly wrong.
-        UNKNOWN is last, since a person must check each of those pictures against every class.
+        The page with the most doubt is first. UNKNOWN is last, since a person must check each of those
+        pictures against every class.
         """
         rows = rows[np.argsort(self.certainty[rows], kind="stable")]
-        labels, taught = self.label[rows], set(taught)
+        labels = self.label[rows]
         pages = {int(label): rows[labels == label][:PAGE][::-1] for label in np.unique(labels)}
-
-        def place(label: int) -> tuple[bool, bool, float]:
-            return label == UNKNOWN, label not in taught, -(1 - self.certainty[pages[label]]).sum()
-
-        return {label: pages[label] for label in sorted(pages, key=place)}
+        order = sorted(pages, key=lambda label: (label == UNKNOWN, -(1 - self.certainty[pages[label]]).sum()))
+        return {label: pages[label] for label in order}
 
     def like(self, examples: Rows, rows: Rows) -> Rows:
         """`rows`, those nearest to the mean of the `examples` first."""

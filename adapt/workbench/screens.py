@@ -12,7 +12,6 @@ from adapt.data.labels import Kind, classes_key, possible_answers
 from adapt.data.rows import Rows
 from adapt.labeling.page import class_keys
 from adapt.query.audit import draw_audit, mixed_in
-from adapt.training.task import Answers
 from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME
 from adapt.workbench.desk import Desk
 from adapt.workbench.view import EXAMPLES, QUESTIONS, View
@@ -91,8 +90,8 @@ class Screens:
     def confirm(self, name: str | None) -> Json:
         rows = self._unanswered()
         marked = [row for row, wrong in self._wrong.items() if self._name(self._outlook.label[row]) in wrong]
-        rows, taught = np.setdiff1d(rows, marked), Answers.of(self._view.fit.answers).labels.tolist()
-        pages = {self._name(label): page for label, page in self._outlook.pages(rows, taught).items()}
+        rows = np.setdiff1d(rows, marked)
+        pages = {self._name(label): page for label, page in self._outlook.pages(rows).items()}
         name = name if name in pages else next(iter(pages), None)
         counts = Counter(map(self._name, self._outlook.label[rows].tolist()))
         return {

@@ -46,7 +46,13 @@ def weights(params: Params, root: Path) -> str:
     trained_on: object = None
     if params.data.source and SMALL_CNN in params.candidates:
         source = data_paths(params.data, root)[params.data.source]
-        trained_on = params.seed, params.backbone.flip, params.data.known, _stamps(source, params)
+        trained_on = (
+            params.seed,
+            params.backbone.flip,
+            params.data.known,
+            params.data.renamed,
+            _stamps(source, params),
+        )
     given = None
     if params.data.source_model:
         classes = params.data.classes and stamp(root / local_path(params.data.classes))

@@ -45,7 +45,7 @@ tables:
     figures: known_rejected
     columns:
       - {title: No labels, budget: 0}
-      - {title: 5%}
+      - {title: 5%, protocols: [rest, held-out]}
       - {title: 20%, budget: 0.2}
     rows:
       - {title: "Grocery, same visit", suite: grocery, tasks: catalogue->store}

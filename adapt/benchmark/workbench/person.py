@@ -70,7 +70,7 @@ class Person:
         """A wrong picture costs a click to mark and one to answer. A page that costs too much is left."""
         while len(self.answers) < len(self.problem.task.pool):
             rows = np.setdiff1d(np.arange(len(self.problem.task.pool)), [one.row for one in self.answers])
-            pages = Outlook.of(self.model()).pages(rows, [one.label for one in self.answers])
+            pages = Outlook.of(self.model()).pages(rows)
             label, page = next(iter(pages.items()))
             if (spent := self.clicks + 1 + 2 * int((self.problem.answers[page] != label).sum())) > clicks:
                 break

@@ -114,7 +114,7 @@ class Classifier(nn.Module):
     def forward(self, features: Tensor, as_new: bool = False) -> Evidence:
         centred, opinion = self.alignment(features)
         points = normalize(centred @ self.projection, dim=1)
-        evidence = self.evidence(centred, points, opinion, vote(points, self.anchors, self.votes))
+        evidence = self.evidence(centred, points, opinion, vote(points, self.anchors, self.votes, as_new))
         if self.novelty is None:
             return evidence
         # Novelty stays out of the query score. It would make a wrongly rejected cluster look certain.

@@ -21,9 +21,15 @@ def nearest(points: Tensor, count: int) -> tuple[Tensor, Tensor]:
     return torch.cat(cosines), torch.cat(rows)
 
 
-def vote(points: Tensor, anchors: Tensor, values: Tensor) -> Tensor:
-    """The mean of the anchors' `values`, weighted by softmax(cos / T). It extends them to any image."""
-    return (points / VOTE_TEMPERATURE @ anchors.T).softmax(dim=1) @ values
+def vote(points: Tensor, anchors: Tensor, values: Tensor, as_new: bool = False) -> Tensor:
+    """The mean of the anchors' `values`, weighted by softmax(cos / T). It extends them to any image.
+
+    With `as_new`, a point that is an anchor does not count itself.
+    """
+    logits = points / VOTE_TEMPERATURE @ anchors.T
+    if as_new:
+        logits = logits.masked_fill(logits > 0.9999 / VOTE_TEMPERATURE, -1 / VOTE_TEMPERATURE)
+    return logits.softmax(dim=1) @ values
 
 
 class Graph:

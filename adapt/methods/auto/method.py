@@ -85,6 +85,9 @@ class Auto(Method, frozen=True):
             known = known_weights(task, pool)
             blocks = task.pool.features(task.source_model.backbone).split(BLOCK)
             as_new = torch.cat([score(classifier(block, as_new=True)) for block in blocks])
+            if len(left_out := cast(Classifier, classifier).left_out) == len(rows := task.answers.rows):
+                unseen = Evidence.of_logits((left_out[:, :-1] + 1e-12).log(), left_out)
+                as_new[rows] = as_new[rows].minimum(score(unseen._replace(unknown=left_out[:, -1])))
             # The limit holds for new images and for the pool's own, which find themselves among the anchors.
             threshold = min(weighted_quantile(scores, known, loss) for scores in (as_new, score(pool)))
         return Cut(score, threshold, calibrated=True)
