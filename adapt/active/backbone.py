@@ -7,13 +7,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from adapt.active.candidates import wants_int8
+from adapt.active.candidates import graph_of, wants_int8
 from adapt.config.params import CANDIDATES, SIGLIP, Params
 from adapt.data.domains import Domain, source_classes
 from adapt.data.embedding import embed, seconds_to_embed
 from adapt.data.inputs import Inputs
 from adapt.export.agreement import AGREEMENT_FILE, Agreement, Classifier, Features, nearest_class_mean
-from adapt.export.backbone import fp32_graph, int8_graph
 from adapt.models.backbones import Backbone
 from adapt.models.source import SourceClassifier
 from adapt.utils.console import say, warn
@@ -33,9 +32,9 @@ def write_graph(
     folder: Path, params: Params, backbone: Backbone, inputs: Inputs, reader: Reader = None
 ) -> None:
     """The graph that embeds and serves. It is settled first, so that a model is fitted on its features."""
-    exact = fp32_graph(backbone)
+    exact = graph_of(backbone, int8=False)
     is_imported = isinstance(reader, SourceClassifier) and reader.imported
-    graph = int8_graph(backbone) if wants_int8(params, backbone, is_imported) else exact
+    graph = graph_of(backbone, int8=True) if wants_int8(params, backbone, is_imported) else exact
     sample = inputs.target.take(_shuffled(inputs.target)[:CHECKED_IMAGES])
     first = sample.take(range(min(len(sample), FIRST_CHECKED)))
     domains = [domain for domain in (inputs.source, inputs.target, inputs.test) if domain]

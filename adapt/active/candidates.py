@@ -10,8 +10,6 @@ from adapt.active.examples import TrainingInputs
 from adapt.config.params import LAYERS, SMALL_CNN, Params
 from adapt.data.domains import Domain, source_classes
 from adapt.data.embedded import Embedded
-from adapt.export.backbone import fp32_graph, int8_graph
-from adapt.export.calibration import calibration_images
 from adapt.models.backbones import Backbone, pretrained_backbone, small_cnn
 from adapt.training.optimisation import seeded, torch_device
 from adapt.training.source import trained_small_cnn
@@ -43,7 +41,7 @@ class Candidates:
         """The one that is served, unless int8 fails its check."""
         if name not in self._graphs:
             network = self.network(name)
-            self._graphs[name] = (int8_graph if wants_int8(self._params, network) else fp32_graph)(network)
+            self._graphs[name] = graph_of(network, wants_int8(self._params, network))
         return self._graphs[name]
 
     def _made(self, name: str) -> Backbone:
@@ -67,7 +65,15 @@ class Candidates:
         )
 
 
+def graph_of(backbone: Backbone, int8: bool) -> Path:
+    from adapt.export.backbone import fp32_graph, int8_graph  # It takes seconds to import.
+
+    return (int8_graph if int8 else fp32_graph)(backbone)
+
+
 def with_layers(backbone: Backbone) -> Backbone:
+    from adapt.export.calibration import calibration_images
+
     return backbone.with_layers(torch.from_numpy(calibration_images(backbone.spec.image_size)))
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from adapt.active.candidates import graph_of
 from adapt.active.examples import PoolIndex
 from adapt.config.params import Params
 from adapt.data.class_file import read_class_file
@@ -58,11 +59,9 @@ def labelled_by(given: Bundle, shown: Embedded, params: Params, folder: Path) ->
 
     That model is kept in `folder`, as the baseline.
     """
-    from adapt.export.backbone import fp32_graph  # It is slow to import.
-
     assert given.backbone
     replace(given, backbone=None).save(folder)
-    shutil.copyfile(fp32_graph(given.backbone), graph := folder / layout.BACKBONE_GRAPH)
+    shutil.copyfile(graph_of(given.backbone, int8=False), graph := folder / layout.BACKBONE_GRAPH)
     features = torch.from_numpy(embed(shown.domain, graph, params.device, params.cluster)[1])
     rows, labels = surest_examples(given.classifier(features).probabilities)
     return Source(Features(torch.from_numpy(shown.features)[rows]), labels)

@@ -1,5 +1,6 @@
 """Keeps a model fitted to the answers, on a thread of its own."""
 
+import os
 import threading
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -85,6 +86,7 @@ class Live:
     def _keep_fitting(self) -> None:
         from adapt.workbench.view import View
 
+        os.nice(5)  # On Linux, for this thread alone: the page and the answers come first.
         tried = None
         while True:
             self._wake.wait(POLL_SECONDS)

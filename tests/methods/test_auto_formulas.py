@@ -5,7 +5,7 @@ import torch
 from torch.nn.functional import normalize
 
 from adapt.methods.auto import graph
-from adapt.methods.auto.graph import Graph, nearest
+from adapt.methods.auto.graph import Graph, nearest, products
 from adapt.methods.auto.novelty import low_cut
 from adapt.methods.auto.prior import left_out_cosines
 from adapt.methods.auto.regression import NOISE, KernelRidge, kernel, stacked
@@ -87,3 +87,8 @@ def test_little_is_cut_off_where_a_wrong_class_scores_almost_as_high_as_the_righ
 def test_a_new_draw_falls_below_the_low_cut_as_often_as_asked_or_less_with_few_draws(count, lowest, highest):
     cuts = torch.tensor([low_cut(values, 0.015) for values in normal(500, count)])
     assert lowest < torch.special.ndtr(cuts).mean() < highest
+
+
+def test_a_large_product_is_the_plain_one():
+    points = torch.randn(2100, 16, generator=torch.Generator().manual_seed(0))[:, ::2]
+    assert torch.allclose(products(points[:600], points), points[:600] @ points.T, atol=1e-5)

@@ -7,6 +7,14 @@ NEIGHBOURS = 10
 STEPS = 8
 VOTE_TEMPERATURE = 0.05
 BLOCK = 512
+LARGE = 2**20
+
+
+def products(points: Tensor, others: Tensor) -> Tensor:
+    """points · othersᵀ. For large ones on an AMD processor, oneDNN takes less than half of MKL's time."""
+    if points.is_cpu and len(points) * len(others) >= LARGE and torch.backends.mkldnn.is_available():
+        return torch.nn.functional.linear(points.to_mkldnn(), others.to_mkldnn()).to_dense()
+    return points @ others.T
 
 
 def nearest(points: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -26,7 +34,7 @@ def vote(points: Tensor, anchors: Tensor, values: Tensor, as_new: bool = False) 
 
     With `as_new`, a point that is an anchor does not count itself.
     """
-    logits = points / VOTE_TEMPERATURE @ anchors.T
+    logits = products(points / VOTE_TEMPERATURE, anchors)
     if as_new:
         logits = logits.masked_fill(logits > 0.9999 / VOTE_TEMPERATURE, -1 / VOTE_TEMPERATURE)
     return logits.softmax(dim=1) @ values

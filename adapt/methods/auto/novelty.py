@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from adapt.methods.auto.graph import BLOCK
+from adapt.methods.auto.graph import BLOCK, products
 
 SOFTNESS = 0.02
 SAME_IMAGE = 0.95
@@ -62,7 +62,7 @@ class Novelty(nn.Module):
 
         With `as_new`, an image of the pool finds neither itself nor a copy.
         """
-        cosines = centred @ self.known.T
+        cosines = products(centred, self.known)
         nearest = torch.amax(cosines.masked_fill(cosines > SAME_IMAGE, -1) if as_new else cosines, dim=1)
         return (nearest + torch.amax(centred @ self.prototypes.T, dim=1)) / 2
 

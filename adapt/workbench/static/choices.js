@@ -4,6 +4,8 @@ import { button, dialog, fill, h, key, named, note, percent, thumbnail, toast } 
 import { find, wordsOf } from "./search.js";
 import { changeClass, live } from "./server.js";
 
+const SHORTEST_ROW = 50;
+
 export const OTHERS = ["unknown", "skip"];
 export const realClasses = () => live.classes.filter(({ name }) => !OTHERS.includes(name));
 
@@ -24,7 +26,7 @@ export async function classOf({ name, isNew }) {
 }
 
 export class Choices {
-  element = h("div.choices");
+  element = h("div.choices", { onscroll: () => this.element.scrollTop && this.#extend() });
   entries = [];
   outlined; // The one that Enter takes.
   #rows = [];
@@ -37,14 +39,22 @@ export class Choices {
   /** An entry has a name and examples, and may have a key and a probability. */
   show(entries, outlined) {
     this.entries = entries;
-    this.#rows = entries.map((entry) => this.#row(entry));
+    this.#rows = entries.slice(0, Math.max(10, Math.ceil(innerHeight / SHORTEST_ROW))).map((entry) => this.#row(entry));
     fill(this.element, this.#rows);
     this.element.scrollTop = 0;
     this.#outline(entries.find(({ name }) => name === outlined), false);
   }
 
   move(by) {
+    this.#extend();
     this.#outline(this.entries[this.entries.indexOf(this.outlined) + by] ?? this.outlined, true);
+  }
+
+  /** Drawing hundreds of rows for every picture would delay it, so the rest wait until they are looked for. */
+  #extend() {
+    const added = this.entries.slice(this.#rows.length).map((entry) => this.#row(entry));
+    this.#rows.push(...added);
+    this.element.append(...added);
   }
 
   #outline(entry, scroll) {
