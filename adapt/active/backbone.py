@@ -77,7 +77,7 @@ def _announce(seconds: float, has_quicker: bool) -> None:
         return
     minutes = max(1, round(seconds / 60))
     span = f"{minutes / 60:.1f} hours" if minutes > 100 else f"{minutes} minute{'s' * (minutes > 1)}"
-    quicker = " `backbone.name: fast` is about three times as quick." if has_quicker else ""
+    quicker = " `backbone.name: fast` is over twice as quick." if has_quicker else ""
     say(f"Embedding the images will take about {span}. It is done once, and resumes if you stop it.{quicker}")
 
 
