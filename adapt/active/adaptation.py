@@ -17,11 +17,12 @@ from adapt.active.assessment import expected_gain, operating_point, verdicts_of
 from adapt.active.checks import check_method, situation_of, unlabelled_classes
 from adapt.active.examples import Examples, PoolIndex, TrainingInputs
 from adapt.active.own_model import baseline_task
-from adapt.active.rounds import Question, Step, draw_shots, is_finished, next_batch, simulate
+from adapt.active.rounds import Question, Step, audit_of, draw_shots, is_finished, next_batch, simulate
 from adapt.config.params import OpenSet, Params
 from adapt.data.inputs import Inputs, warn_of_unequal_sizes
 from adapt.data.labels import Label
 from adapt.evaluation.audit import AuditSample
+from adapt.evaluation.metrics import called_unknown
 from adapt.evaluation.precision import precision_curve
 from adapt.evaluation.results import Advice, Assessment
 from adapt.methods.base import Need
@@ -51,6 +52,11 @@ class Fit:
     model: Fitted
     outdated: Sequence[Answer] = ()
     """Answers of `unknown` that predate the class that the model finds likeliest. They are asked again."""
+
+    @property
+    def held(self) -> list[Answer]:
+        """The outdated answers that keep their place in the budget. The audit asks for its own anew."""
+        return [answer for answer in self.outdated if answer.kind != "audit"]
 
 
 class Adaptation:
@@ -111,13 +117,14 @@ class Adaptation:
     def fitted(self, answers: Sequence[Answer]) -> Fitted:
         return self.algorithm.fit(self.task.with_answers(answers))
 
+    @property
+    def can_refit(self) -> bool:
+        """Whether a model of only the first answers is possible, and quick enough to fit for a curve."""
+        return not (self.task.finetune or Need.LABEL_IN_EVERY_CLASS in self.algorithm.method.needs())
+
     def earlier_rounds(self, fit: Fit) -> list[list[Answer]]:
-        """A person's answers before each round, unless those models would be too slow or impossible."""
-        if (
-            self.examples.truth
-            or self.task.finetune
-            or Need.LABEL_IN_EVERY_CLASS in self.algorithm.method.needs()
-        ):
+        """A person's answers before each round."""
+        if self.examples.truth or not self.can_refit:
             return []
         rounds = sorted({answer.round for answer in fit.answers if answer.kind != "given"})
         return [
@@ -125,8 +132,7 @@ class Adaptation:
         ]
 
     def audit(self, fit: Fit) -> AuditSample:
-        held = (answer for answer in fit.outdated if answer.kind != "audit")
-        labels, pool = list(map(self.index.label, (*fit.answers, *held))), self.index.pool.digests
+        labels, pool = list(map(self.index.label, fit.answers + fit.held)), self.index.pool.digests
         return AuditSample.of(pool, labels, self.index.classes, self.budget.audit, self.task.seed)
 
     def assess(self, fit: Fit, tuned: "Tuned | None" = None) -> Assessment:
@@ -151,18 +157,27 @@ class Adaptation:
 
     def next_batch(self, fit: Fit, count: int | None = None) -> list[Request]:
         """The rest of the budget's current round, or else `count` questions. Best first."""
-        # An outdated answer keeps its place in the budget. The audit asks for its own again.
-        held = [answer._replace(label=SKIPPED) for answer in fit.outdated if answer.kind != "audit"]
+        held = [answer._replace(label=SKIPPED) for answer in fit.held]
         new = self._new(fit, held, count and max(count - len(held), 0))
         number = new[0].round if new else 1 + max((answer.round for answer in fit.answers + held), default=0)
         return self._requests(fit.model, [Question(one.row, number, one.kind) for one in held[:count]] + new)
+
+    def picks(self, fit: Fit, model: Fitted, count: int) -> list[int]:
+        """The rows that are most worth a label, whatever the budget. `model` has seen the whole pool."""
+        audit = audit_of(self.task, fit.answers, self.budget, self.index.pool.digests)
+        asked = {*audit.owed, *(answer.row for answer in (*fit.answers, *fit.outdated))}
+        task = replace(self.task, sample_size=len(self.task.pool)).with_answers(fit.answers)
+        if not (count := min(count, len(task.pool) - len(asked))):
+            return []
+        barred = audit.with_reserve(asked, len(task.pool) - count)
+        return self.algorithm.select(task, model, barred, count, max(self.budget.total, count))
 
     def write_graphs(self, fit: Fit, folder: Path) -> Assessment:
         """What `export_model` joins. Returns what the audit says of that model."""
         tuned = self._tuned(fit, folder) if self.params.tunes_at_the_end else None
         model, assessment = tuned.model if tuned else fit.model, self.assess(fit, tuned)
         point, target = assessment.operating_point, self.examples.target.domain
-        head, pool = exporting.watched(model, self.task, point.cut if point else 0.0)
+        head, pool = exporting.served_head(model, self.task, point.cut if point else 0.0)
         exporting.write_graphs(head, model, self.task, folder)
         exporting.write_about(
             folder,
@@ -172,7 +187,7 @@ class Adaptation:
             method=self.params.method.model_dump(),
             seed=self.params.seed,
             labels=len(fit.answers),
-            called_unknown=round(100 * float((model.predict(model.features) < 0).float().mean()), 2),
+            called_unknown=called_unknown(model.predict(model.features).cpu().numpy()),
             simulated=bool(self.examples.truth),
             backbone=read_spec(self._prepared / layout.BACKBONE).title if target.kind == "images" else None,
             finetune=self.task.finetune or bool(tuned),

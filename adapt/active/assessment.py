@@ -17,7 +17,7 @@ STRATA = 50
 USUAL_AUDIT = 3
 """Times the fewest answers that can certify a precision."""
 GAIN_OF_CHANGE, GAIN_OF_DOUBT = 0.45, 0.15
-"""The points that twice the labels gave on the field sets, for each point of the two signs."""
+"""The points that twice the labels gave on the field sets, for each point of `expected_gain`'s signs."""
 
 
 @torch.no_grad()

@@ -22,7 +22,7 @@ CHECKED_EXAMPLES = 8
 
 
 @torch.no_grad()
-def watched(model: Fitted, task: Task, review_below: float = 0.0) -> tuple[ServedHead, Reference]:
+def served_head(model: Fitted, task: Task, review_below: float = 0.0) -> tuple[ServedHead, Reference]:
     """The head to serve, and the pool that its inputs will be compared with."""
     pool = model.features[: task.sample_size]
     familiarity = Familiarity(pool)

@@ -13,6 +13,7 @@ from adapt.config.params import Params
 from adapt.data.embedding import embed, not_embedded
 from adapt.data.finder import Finder
 from adapt.data.labels import Label
+from adapt.query.audit import RESERVE
 from adapt.query.budget import Budget
 from adapt.workspace import layout
 from adapt.workspace.backbone_lock import BackboneLock, lock_backbone
@@ -22,8 +23,6 @@ from adapt.workspace.root import Workspace
 
 STEP = 256
 """Pictures that are embedded before the first question, and between two looks at the workspace."""
-AUDIT_RESERVE = 256
-"""Further pictures of the audit's order, for an audit that grows."""
 
 
 class Prepared(NamedTuple):
@@ -72,9 +71,8 @@ class GrowingPool:
         if not (has_grown or ready.intersection(urgent) - self._published):
             return None
         target = self.inputs.target
-        contents = {
-            target.digests[row] for row in ready
-        }  # With copies, since an answer may name any of them.
+        # With copies, since an answer may name any of them.
+        contents = {target.digests[row] for row in ready}
         preparation.examples(
             target.take([row for row, one in enumerate(target.digests) if one in contents]), None
         )
@@ -95,7 +93,7 @@ class GrowingPool:
         audit = Budget.of(self._params.query, len(self._pool)).audit
         count = sum(label.kind == "audit" for label in labels)
         eligible = (row for row in self._pool if row not in for_training and row not in self._unreadable)
-        order = heapq.nsmallest(max(audit, count) + AUDIT_RESERVE, eligible, key=digests.__getitem__)
+        order = heapq.nsmallest(max(audit, count) + RESERVE, eligible, key=digests.__getitem__)
         sample = list(
             islice((row for row in self._order if row not in self._unreadable), self._params.query.sample)
         )

@@ -65,6 +65,7 @@ class Learner:
         self, parameters: Mapping[str, Any], home: Workspace, scratch: Workspace, shared: bool = False
     ) -> None:
         """`shared`: the answers are those of the workspace `home`."""
+        parameters = parameters if shared else creation.with_audit(parameters)
         self._params = params = render_params(parameters)[1]
         self._parameters, self._home, self._scratch = dict(parameters), home, scratch
         self._saved_params = params  # As its workspace writes them, where the paths may differ.

@@ -1,5 +1,6 @@
 """What a fitted model makes of each row of the pool, and which rows a person should see together."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -16,6 +17,8 @@ from adapt.training.task import Task
 
 PAGE = 24
 """Pictures that a person confirms at once."""
+RUNNER_UP_SHARE = 0.6
+SET_ASIDE = UNKNOWN - 1
 MAX_GROUPS = 40
 
 
@@ -50,17 +53,42 @@ class Outlook:
         parts = (outputs.label, outputs.certainty, known, normalize(evidence.embedding, dim=1))
         return cls(*(part.cpu().numpy() for part in parts))
 
-    def pages(self, rows: Rows) -> dict[int, Rows]:
-        """For each predicted label, its least certain `rows`, since the sure ones would teach it nothing.
+    def pages(self, rows: Rows, wrong: Mapping[int, Collection[int]]) -> dict[int, Rows]:
+        """For each label, the least certain of its `rows`, since the sure ones would teach the model nothing.
 
-        The page with the most doubt is first. UNKNOWN is last, since a person must check each of those
-        pictures against every class.
+        `wrong` has the labels that a person has ruled out for some rows. The page with the most doubt is
+        first. UNKNOWN is last, since a person must check each of those pictures against every class.
         """
-        rows = rows[np.argsort(self.certainty[rows], kind="stable")]
-        labels = self.label[rows]
-        pages = {int(label): rows[labels == label][:PAGE][::-1] for label in np.unique(labels)}
-        order = sorted(pages, key=lambda label: (label == UNKNOWN, -(1 - self.certainty[pages[label]]).sum()))
+        labels, doubt = self.label.copy(), 1 - self.certainty
+        for row, ruled_out in wrong.items():
+            if labels[row] in ruled_out:
+                labels[row], doubt[row] = self._next_label(row, ruled_out), 1
+        rows = rows[labels[rows] != SET_ASIDE]
+        rows = rows[np.argsort(-doubt[rows], kind="stable")]
+        pages = {int(label): rows[labels[rows] == label][:PAGE] for label in np.unique(labels[rows])}
+        order = sorted(pages, key=lambda label: (label == UNKNOWN, -doubt[pages[label]].sum()))
         return {label: pages[label] for label in order}
+
+    def is_set_aside(self, row: int, ruled_out: Collection[int]) -> bool:
+        """Whether it is on no page, and needs an answer of its own."""
+        return self.label[row] in ruled_out and self._next_label(row, ruled_out) == SET_ASIDE
+
+    def side_by_side(self, rows: Rows) -> Rows:
+        """`rows`, with look-alikes next to each other. The wrong ones of a page then tend to form a run."""
+        from scipy.cluster.hierarchy import leaves_list, linkage  # It is slow to import.
+
+        if len(rows) < 3:
+            return rows
+        return rows[leaves_list(linkage(self.embedding[rows], "average", optimal_ordering=True))]
+
+    def _next_label(self, row: int, ruled_out: Collection[int]) -> int:
+        """The runner-up, if the model is fairly sure of it and has been wrong only once."""
+        known = self.probabilities[row]
+        chances = np.append(known, 1 - known.sum())  # UNKNOWN is −1, so it indexes the last.
+        chances[list(ruled_out)] = 0
+        if len(ruled_out) > 1 or chances.max() <= RUNNER_UP_SHARE * chances.sum():
+            return SET_ASIDE
+        return int(best) if (best := chances.argmax()) < len(known) else UNKNOWN
 
     def like(self, examples: Rows, rows: Rows) -> Rows:
         """`rows`, those nearest to the mean of the `examples` first."""

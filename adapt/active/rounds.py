@@ -54,17 +54,18 @@ def next_batch(
     The audit's questions come first, and `model` picks the rest.
     """
     number, left = budget.next_round(spent(answer.kind for answer in answers))
-    owed = audit_of(task, answers, budget, digests).owed
+    drawn = audit_of(task, answers, budget, digests)
     latest = max((answer.round for answer in answers), default=0)
     is_planned = count is None and left and number >= latest
     if count is None:
         # The last round completes the audit, even where a changed pool takes it past the budget.
-        count = max(left, len(owed)) if number == budget.rounds else left
+        count = max(left, len(drawn.owed)) if number == budget.rounds else left
     asked = {answer.row for answer in answers}
-    audit, picks = owed[:count], []
+    audit, picks = drawn.owed[:count], []
     if wanted := min(count, len(task.pool) - len(asked)) - len(audit):
         for_training = max(budget.total - budget.audit, wanted)
-        picks = algorithm.select(task.with_answers(answers), model, asked.union(audit), wanted, for_training)
+        barred = drawn.with_reserve(asked.union(audit), len(task.pool) - wanted)
+        picks = algorithm.select(task.with_answers(answers), model, barred, wanted, for_training)
     number = number if is_planned else latest + 1
     return [Question(row, number, "audit") for row in audit] + [
         Question(row, number, "query") for row in picks

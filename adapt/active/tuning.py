@@ -81,11 +81,13 @@ def tuned_model(params: Params, task: Task, backbone: Backbone, inputs: Inputs, 
         )
         write_graph(folder, params, tuned.cpu(), replace(inputs, source=source))
     graph = folder / layout.BACKBONE_GRAPH
-    ours, theirs = (features_of(part, graph, params).to(task.device) for part in (source, pool))
+    of_source, of_pool = (features_of(part, graph, params).to(task.device) for part in (source, pool))
     # The backbone has learnt these answers by heart, so they join the source, and the others calibrate.
-    labelled = _source(torch.cat([ours, theirs[taught.rows]]), torch.cat([source_labels, taught.labels]))
+    labelled = _source(
+        torch.cat([of_source, of_pool[taught.rows]]), torch.cat([source_labels, taught.labels])
+    )
     model = train_source_model(labelled, task.classes, params.source_training, task.seed)
-    after = replace(task, source=labelled, source_model=model, pool=Features(theirs), names=None)
+    after = replace(task, source=labelled, source_model=model, pool=Features(of_pool), names=None)
 
     algorithm = Algorithm.of(params.method)
     old = _right(algorithm.fit(replace(task, answers=taught)), task, held)

@@ -22,8 +22,7 @@ from adapt.cli.serve import serve
 from adapt.cli.stage import stage
 from adapt.cli.status import status
 from adapt.utils.console import console, print_messages
-from adapt.utils.storage import is_storage_failure
-from serve.errors import InputError
+from adapt.utils.storage import needs_no_traceback
 from serve.utils.cores import usable_cores
 
 app = typer.Typer(
@@ -80,7 +79,7 @@ def main() -> None:
     try:
         app()
     except Exception as error:
-        if not (isinstance(error, InputError) or is_storage_failure(error)):
+        if not needs_no_traceback(error):
             raise
         console.print(f"Error: {error}", style="red")
         sys.exit(1)

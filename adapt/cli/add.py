@@ -15,16 +15,13 @@ def add(
     captured: Annotated[bool, Option("--captured", help="Add what `serve --capture` has kept.")] = False,
 ) -> None:
     """Add new images to the pool. Every answer is kept."""
-    from adapt.workspace import adding, layout
+    from adapt.workspace import adding
     from adapt.workspace.root import Workspace
 
     if not (paths or captured):
         raise InputError("name the new images' folder, or give --captured")
     (workspace := Workspace()).params()  # It stops with a clear message outside a workspace.
-    if captured:
-        count = adding.collect_captured(workspace)
-        say(f"Captured images that are new: {count:,}. They are in {layout.CAPTURED}/.")
-    before, after = adding.add_targets(workspace, [*(paths or ()), *[str(layout.CAPTURED)] * captured])
+    before, after = adding.add_targets(workspace, paths or [], captured)
     grown = f"has grown from {before:,} to" if after > before else "has"
     say(f"The pool {grown} {after:,} distinct examples. Next: run `acclimate label`, or `dvc repro`.")
     if after > before and workspace.params().query.audit:

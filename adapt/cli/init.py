@@ -110,10 +110,8 @@ def init(
     changes = creation.preset(preset) if preset else {}
     changes |= {key: value for key, value in flags.items() if value is not None}
     changes |= dict(map(_parse_setting, settings or ()))
-    changes = creation.with_backbone_for_model(changes)
+    changes = creation.with_audit(creation.with_backbone_for_model(changes), for_estimate=True)
     params = render_params(changes)[1]
-    if params.open_set.precision or not (params.data.truth or params.data.test):
-        changes.setdefault("query.audit", "auto")  # Else nothing would measure the model.
     has_pictures = _check(params)
     next_step = (
         "acclimate label"

@@ -31,7 +31,7 @@ def predict(
 ) -> None:
     """Name each image's class, or say that it is unknown. Needs no server."""
     from adapt.predict.batch import write_predictions
-    from adapt.predict.output import check_output, is_replaceable
+    from adapt.predict.output import check_output, is_replaceable, was_edited
     from adapt.utils.storage import as_path, is_remote
 
     if model.is_dir():
@@ -49,6 +49,10 @@ def predict(
             raise InputError(f"--output {output} would overwrite a workspace's own file; name another")
         if not is_replaceable(table):
             raise InputError(f"--output {output} exists, and `predict` did not write it; name another file")
+        if was_edited(table):
+            raise InputError(
+                f"--output {output} was edited after `predict` wrote it; move it, or name another"
+            )
     write_predictions(model, inputs, table, device, cluster)
 
 

@@ -58,9 +58,8 @@ def _on_one_line(value: Any) -> Any:
 
 def dotted(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in values.items():
-        if (
-            isinstance(value, Mapping) and f"{prefix}{key}" != "data.renamed"
-        ):  # A class's name may hold a dot.
+        # A class's name may hold a dot.
+        if isinstance(value, Mapping) and f"{prefix}{key}" != "data.renamed":
             yield from dotted(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value

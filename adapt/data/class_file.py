@@ -14,7 +14,8 @@ INDEX_COLUMNS = ("index", "idx", "id", "class_id", "output", "")
 NUMBERED = re.compile(r"(\d{1,5})(?:\s*[:,;]\s*|[.)]?\s+)(.+)")
 MAX_CLASSES = 10_000
 HEADING = re.compile(r"((class|label)[ _]names?|names|classes|labels|categories):?", re.IGNORECASE)
-COMMENT = re.compile(r"#\s")
+COMMENT = re.compile(r"#\s|```")
+"""The second is the fence around a list that was pasted from a chat."""
 SEPARATOR = re.compile(r"(?<!\d):|:(?!\d)|\t")
 """Between a name and its description. A colon between digits, as in 10:1, belongs to the name."""
 BULLET = re.compile(r"^([-*•]|\d+[.)])\s+")
@@ -26,8 +27,6 @@ def read_class_file(path: Path, of_outputs: bool = False) -> dict[str, str]:
         raise InputError(f"there is no file {path}; give a text file with a class name on each line")
     classes: dict[str, tuple[str, str]] = {}
     for number, name, description in (of_outputs and _numbered(path)) or _entries(path):
-        if name.startswith("```"):  # A list that was pasted from a chat.
-            continue
         name, description = " ".join(name.split()), " ".join(description.split())
         if not name or fold(name) in (UNKNOWN_NAME, SKIP_NAME):
             raise InputError(f"{path}, row {number}: {name!r} cannot be the name of a class")
@@ -55,11 +54,7 @@ def _numbered(path: Path) -> list[tuple[int, str, str]]:
         column = next((name for name in INDEX_COLUMNS if rows and name in rows[0].cells), "none")
         pairs = list(zip((row[column] for row in rows), _entries(path), strict=True))
     else:
-        lines = (
-            (at, NUMBERED.fullmatch(line.strip()))
-            for at, line in enumerate(read_lines(path), 1)
-            if line.strip()
-        )
+        lines = ((at, NUMBERED.fullmatch(line)) for at, line in _lines(path))
         pairs = [(found[1], (at, found[2], "")) if found else ("", (at, "", "")) for at, found in lines]
     ordered = sorted((int(index), entry) for index, entry in pairs if index.isdecimal())
     start = ordered[0][0] if ordered else 0
@@ -77,6 +72,13 @@ def _entries(path: Path) -> Iterator[tuple[int, str, str]]:
         column = _name_column(path)
         yield from ((row.number, row[column], row["description"]) for row in read_table(path, [column]))
         return
+    for number, line in _lines(path):
+        name, description = [*SEPARATOR.split(BULLET.sub("", line), maxsplit=1), ""][:2]
+        yield number, name, description
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Without comments and a heading."""
     lines = ((number, line.strip()) for number, line in enumerate(read_lines(path), 1))
     for at, (number, line) in enumerate(one for one in lines if one[1] and not COMMENT.match(one[1])):
         if at == 0 and line.lower().rstrip(":") in NAME_COLUMNS:
@@ -84,5 +86,4 @@ def _entries(path: Path) -> Iterator[tuple[int, str, str]]:
                 f"{path}, row {number}: {line!r} could be a heading or a class; delete it, or move it down"
             )
         if at or not HEADING.fullmatch(line):
-            name, description = [*SEPARATOR.split(BULLET.sub("", line), maxsplit=1), ""][:2]
-            yield number, name, description
+            yield number, line

@@ -5,7 +5,14 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from adapt.data.folders import visible_entries
-from adapt.data.image_tables import USUAL, Headers, column_names_of, label_column, read_image_table
+from adapt.data.image_tables import (
+    USUAL,
+    Headers,
+    column_names_of,
+    is_image_table,
+    label_column,
+    read_image_table,
+)
 from adapt.data.splits import Use, split_kind, taken_splits
 from adapt.utils.console import warn
 from adapt.utils.names import first_few
@@ -23,16 +30,36 @@ def folder_labels(
     tables = metadata_files(folder)
     # Metadata with no label, such as captions, may lie beside class folders.
     has_class_folders = any(name.count("/") > bool(split_kind(_first_folder(name))) for name in names)
-    if has_class_folders and not headers.label:
-        tables = [one for one in tables if label_column(one, column_names_of(one, headers), headers)]
-    if tables:
-        return _from_metadata(folder, names, tables, use, headers)
+    if not has_class_folders or headers.label:
+        if tables:
+            return _from_metadata(folder, names, tables, use, headers)
+        return _from_folders(folder, names, use)
+    if not (tables := [one for one in tables if _has_labels(one, headers)]):
+        return _from_folders(folder, names, use)
+    labels = _from_metadata(folder, names, tables, use, headers)
+    splits = _splits(folder, names)
+    pairs = {(_class_folder(name, splits), label) for name, label in labels.items() if label}
+    if len(folders := {one for one, _ in pairs}) < 2:
+        return labels
+    if len(pairs) == len(folders) == len({label for _, label in pairs}):  # They differ in name at most.
+        return _from_folders(folder, names, use)
+    raise InputError(
+        f"the classes in {folder} could be its folders, {first_few(sorted(folders))}, or the labels in "
+        f"{tables[0].name}; rename that file, or name its column with --label-column"
+    )
+
+
+def _has_labels(table: Path, headers: Headers) -> bool:
+    return is_image_table(table, headers) and bool(
+        label_column(table, column_names_of(table, headers), headers)
+    )
+
+
+def _from_folders(folder: Path, names: list[str], use: Use | None) -> dict[str, str]:
     splits = _splits(folder, names)
     taken = taken_splits(folder, [top for top, prefix in splits.items() if prefix], use)
-    labels = {}
-    for name in names:
-        if (top := _first_folder(name)) not in splits or top in taken:
-            labels[name] = _first_folder(name.removeprefix(splits.get(top) or "")).strip()
+    left_out = splits.keys() - taken
+    labels = {name: _class_folder(name, splits) for name in names if _first_folder(name) not in left_out}
     if use == "source" and not is_remote(folder):
         parents = [folder / prefix for prefix in splits.values() if prefix] or [folder]
         _report_empty_classes(folder, parents, set(labels.values()))
@@ -50,16 +77,18 @@ def metadata_files(folder: Path) -> list[Path]:
 def _from_metadata(
     folder: Path, names: list[str], tables: list[Path], use: Use | None, headers: Headers
 ) -> dict[str, str]:
-    labels = {
-        (table.parent.relative_to(folder) / name).as_posix(): label
-        for table in tables
-        for name, label in read_image_table(table, headers, True, use).items()
-    }
+    def read(labelled: bool) -> dict[str, str]:
+        return {
+            (table.parent.relative_to(folder) / name).as_posix(): label
+            for table in tables
+            for name, label in read_image_table(table, headers, labelled, use).items()
+        }
+
+    labels = read(labelled=True)
     covered = tuple(f"{table.parent.relative_to(folder).as_posix()}/".removeprefix("./") for table in tables)
-    if (unlisted := [name for name in names if name not in labels and name.startswith(covered)]) and not any(
-        "split" in column_names_of(table, headers) for table in tables
-    ):
-        warn(f"{folder}: left out images that its metadata does not list: {first_few(unlisted)}")
+    unlisted = {name for name in names if name not in labels and name.startswith(covered)}
+    if unlisted and (unlisted := unlisted - read(labelled=False).keys()):  # Some are of another split.
+        warn(f"{folder}: left out images that its metadata does not list: {first_few(sorted(unlisted))}")
     names = [name for name in names if name in labels]
     splits = sorted({_first_folder(name) for name in names if labels[name]})
     if all(map(split_kind, splits)):
@@ -99,6 +128,10 @@ def _report_empty_classes(folder: Path, parents: list[Path], classes: set[str]) 
             f"{folder}: the source has no images of the classes {first_few(empty, shown=len(empty))}. "
             "Add some, or list such a class under `data.new_classes` to learn it from answers alone."
         )
+
+
+def _class_folder(name: str, splits: dict[str, str | None]) -> str:
+    return _first_folder(name.removeprefix(splits.get(_first_folder(name)) or "")).strip()
 
 
 def _first_folder(name: str) -> str:

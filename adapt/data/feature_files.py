@@ -1,5 +1,6 @@
 """Feature files: .npz, .mat and .csv, one row an example."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,6 +19,7 @@ FEATURE_KEYS = ("features", "fts", "fea")
 LABEL_KEYS = ("labels", "label", "gnd")
 ID_KEYS = ("ids", "id")
 COLUMNS_KEY = "columns"
+LABEL_CODES = re.compile(r"target|(label|class|category|target)[ _-]?(id|idx|index|code|num(ber)?)", re.I)
 
 
 @dataclass(frozen=True)
@@ -89,9 +91,21 @@ def from_arrays(
         columns=feature_names(columns),
     )
     _check_ids(file)
+    _check_no_labels_among_features(file)
     # A data frame numbers the columns that have no names.
     numbers = [str(column) for column in range(features.shape[1])]
     return replace(file.in_order(numbers), columns=[]) if set(file.columns) == set(numbers) else file
+
+
+def _check_no_labels_among_features(file: FeatureFile) -> None:
+    for column, name in enumerate(file.columns if file.labels else ()):
+        if LABEL_CODES.fullmatch(name):
+            values, labels = file.features[:, column].tolist(), file.labels or []
+            pairs = set(zip(values, labels, strict=True))
+            if 1 < len(set(labels)) == len(set(values)) == len(pairs) < len(labels):
+                raise InputError(
+                    f"{file.path}: the column {name!r} repeats the labels, and would be a feature; remove it"
+                )
 
 
 def _read_npz(path: Path, wanted: Sequence[str]) -> dict[str, Any]:

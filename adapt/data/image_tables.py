@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from adapt.data.feature_csv import ROLES
 from adapt.data.folders import IMAGE_SUFFIX, visible_entries
 from adapt.data.splits import Use, taken_splits
 from adapt.data.tables import Row, find_header, read_table
 from adapt.utils.console import warn
-from adapt.utils.names import first_few, letters, tidy
+from adapt.utils.names import first_few, letters, suggestion, tidy
 from serve.errors import InputError
 from serve.utils.files import read_lines
 
@@ -49,7 +50,7 @@ def is_image_table(path: Path, headers: Headers = USUAL) -> bool:
         return False
     if path.suffix.lower() == ".jsonl":
         return True
-    return find_header(path, lambda names: file_column(names, headers) is not None) is not None
+    return _header(path, headers) is not None
 
 
 def table_entries(path: Path, headers: Headers, labelled: bool, use: Use | None = None) -> list[Entry]:
@@ -67,6 +68,8 @@ def table_entries(path: Path, headers: Headers, labelled: bool, use: Use | None 
         )
     for wanted, found in zip(headers, (file, label), strict=True):
         if wanted and found and not _named(names, wanted):
+            if use == "source":  # The truth and the test set may name theirs otherwise.
+                raise InputError(f"{path} has no column {wanted!r}. {suggestion(wanted, names)}")
             warn(f"{path} has no column {wanted!r}, so {found!r} is read")
     split = next((name for name in SPLIT_NAMES if name in names), "")
     if labelled and split and (splits := sorted({row[split] for row in rows} - {""})):
@@ -125,8 +128,18 @@ def file_column(names: Sequence[str], headers: Headers) -> str | None:
 def _rows(path: Path, headers: Headers) -> list[Row]:
     if path.suffix.lower() == ".jsonl":
         return list(_json_rows(path))
-    header = find_header(path, lambda names: file_column(names, headers) is not None) or []
-    return read_table(path, [file_column(header, headers) or headers.file or "file"])
+    return read_table(path, [file_column(_header(path, headers) or [], headers) or headers.file or "file"])
+
+
+def _header(path: Path, headers: Headers) -> list[str] | None:
+    """None if it has no column of files. Below it, a cell such as `path` may be a class."""
+
+    def is_header(names: list[str]) -> bool:
+        has_role = len(list(filter(None, names))) > 1 and ROLES.keys() & names
+        return bool(has_role or file_column(names, headers))
+
+    header = find_header(path, is_header)
+    return header if header and file_column(header, headers) else None
 
 
 def _json_rows(path: Path) -> Iterator[Row]:

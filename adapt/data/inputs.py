@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from adapt.config.params import Data
+from adapt.data import CAPTURED
 from adapt.data.class_file import read_class_file
 from adapt.data.domains import Domain, read_domain, report_duplicates, source_classes
 from adapt.data.folders import walk_images
@@ -19,7 +20,6 @@ from adapt.utils.storage import as_path, is_remote, local_path
 from serve.errors import InputError
 
 CLASSES_SHOWN = 12
-CAPTURED = "captured"
 """The target that `acclimate add --captured` fills."""
 
 

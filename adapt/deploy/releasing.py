@@ -12,6 +12,7 @@ from adapt.evaluation.results import Results
 from adapt.utils.console import say, warn
 from adapt.utils.names import suggestion
 from adapt.workspace import layout
+from adapt.workspace.freshness import has_changed_answers
 from adapt.workspace.layout import RELEASE_RECORD, STATE
 from adapt.workspace.root import Workspace
 from serve.errors import InputError
@@ -130,6 +131,8 @@ def _in_turn(workspace: Workspace) -> Iterator[Record]:
 @contextmanager
 def _candidate(workspace: Workspace, record: Record) -> Iterator[tuple[Release, Figures]]:
     """A copy of the candidate among the releases, which stays only if the block records it."""
+    if has_changed_answers(workspace):
+        warn("the latest answers are not in the candidate; press Build or run `dvc repro`, and then deploy")
     release = promote(workspace / layout.CANDIDATE, workspace / layout.RELEASES, keep=record.releases)
     try:
         yield release, _figures(workspace, release.metadata)

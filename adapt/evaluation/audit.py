@@ -42,25 +42,21 @@ class AuditSample(NamedTuple):
         cls, pool: Sequence[str], answers: Sequence[Label], classes: Sequence[str], size: int, seed: int
     ) -> Self:
         """`pool` holds the digests of the pool's rows."""
-        # An `unknown` from before a class was added cannot tell if the model is right to name that class.
-        current = (answer for answer in answers if not (answer.kind == "audit" and answer.newer_classes))
-        by_digest = {answer.sha256: answer for answer in current}
+        by_digest = {answer.sha256: answer for answer in answers}
         by_row = {row: by_digest[digest] for row, digest in enumerate(pool) if digest in by_digest}
         kinds = {row: answer.kind for row, answer in by_row.items()}
-        sample, owed = draw_audit(size, len(pool), seed, kinds, pool)
+        sample, owed, _ = draw_audit(size, len(pool), seed, kinds, pool)
         state = AuditState(
             answered=list(kinds.values()).count("audit"), owed=len(owed), covers_pool=bool(sample)
         )
         rows = np.array([row for row in sample if row in by_row], np.int64)
-        reach = int(max((pool[row] for row in sample), default="0")[:8], 16) / 16**8
-        is_even = 2 * reach * len(pool) >= len(sample)
         said = class_indices([by_row[row].label for row in rows], classes)
         return cls(
             state,
             rows[said != UNSCORED],
             said[said != UNSCORED],
             np.setdiff1d(sample, rows).astype(np.int64),
-            is_even,
+            _is_even([pool[row] for row in sample], len(pool)),
         )
 
     def marks(self, verdicts: Verdicts) -> tuple[Certainty, NDArray[np.bool_]]:
@@ -77,3 +73,9 @@ class AuditSample(NamedTuple):
         else:
             estimate = audit_estimate(int(right.sum()), len(right), len(self.unanswered))
         return {name: round(value, 2) for name, value in estimate._asdict().items()} | {"audited": len(right)}
+
+
+def _is_even(sample: Sequence[str], pool_size: int) -> bool:
+    """The lowest n of N hashes reach about n / N of their range. Those kept for being low reach less."""
+    reach = int(max(sample, default="0")[:8], 16) / 16**8
+    return reach * pool_size >= len(sample) / 2

@@ -27,6 +27,11 @@ def score(predicted: NDArray[Any], truth: NDArray[Any]) -> dict[str, float]:
     return {name: 100 * float(value) for name, value in figures.items()}
 
 
+def called_unknown(predicted: NDArray[Any]) -> float:
+    """In percent."""
+    return round(100 * float((predicted < 0).mean()), 2)
+
+
 def hos(os_star: float, unk: float) -> float:
     """HOS = 2 · OS* · Unk / (OS* + Unk) (Bucci, Loghmani and Tommasi, ECCV 2020)."""
     return 2 * os_star * unk / (os_star + unk) if os_star + unk else 0.0

@@ -13,9 +13,10 @@ import onnx
 import torch
 from torch import nn
 
+from adapt.models import OPSET
 from adapt.models.backbones import Backbone
 from adapt.models.network import Head, Outputs
-from adapt.models.onnx_classifiers import OPSET, PIXELS, OnnxNetwork
+from adapt.models.onnx_classifiers import PIXELS, OnnxNetwork
 from adapt.models.served import ServedHead, ServedOutputs
 from serve.errors import InputError
 from serve.inference.resizing import STRETCH

@@ -2,6 +2,7 @@
 
 import copy
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from torch.nn.functional import linear
 from adapt.config.params import Preprocessing
 from adapt.data.source_model import form_of
 from adapt.models.backbones import Backbone, pretrained_backbone
-from adapt.models.source import SourceClassifier
+from adapt.models.source import SourceClassifier, no_linear_head
 from adapt.models.spec import BackboneSpec
 from serve.errors import InputError
 from serve.inference.resizing import Resize
@@ -20,7 +21,9 @@ from serve.inference.resizing import Resize
 IMAGENET_SIZE, IMAGENET_RESIZE = 224, Resize(0.875, "bilinear")
 PILLOW_FILTERS = {2: "bilinear", 3: "bicubic"}
 
-Parts = tuple[Backbone, Tensor, Tensor | None, nn.Module | None]
+Whole = Callable[[Tensor], Any]
+"""From normalised pixels to logits."""
+Parts = tuple[Backbone, Tensor, Tensor | None, Whole]
 """The backbone, the head's weight and bias, and the whole network, to check them against."""
 
 
@@ -41,9 +44,8 @@ def import_classifier(
         backbone, weight, bias, whole = read(path, preprocessing.size)
     _check(path, backbone, weight, bias, whole)
     bias = torch.zeros(len(weight)) if bias is None else bias
-    if (
-        len(weight) == 1 and classes == 2
-    ):  # A sigmoid's logit z is the second class's, and equals softmax(∓z/2).
+    # A sigmoid's logit z is the second class's, and equals softmax(∓z/2).
+    if len(weight) == 1 and classes == 2:
         weight, bias = (torch.cat([-part, part]) / 2 for part in (weight, bias))
     if len(weight) != classes:
         raise InputError(f"{path} has {len(weight)} outputs but {classes} class names; name each output once")
@@ -72,34 +74,26 @@ def _overruled(spec: BackboneSpec, preprocessing: Preprocessing) -> BackboneSpec
     return spec.model_copy(update=given | {"resize": str(resize)})
 
 
-def _check(
-    path: Path, backbone: Backbone, weight: Tensor, bias: Tensor | None, whole: nn.Module | None
-) -> None:
+def _check(path: Path, backbone: Backbone, weight: Tensor, bias: Tensor | None, whole: Whole) -> None:
     images = backbone.noise_images(2)
     try:
         ours = linear(backbone(images), weight, bias)
-        theirs = (
-            whole(backbone.normalise(images))
-            if whole
-            else linear(backbone(images.flip(0)), weight, bias).flip(0)
-        )
+        theirs: Any = whole(backbone.normalise(images))
     except Exception as error:  # Each architecture fails in its own way.
         cause = str(error).strip().partition("\n")[0]
         raise InputError(
             f"{path} fails on a batch of two images of {backbone.spec.image_size} pixels ({cause}). "
             "It must take any batch size, and end in one linear layer; check --image-size too"
         ) from None
-    if not torch.allclose(ours, getattr(theirs, "logits", theirs), rtol=1e-3, atol=1e-3):
-        raise InputError(
-            f"{path} does not end in one linear layer on its pooled features, so it cannot be adapted"
-        )
+    if not torch.allclose(
+        ours, theirs if isinstance(theirs, Tensor) else theirs.logits, rtol=1e-3, atol=1e-3
+    ):
+        raise no_linear_head(path)
 
 
 def _parts(path: Path, backbone: Backbone, layer: Any, whole: nn.Module) -> Parts:
     if not isinstance(layer, nn.Linear | nn.Conv2d):
-        raise InputError(
-            f"{path} does not end in one linear layer on its pooled features, so it cannot be adapted"
-        )
+        raise no_linear_head(path)
     return backbone, layer.weight.flatten(1), layer.bias, whole.eval()
 
 
@@ -150,4 +144,4 @@ def _from_onnx(file: Path, size: int | None) -> Parts:
     cut = cut_classifier(file)
     size = size or cut.size or IMAGENET_SIZE
     spec = BackboneSpec(name=file.name, library="onnx", image_size=size, resize=str(IMAGENET_RESIZE))
-    return Backbone(spec, cut.network), cut.weight, cut.bias, None
+    return Backbone(spec, cut.network), cut.weight, cut.bias, cut.whole

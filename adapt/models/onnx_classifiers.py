@@ -1,5 +1,7 @@
 """A user's ONNX classifier, cut before its last linear layer."""
 
+import copy
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,13 +11,14 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
+from adapt.models import OPSET
+from adapt.models.source import no_linear_head
 from serve.errors import InputError
 from serve.inference.runtime import open_session
 
-OPSET = 20
-"""That of every graph which Acclimate writes, since they are joined."""
 PIXELS, FEATURES = "pixels", "features"
-AFTER_THE_HEAD = ("Softmax", "LogSoftmax", "Sigmoid", "Identity", "Flatten", "Squeeze", "Reshape")
+ACTIVATIONS = ("Softmax", "LogSoftmax", "Sigmoid")
+AFTER_THE_HEAD = (*ACTIVATIONS, "Identity", "Flatten", "Squeeze", "Reshape")
 
 
 class OnnxNetwork(nn.Module):
@@ -44,6 +47,8 @@ class Cut(NamedTuple):
     bias: Tensor
     size: int | None
     """The side of the input, if the file fixes it."""
+    whole: Callable[[Tensor], Tensor]
+    """The file's own logits for N×3×H×W pixels."""
 
 
 def cut_classifier(file: Path) -> Cut:
@@ -70,12 +75,33 @@ def cut_classifier(file: Path) -> Cut:
     if sides[0] != sides[1]:
         raise InputError(f"{file} takes images of {sides[1]}×{sides[0]}, and only square ones are supported")
     features, weight, bias = _last_layer(file, graph, weights)
+    order = [0, 1, 2, 3] if shape[1] == 3 else [0, 2, 3, 1]
+    whole = _logits_of(model, inputs[0].name, order, shape[0] or 1)
     if shape[0]:
         _free_the_batch(graph, weights, shape[0])
-    order = [0, 1, 2, 3] if shape[1] == 3 else [0, 2, 3, 1]
     body = _with_ends(model, inputs[0].name, order, features, weight.shape[1])
     network = OnnxNetwork(torch.frombuffer(bytearray(body.SerializeToString()), dtype=torch.uint8))
-    return Cut(network, torch.tensor(weight), torch.tensor(bias), sides[0] or None)
+    return Cut(network, torch.tensor(weight), torch.tensor(bias), sides[0] or None, whole)
+
+
+def _logits_of(model: onnx.ModelProto, name: str, order: list[int], batch: int) -> Callable[[Tensor], Tensor]:
+    """The file as it is, less its activation. Each image is run alone, repeated to fill a fixed batch."""
+    plain = copy.deepcopy(model)
+    for node in reversed(plain.graph.node):
+        if node.op_type in ("Gemm", "MatMul"):
+            break
+        if node.op_type in ACTIVATIONS:
+            node.op_type = "Identity"
+            del node.attribute[:]
+
+    def logits(pixels: Tensor) -> Tensor:
+        session = open_session(plain.SerializeToString(), "cpu")
+        batches = (np.repeat(image[None], batch, axis=0) for image in pixels.permute(order).numpy())
+        return torch.tensor(
+            np.stack([session.run(None, {name: one})[0].reshape(batch, -1)[0] for one in batches])
+        )
+
+    return logits
 
 
 def _last_layer(file: Path, graph: onnx.GraphProto, weights: dict[str, TensorProto]) -> tuple[str, Any, Any]:
@@ -89,7 +115,7 @@ def _last_layer(file: Path, graph: onnx.GraphProto, weights: dict[str, TensorPro
             bias = bias + numpy_helper.to_array(weights[(weights.keys() & {*node.input}).pop()]).ravel()
         node = makers.get(next((name for name in node.input if name not in weights), ""))
     if not node or node.op_type not in ("Gemm", "MatMul") or not weights.keys() >= {*node.input[1:]}:
-        raise InputError(f"{file} does not end in one linear layer, so it cannot be adapted")
+        raise no_linear_head(file)
     settings = {one.name: helper.get_attribute_value(one) for one in node.attribute}
     weight, *own_bias = (numpy_helper.to_array(weights[name]) for name in node.input[1:])
     weight = settings.get("alpha", 1) * (weight if settings.get("transB") else weight.T)

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Self
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import linear, normalize
 
 from adapt.models.network import Evidence
+from serve.errors import InputError
 
 WIDTH = 256
 NEVER = -30.0
@@ -88,3 +90,9 @@ class SourceClassifier(nn.Module):
         wide.class_means = spread(self.class_means, 0)
         wide.probe = spread(self.probe, 0)
         return wide
+
+
+def no_linear_head(path: Path) -> InputError:
+    return InputError(
+        f"{path} does not end in one linear layer on its pooled features, so it cannot be adapted"
+    )

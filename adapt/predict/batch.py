@@ -15,7 +15,7 @@ from adapt.data.feature_files import read_feature_file
 from adapt.data.folders import FEATURE_SUFFIXES, LIST_SUFFIXES, is_feature_file, stamp, walk_images
 from adapt.data.listings import read_listing
 from adapt.predict.ledger import Image, Ledger, open_ledger
-from adapt.predict.output import PredictionRow, write_rows
+from adapt.predict.output import PredictionRow, note_written, write_rows
 from adapt.utils.cluster import run_on_cluster
 from adapt.utils.console import progress, say, warn
 from adapt.utils.names import encodable, first_few
@@ -87,6 +87,10 @@ def _write(output: Path | None, answers: Iterable[tuple[str, PredictionRow]], to
             yield encodable(name), answer
 
     write_rows(output, rows())
+    if output:
+        note_written(output)
+    if failed and len(failed) == total:
+        raise InputError(f"no example got an answer; see the error column of {first_few(failed)}")
     if failed:
         warn(f"{len(failed)} of {total} got no answer; see the error column of {first_few(failed)}")
 

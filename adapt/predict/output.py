@@ -9,11 +9,13 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from adapt.data.cache import cache_dir
 from adapt.data.tables import write_table
+from adapt.utils.once import fingerprint
 from adapt.utils.storage import S3_ADVICE, explaining_failure, is_remote
 from adapt.utils.streams import chunks
 from serve.errors import InputError
-from serve.utils.files import atomic
+from serve.utils.files import atomic, file_digest, write_whole
 
 ROWS_PER_GROUP = 65_536
 
@@ -59,6 +61,22 @@ def is_replaceable(output: Path) -> bool:
             return tuple(pyarrow.parquet.read_schema(file).names) in OWN_HEADERS
         except pyarrow.ArrowInvalid:
             return False
+
+
+def was_edited(output: Path) -> bool:
+    """Since `predict` wrote it, as far as the cache remembers."""
+    if is_remote(output) or not (output.is_file() and output.stat().st_size and _receipt(output).is_file()):
+        return False
+    return _receipt(output).read_text() != file_digest(output)
+
+
+def note_written(output: Path) -> None:
+    if not is_remote(output):
+        write_whole(_receipt(output), file_digest(output))
+
+
+def _receipt(output: Path) -> Path:
+    return cache_dir() / "predictions-v1" / f"{fingerprint(str(output.resolve()))}.sha256"
 
 
 def write_rows(output: Path | None, rows: Iterable[Row]) -> None:

@@ -4,11 +4,11 @@ import shutil
 
 from adapt.active.adaptation import Adaptation, Fit
 from adapt.active.examples import Examples
+from adapt.active.history import History
 from adapt.config.params import Params
 from adapt.data.tables import write_table
 from adapt.evaluation.results import Assessment
 from adapt.query.budget import Budget
-from adapt.stages.history import History
 from adapt.training.memo import Memo
 from adapt.training.task import Answers
 from adapt.utils.console import say
@@ -28,9 +28,7 @@ def run(params: Params) -> None:
     history = None
     for fit in adaptation.fits(AnswerStore(workspace).read(examples.classes)):
         say(f"Fitted {params.method.name} on {len(Answers.of(fit.answers))} labels")
-        history = history or History(
-            adaptation, workspace, [*fit.answers, *(one for one in fit.outdated if one.kind != "audit")]
-        )
+        history = history or History(adaptation, workspace, fit.answers + fit.held)
         if examples.test or any(answer.kind == "audit" for answer in fit.answers):
             for answers in adaptation.earlier_rounds(fit):
                 history.add(answers)

@@ -8,8 +8,8 @@ import numpy as np
 from adapt.config.params import Params
 from adapt.data.embedded import Embedded
 from adapt.data.tables import write_table
-from adapt.evaluation.comparison import Labels, compare
-from adapt.evaluation.metrics import score
+from adapt.evaluation.comparison import compare
+from adapt.evaluation.metrics import called_unknown, score
 from adapt.evaluation.results import Comparison, Results
 from adapt.evaluation.scores import Scores, curve_rows
 from adapt.utils.console import console, say
@@ -49,7 +49,7 @@ def run(params: Params) -> None:
         model_version=read_metadata(workspace / layout.MODEL).model_version,
         labels=len(record.answers),
         threshold=round(float(scores["target"].threshold[0]), 4),
-        called_unknown=_called_unknown(scores["target"].label),
+        called_unknown=called_unknown(scores["target"].label),
         target=scored.get("target"),
         test=scored.get("test"),
         estimate=record.assessment.estimate,
@@ -59,10 +59,6 @@ def run(params: Params) -> None:
     )
     _write(workspace, results, scores)
     _summarise(results, record)
-
-
-def _called_unknown(labels: Labels) -> float:
-    return round(100 * float((labels < 0).mean()), 2)
 
 
 def _write(workspace: Workspace, results: Results, scores: dict[str, Scores]) -> None:
@@ -87,7 +83,7 @@ def _curve(file: Path, scores: dict[str, Scores], results: Results) -> Iterator[
     rounds = zip(history["labels"], history["target"], history[role], estimates, strict=True)
     for labels, target, predicted, estimate in rounds:
         found = {name: round(value, 2) for name, value in score(predicted[scored], truth[scored]).items()}
-        yield int(labels), _called_unknown(target), found.get("accuracy", ""), found.get("hos", ""), *estimate
+        yield int(labels), called_unknown(target), found.get("accuracy", ""), found.get("hos", ""), *estimate
 
 
 def _summarise(results: Results, record: RunRecord) -> None:

@@ -46,9 +46,18 @@ class LowRank(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         return self.layer(inputs) + linear(linear(inputs, self.down), self.up)
 
+    @property
+    def weight(self) -> Tensor:
+        """Some attentions, such as BEiT's and EVA's, read this and never call the layer."""
+        return self.layer.weight + self.up @ self.down
+
+    @property
+    def bias(self) -> Tensor | None:
+        return self.layer.bias
+
     @torch.no_grad()
     def merged(self) -> nn.Linear:
-        self.layer.weight += self.up @ self.down
+        self.layer.weight.copy_(self.weight)
         return self.layer
 
 
@@ -98,7 +107,6 @@ def lightly_tuned(backbone: Backbone, groups: Sequence[Group], classes: int) -> 
 
 def _add_low_rank(backbone: Backbone) -> dict[str, LowRank]:
     """Also lets the normalisation layers learn."""
-    # PyTorch's attention reads its output layer's weight, and never calls the layer.
     adapted = {name: LowRank(layer) for name, layer in backbone.named_modules() if type(layer) is nn.Linear}
     for layer in backbone.modules():
         if isinstance(layer, NORMS):

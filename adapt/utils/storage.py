@@ -24,6 +24,11 @@ def is_storage_failure(error: Exception) -> bool:
     return isinstance(error, OSError) or any(module.startswith("s3fs.") for module in modules)
 
 
+def needs_no_traceback(error: Exception) -> bool:
+    """Whether the input or the storage is at fault, and not this program."""
+    return isinstance(error, InputError) or is_storage_failure(error)
+
+
 @contextmanager
 def explaining_failure(what: str, remedy: str) -> Iterator[None]:
     """A failure of storage in the block becomes `what (its cause); remedy`. S3's client has retried."""

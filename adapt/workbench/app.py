@@ -17,12 +17,11 @@ from pydantic import BaseModel, Field, ValidationError
 from adapt.data.labels import classes_key, possible_answers
 from adapt.data.thumbnails import picture
 from adapt.utils.names import first_few
-from adapt.utils.storage import is_storage_failure
+from adapt.utils.storage import needs_no_traceback
 from adapt.workbench.build import Build
 from adapt.workbench.desk import Digest, Revision
 from adapt.workbench.live import Live, NotReady
 from adapt.workspace.classes import add_class, merge_classes, rename_class
-from serve.errors import InputError
 
 if TYPE_CHECKING:
     from adapt.workbench.history import History
@@ -238,7 +237,7 @@ async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamR
     except ValidationError as error:
         status, text = HTTPStatus.BAD_REQUEST, error.errors()[0]["msg"]
     except Exception as error:
-        if not (isinstance(error, InputError) or is_storage_failure(error)):
+        if not needs_no_traceback(error):
             raise
         status, text = HTTPStatus.CONFLICT, str(error)
     return web.json_response({"error": text}, status=status)

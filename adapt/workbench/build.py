@@ -14,7 +14,8 @@ from typing import Any
 from adapt.data.folders import stamp
 from adapt.evaluation.results import Results
 from adapt.stages import NAMES
-from adapt.workspace import dvc_lock, fingerprints, layout
+from adapt.workspace import dvc_lock, layout
+from adapt.workspace.freshness import has_changed_answers
 from adapt.workspace.root import Workspace
 from serve.errors import InputError
 
@@ -29,6 +30,7 @@ class Build:
         self._state, self._stage = "", NAMES[0]
         self._lines: deque[str] = deque(maxlen=LINES_KEPT)
         self._seen: list[str] = []
+        self._failed_at: list[str] = []
         self._built: dict[str, Any] = {}
 
     def start(self) -> None:
@@ -60,20 +62,21 @@ class Build:
     def describe(self) -> dict[str, Any]:
         """A model that was built earlier, or in a terminal, counts too."""
         stage = {"stage": self._stage, "done": NAMES.index(self._stage), "total": len(NAMES)}
-        if self._state:
+        if self._state == "running" or (self._state and self._stamps(layout.DVC_LOCK) == self._failed_at):
             return {"state": self._state, "lines": list(self._lines), **stage}
-        watched = layout.LABELS, layout.PARAMS, layout.DVC_LOCK, layout.METRICS
-        if (now := [stamp(self._workspace / file) for file in watched]) != self._seen:
+        if (now := self._stamps(layout.LABELS, layout.PARAMS, layout.DVC_LOCK, layout.METRICS)) != self._seen:
             self._seen, self._built = now, self._what_is_built()
         return self._built
+
+    def _stamps(self, *files: Path) -> list[str]:
+        return [stamp(self._workspace / file) for file in files]
 
     def _what_is_built(self) -> dict[str, Any]:
         workspace = self._workspace
         try:
             results = Results.load(workspace / layout.METRICS)
             is_stale = (
-                (workspace / layout.FINGERPRINTS / "answers.txt").read_text().strip()
-                != fingerprints.answers(workspace)
+                has_changed_answers(workspace)
                 or bool(dvc_lock.changed_parameters(workspace))
                 or dvc_lock.has_stale_stage(workspace)
             )
@@ -92,4 +95,5 @@ class Build:
                     self._stage = stage[1]
                 elif not line.startswith(("> ", "Updating lock", "Generating lock")):
                     self._lines.append(line)
+        self._failed_at = self._stamps(layout.DVC_LOCK)
         self._state = "failed" if process.returncode else ""

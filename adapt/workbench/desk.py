@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
+from adapt.config.params import Data
 from adapt.data.domains import Domain
 from adapt.data.finder import Finder
 from adapt.data.folders import stamp
@@ -56,21 +57,21 @@ class _Marks(BaseModel):
 class Desk:
     """Its attributes are replaced whole, so other threads may read them without a lock."""
 
-    def __init__(self, workspace: Workspace, target: Domain, classes: list[str], budget: Budget) -> None:
+    def __init__(self, workspace: Workspace, target: Domain, budget: Budget) -> None:
         self._workspace, self._store, self._lock = workspace, AnswerStore(workspace), threading.RLock()
-        self.classes = classes
+        self.classes: list[str] = []
         self.answers: dict[str, Label] = {}
         """By hash, in the order of labels.csv."""
         self.wrong = read_json(workspace / MARKS, _Marks, "no answer is lost").wrong
         """By hash, the classes that a person has said a picture is not."""
         self.vanished = 0
         """Answers that an editor or git has taken out of labels.csv."""
-        self._params = workspace.params().data
         self.use(target, budget)
 
     def use(self, target: Domain, budget: Budget) -> None:
         with self._lock:
             self.finder, self._budget, self._seen = Finder(target), budget, ("", "")
+            self._params: Data | None = None
             self.refresh()
 
     def refresh(self, is_own_change: bool = False) -> None:

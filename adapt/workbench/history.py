@@ -8,8 +8,8 @@ import numpy as np
 
 from adapt.active.algorithm import Fitted
 from adapt.active.assessment import verdicts_of
-from adapt.data.rows import UNKNOWN
 from adapt.evaluation.audit import Verdicts
+from adapt.evaluation.metrics import called_unknown
 from adapt.training.task import Answer
 from adapt.workbench.view import Basis, View
 
@@ -34,14 +34,14 @@ class History:
 
         with self._lock:
             known, verdicts = self._verdicts if self._basis is view.basis else {}, {}
-            for first in (taught[:count] for count in counts if count < len(taught)):
+            for first in (taught[:count] for count in counts if count < len(taught) and core.can_refit):
                 verdicts[first] = known[first] if first in known else of(first, core.fitted(first))
             self._basis, self._verdicts = view.basis, verdicts
         audit, assessment = core.audit(view.fit), core.assess(view.fit)
         points = [
             {
                 "labels": len(first),
-                "unknown": 100 * (one.label == UNKNOWN).mean(),
+                "unknown": called_unknown(one.label),
                 "estimate": audit.estimate(one),
             }
             for first, one in (verdicts | {taught: of(view.fit.answers, view.fit.model)}).items()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from adapt.utils.console import console
-from adapt.utils.storage import is_storage_failure
+from adapt.utils.storage import needs_no_traceback
 from adapt.workbench import preparer
 from adapt.workbench.preparer import POLL_SECONDS, Activity, Failure, Note
 from adapt.workspace.root import Workspace
@@ -31,7 +31,7 @@ class Live:
         self.workspace = workspace
         self.activity = Activity("Starting")
         self.notes: list[str] = []
-        self._errors = {"preparing": "", "fitting": ""}
+        self._errors = dict.fromkeys(("preparing", "loading", "fitting"), "")
         self._basis: Basis | None = None
         self._desk: Desk | None = None
         self._view: View | None = None
@@ -43,7 +43,7 @@ class Live:
 
     @property
     def error(self) -> str:
-        return self._errors["preparing"] or self._errors["fitting"]
+        return next(filter(None, self._errors.values()), "")
 
     def current(self) -> tuple["Desk", "View"]:
         if self._desk is None or self._view is None:
@@ -67,8 +67,9 @@ class Live:
             else:
                 try:
                     self._load(message)  # type: ignore[arg-type]
+                    self._errors["loading"] = ""
                 except Exception as error:
-                    self._fail("fitting", error)
+                    self._fail("loading", error)
 
     def _load(self, prepared: "Prepared") -> None:
         from adapt.workbench.desk import Desk
@@ -77,7 +78,7 @@ class Live:
         basis = Basis(prepared, Workspace(self.workspace / preparer.PREPARED), self.workspace)
         target, budget = basis.core.examples.target.domain, basis.core.budget
         if self._desk is None:
-            self._desk = Desk(self.workspace, target, prepared.classes, budget)
+            self._desk = Desk(self.workspace, target, budget)
         else:
             self._desk.use(target, budget)
         self._basis = basis
@@ -106,7 +107,7 @@ class Live:
 
     def _fail(self, part: str, error: Exception) -> None:
         """The page shows it, and goes on with the last model."""
-        is_expected = isinstance(error, InputError) or is_storage_failure(error)
+        is_expected = needs_no_traceback(error)
         text = str(error) if is_expected else f"The model could not be fitted: {error!r}"
         if text != self._errors[part]:
             self._errors[part] = text

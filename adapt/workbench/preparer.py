@@ -15,7 +15,7 @@ from filelock import FileLock
 
 from adapt.data.folders import stamp
 from adapt.utils.console import logger, print_messages, say_each_once, watch_progress
-from adapt.utils.storage import is_storage_failure
+from adapt.utils.storage import needs_no_traceback
 from adapt.workbench import FOLDER
 from adapt.workspace import layout
 from adapt.workspace.answers import AnswerStore
@@ -116,7 +116,7 @@ class _Preparer(logging.Handler):
             try:
                 is_done = self._step()
             except Exception as error:
-                if not (isinstance(error, InputError) or is_storage_failure(error)):
+                if not needs_no_traceback(error):
                     raise
                 self._connection.send(Failure(str(error)))
                 self._pool, is_done = None, True

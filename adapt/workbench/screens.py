@@ -3,13 +3,13 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import islice, starmap
 from typing import Any
 
 import numpy as np
 
 from adapt.data.labels import Kind, classes_key, possible_answers
-from adapt.data.rows import Rows
+from adapt.data.rows import UNKNOWN, Rows
 from adapt.labeling.page import class_keys
 from adapt.query.audit import draw_audit, mixed_in
 from adapt.utils.names import SKIP_NAME, UNKNOWN_NAME
@@ -41,9 +41,9 @@ class Screens:
             if not (one.kind == "audit" and one.newer_classes)
         }
         pool = self._index.pool
-        self._owed = draw_audit(
+        self._audit = draw_audit(
             self._core.budget.audit, len(pool), self._core.task.seed, kinds, pool.digests
-        ).owed
+        )
 
     def classes(self) -> Json:
         basis, examples = self._view.basis, defaultdict[str, list[str]](list)
@@ -78,8 +78,8 @@ class Screens:
 
     def questions(self) -> Json:
         """Outdated answers, pictures that were marked wrong, and the model's picks. Audits are mixed in."""
-        answers, audit = self._answers, self._owed
-        outdated = [one.row for one in self._view.fit.outdated if one.kind != "audit"]
+        answers, audit = self._answers, self._audit.owed
+        outdated = [one.row for one in self._view.fit.held]
         queries = [row for row in outdated if row in answers and answers[row].newer_classes]
         queries += [
             row for row in (*self._wrong, *self._view.picks) if row not in answers and row not in audit
@@ -88,17 +88,22 @@ class Screens:
         return {"questions": [self._question(*one) for one in islice(mixed, QUESTIONS)]}
 
     def confirm(self, name: str | None) -> Json:
-        rows = self._unanswered()
-        marked = [row for row, wrong in self._wrong.items() if self._name(self._outlook.label[row]) in wrong]
-        rows = np.setdiff1d(rows, marked)
-        pages = {self._name(label): page for label, page in self._outlook.pages(rows).items()}
+        outlook, rows = self._outlook, self._unanswered()
+        names = {label: self._name(label) for label in range(UNKNOWN, len(self._index.classes))}
+        wrong = {
+            row: [label for label in names if names[label] in marks]
+            for row, marks in self._wrong.items()
+            if row not in self._answers
+        }
+        found = outlook.pages(np.setdiff1d(rows, self._audit.reserve), wrong) or outlook.pages(rows, wrong)
+        pages = {names[label]: page for label, page in found.items()}
         name = name if name in pages else next(iter(pages), None)
-        counts = Counter(map(self._name, self._outlook.label[rows].tolist()))
+        counts = Counter(map(names.get, outlook.label[rows].tolist()))
         return {
             "label": name,
-            "pictures": self._tiles(pages[name]) if name else [],
-            "classes": [{"name": other, "count": counts[other]} for other in pages],
-            "setAside": sum(row not in self._answers for row in self._wrong),
+            "pictures": self._tiles(outlook.side_by_side(pages[name])) if name else [],
+            "classes": [{"name": one, "count": max(counts[one], len(pages[one]))} for one in pages],
+            "setAside": sum(starmap(outlook.is_set_aside, wrong.items())),
         }
 
     def groups(self) -> Json:
@@ -143,7 +148,9 @@ class Screens:
 
     def _unanswered(self) -> Rows:
         """Only Label shows the audit's pictures, since a guess beside them would sway the answer."""
-        return np.setdiff1d(np.arange(len(self._index.pool)), [*self._answers, *self._owed]).astype(np.int64)
+        return np.setdiff1d(np.arange(len(self._index.pool)), [*self._answers, *self._audit.owed]).astype(
+            np.int64
+        )
 
     def _classless(self) -> Rows:
         others = (UNKNOWN_NAME, SKIP_NAME)

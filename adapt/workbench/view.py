@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +12,6 @@ from adapt.active.examples import Examples
 from adapt.active.growing import Prepared
 from adapt.active.mistakes import Opinion, second_opinions
 from adapt.active.outlook import Outlook, on_whole_pool
-from adapt.active.rounds import audit_of
 from adapt.data.labels import Label
 from adapt.data.rows import Rows
 from adapt.models.class_names import load_text_encoder, prompt
@@ -73,12 +71,7 @@ class View:
         self.fit = fit = core.fit(basis.usable(answers))
         model = on_whole_pool(fit.model, core.task)
         self.outlook = Outlook.of(model)
-        audit = audit_of(core.task, fit.answers, core.budget, core.index.pool.digests)
-        asked = {*audit.owed, *(answer.row for answer in (*fit.answers, *fit.outdated))}
-        task = replace(core.task, sample_size=len(core.task.pool)).with_answers(fit.answers)
-        count = min(QUESTIONS, len(task.pool) - len(asked))
-        budget = max(core.budget.total, count)
-        self.picks = core.algorithm.select(task, model, asked, count, budget) if count else []
+        self.picks = core.picks(fit, model, QUESTIONS)
         """The rows that are most worth a label, best first."""
 
     @cached_property

@@ -8,37 +8,41 @@ from pathlib import Path
 
 from adapt.data.inputs import read_pool, targets_of
 from adapt.data.tables import read_table, write_table
+from adapt.utils.console import say
 from adapt.workspace import creation, layout
 from adapt.workspace.root import Workspace
 from serve.errors import InputError
+from serve.utils.captures import SHARES, captured_images
 from serve.utils.files import write_whole
 
 SERVED = layout.CAPTURED / "served.csv"
 SERVED_COLUMNS = ("file", "served", "certainty", "review", "model_version", "share")
 
 
-def add_targets(workspace: Workspace, paths: list[str]) -> tuple[int, int]:
+def add_targets(workspace: Workspace, paths: list[str], captured: bool) -> tuple[int, int]:
     """The number of distinct examples before and after. Relative `paths` start at the current folder."""
     with workspace.editing_params():
         data = workspace.params().data
+        before = read_pool(data, workspace.data_root)
+        if captured:
+            count = _collect_captured(workspace)
+            say(f"Captured images that are new: {count:,}. They are in {layout.CAPTURED}/.")
+            paths = [*paths, str(workspace / layout.CAPTURED)]
         names = creation.rebased({"data.target": paths}, Path(), workspace.data_root)["data.target"]
         if data.dataset:  # A relative path would be taken for one of its domains.
             names = [
                 str((workspace.data_root / name).resolve()) if "://" not in name else name for name in names
             ]
         targets = list(dict.fromkeys([*targets_of(data), *names]))
-        before, after = (
-            read_pool(one, workspace.data_root) for one in (data, data.model_copy(update={"target": targets}))
-        )
+        after = read_pool(data.model_copy(update={"target": targets}), workspace.data_root)
         if len(after) > len(before):
             workspace.edit_params({"data.target": targets})
+            (workspace / layout.PARAMS).touch()  # The list may be the same, and a workbench must notice.
         return len(set(before.digests)), len(set(after.digests))
 
 
-def collect_captured(workspace: Workspace) -> int:
+def _collect_captured(workspace: Workspace) -> int:
     """Move the captured images into the workspace's own folder for them, and say how many were new."""
-    from serve.handlers.capture import SHARES, captured_images
-
     found = [path for share in SHARES for path in captured_images(workspace / layout.CAPTURE / share)]
     folder, table = workspace / layout.CAPTURED, workspace / SERVED
     if not (found or table.is_file()):

@@ -102,6 +102,13 @@ def with_backbone_for_model(parameters: Mapping[str, Any]) -> dict[str, Any]:
     return parameters
 
 
+def with_audit(parameters: Mapping[str, Any], for_estimate: bool = False) -> dict[str, Any]:
+    """A precision needs an audit, and so does an estimate where there is no truth or test set."""
+    params = render_params(parameters)[1]
+    is_needed = params.open_set.precision or (for_estimate and not (params.data.truth or params.data.test))
+    return {"query.audit": "auto", **parameters} if is_needed else dict(parameters)
+
+
 def create_workspace(folder: Path, parameters: Mapping[str, Any]) -> None:
     """`parameters` are by dotted key. Files that are already there are kept, labels.csv among them."""
     text, _ = render_params(parameters)

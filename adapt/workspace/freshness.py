@@ -1,8 +1,13 @@
-"""Whether the last `dvc repro` still describes the data."""
+"""Whether the last `dvc repro` still describes the data and the answers."""
 
 from adapt.config.params import Params
 from adapt.workspace import fingerprints, layout
 from adapt.workspace.root import Workspace
+
+
+def has_changed_answers(workspace: Workspace) -> bool:
+    noted = workspace / layout.FINGERPRINTS / "answers.txt"
+    return noted.is_file() and noted.read_text().strip() != fingerprints.answers(workspace)
 
 
 def has_changed_data(workspace: Workspace, params: Params) -> bool:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from adapt import data
 from adapt.export import BACKBONE_GRAPH as BACKBONE_GRAPH
 from adapt.export import HEAD_GRAPH as HEAD_GRAPH
 from serve.handlers import ROUTES
@@ -9,7 +10,7 @@ from serve.handlers import ROUTES
 # What people made. No stage writes these.
 PARAMS = Path("params.yaml")
 LABELS = Path("labels.csv")
-CAPTURED = Path("captured")
+CAPTURED = Path(data.CAPTURED)
 """Served images that have joined the pool."""
 RELEASES = Path("model_store/releases")
 RELEASE_RECORD = Path("model_store/releases.json")

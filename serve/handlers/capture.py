@@ -16,8 +16,8 @@ from serve.handlers.parsing import image_file
 from serve.handlers.schemas import Classification
 from serve.inference.images import format_of
 from serve.inference.sample import sample_image
+from serve.utils.captures import SHARES, captured_images
 
-SHARES = ("random", "informative")
 MAX_IMAGES, MAX_BYTES = 500, 2**30
 """Of each share."""
 LARGEST_FILE = 32 * 2**20
@@ -61,15 +61,8 @@ class Capture:
         digest = hashlib.sha256(image).hexdigest()
         name = f"{digest[:16]}.{str(format_of(image)).lower()}"
         # The audit takes the lowest hashes too, so it becomes a random sample of the traffic.
-        self._random.offer(f"{digest[:8]}-{name}", image, answer)
-        self._informative.offer(
-            f"{round((1 - min(max(query_score, 0), 1)) * 0xFFFFFFFF):08x}-{name}", image, answer
-        )
-
-
-def captured_images(share: Path) -> list[Path]:
-    """Best first. Each has its answer beside it, in a .json file."""
-    return sorted(path for path in share.glob("[0-9a-f]*-*") if path.suffix != ".json")
+        self._random.offer(int(digest[:8], 16), name, image, answer)
+        self._informative.offer(round((1 - min(max(query_score, 0), 1)) * 0xFFFFFFFF), name, image, answer)
 
 
 class _Share:
@@ -78,7 +71,8 @@ class _Share:
         self._sizes: dict[str, int] = {}
         self._listed_at = -1
 
-    def offer(self, name: str, image: bytes, answer: Classification) -> None:
+    def offer(self, rank: int, picture: str, image: bytes, answer: Classification) -> None:
+        name = f"{rank:08x}-{picture}"
         self._folder.mkdir(parents=True, exist_ok=True)
         if self._listed_at != self._folder.stat().st_mtime_ns:  # Another process has changed it.
             self._sizes = {path.name: path.stat().st_size for path in captured_images(self._folder)}
@@ -89,7 +83,7 @@ class _Share:
             for at, one in enumerate(sorted(sizes))
             if (total := total + sizes[one]) > MAX_BYTES or at >= MAX_IMAGES
         ]
-        if name in dropped or any(one.endswith(name[8:]) for one in self._sizes):
+        if name in dropped or any(one.endswith(picture) for one in self._sizes):
             return
         if shutil.disk_usage(self._folder).free < ROOM_LEFT + len(image):
             raise OSError("the disk is nearly full")
@@ -101,5 +95,5 @@ class _Share:
             del sizes[one]
             (self._folder / one).unlink(missing_ok=True)
             (self._folder / one).with_suffix(".json").unlink(missing_ok=True)
-        # Every so often the folder is listed again, for what other workers wrote in the same instant.
-        self._sizes, self._listed_at = sizes, self._folder.stat().st_mtime_ns if int(name[9], 16) else -1
+        # One time in 16, the folder is listed again, for what other workers wrote in the same instant.
+        self._sizes, self._listed_at = sizes, self._folder.stat().st_mtime_ns if picture[0] != "0" else -1

@@ -16,6 +16,7 @@ SAMPLE = 1_000_000
 Range = tuple[float, float]
 """The values of black and white."""
 
+_SENSOR_WHITES = [2**bits - 1 for bits in (8, 10, 12)]
 _FRACTIONAL_RANGES = [(0, 1), (-1, 1)]
 _WHOLE_RANGES = [(0, 2**bits - 1) for bits in (8, 16, 32)] + [(-(2**bits), 2**bits - 1) for bits in (15, 31)]
 
@@ -121,6 +122,10 @@ def _in_8_bits(image: Image.Image) -> Image.Image:
 def _range_of(values: NDArray[Any]) -> Range | None:
     """That of the type, for integers of up to 16 bits. Else the usual range that the values fill, if any."""
     if values.dtype.kind in "ui" and values.itemsize <= 2:
+        least, most = int(values.min()), int(values.max())
+        # Cameras and scanners store fewer bits in 16, and over the type's range those would be one flat tone.
+        if values.itemsize == 2 and max(most, -least) <= _SENSOR_WHITES[-1]:
+            return None if least < 0 else (0, next(white for white in _SENSOR_WHITES if most <= white))
         return np.iinfo(values.dtype).min, np.iinfo(values.dtype).max
     sample = _sample(values)
     low, high = _spread(sample)

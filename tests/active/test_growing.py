@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 
 def test_it_starts_on_a_few_and_a_sample_gives_the_whole_pools_model(tmp_path, monkeypatch):
     monkeypatch.setattr(growing, "STEP", 20)
-    monkeypatch.setattr(growing, "AUDIT_RESERVE", 4)
+    monkeypatch.setattr(growing, "RESERVE", 4)
     write_pictures(tmp_path / "source", CLASSES, 5, seed=7)
     write_pictures(tmp_path / "new", WORDS, 60, shifted=True, seed=7)
     for number in range(30):

@@ -166,3 +166,11 @@ def test_features_follow_their_rows_and_notice_a_change(tmp_path):
     write(domain.path, BARE.replace("1000", "1001"))
     with pytest.raises(InputError, match="has changed"):
         domain.features()
+
+
+@pytest.mark.parametrize("name", ["target", "Class_ID"])
+def test_the_labels_numbers_are_not_taken_for_a_feature(tmp_path, name):
+    table = f"a,{name},label\n0.1,0,mug\n0.2,1,pen\n0.3,{{}},mug\n"
+    assert read_feature_file(write(tmp_path / "t.csv", table.format(5))).features.shape == (3, 2)
+    with pytest.raises(InputError, match="repeats the labels"):
+        read_feature_file(write(tmp_path / "t.csv", table.format(0)))

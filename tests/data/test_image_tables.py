@@ -8,7 +8,7 @@ from adapt.config.params import Data
 from adapt.data.class_file import read_class_file
 from adapt.data.domains import read_domain
 from adapt.data.inputs import read_inputs
-from adapt.workspace import fingerprints
+from adapt.workspace import fingerprints, layout
 from adapt.workspace.root import Workspace
 from serve.errors import InputError
 from tests.helpers.files import write, write_images
@@ -88,6 +88,45 @@ def test_a_hugging_face_folder_with_splits(tmp_path, name):
     assert fingerprints.data(workspace.params(), workspace) != before
 
 
+def test_a_mistyped_column_of_the_source_is_refused(tmp_path):
+    write(tmp_path / "t.csv", "file,species,label\na.png,mug,0\nc.png,pen,1\n")
+    with pytest.raises(InputError, match=r"no column 'specis'.*species"):
+        labels(source="t.csv", label_column="specis")
+
+
+@pytest.mark.parametrize("name", ["path", "file", "image"])
+def test_features_may_have_a_class_that_is_named_like_a_column(tmp_path, name):
+    write(tmp_path / "t.csv", f"id,label,f0,f1\n1,lane,0.1,0.2\n2,{name},0.3,0.4\n")
+    assert labels(source="t.csv", target="t.csv") == {"1": "lane", "2": name}
+
+
+def test_metadata_never_overrules_class_folders_unasked(tmp_path, caplog):
+    by_folder = {"cup/1.png": "cup", "mug/2.png": "mug", "pen/3.png": "pen"}
+    write_images(tmp_path / "set", *by_folder)
+    table = "file_name,category,split\ncup/1.png,{},train\nmug/2.png,{},train\npen/3.png,{},train\n"
+    for text in (table.format(0, 1, 2), "camera,label\nfront,good\n"):
+        write(tmp_path / "set/metadata.csv", text)
+        assert labels(source="set") == by_folder
+    write(tmp_path / "set/metadata.csv", table.format("kitchen", "kitchen", "office"))
+    with pytest.raises(InputError, match=r"could be its folders.*--label-column"):
+        labels(source="set")
+    write_images(tmp_path, "set/pen/4.png")
+    assert set(labels(source="set", label_column="category").values()) == {"kitchen", "office"}
+    assert "does not list: 'pen/4.png'" in caplog.text
+
+
+def test_each_add_of_captured_images_counts_them(tmp_path, monkeypatch, capsys):
+    write(tmp_path / "classes.txt", "mug\npen\n")
+    monkeypatch.chdir(init("work", "--classes=classes.txt", "--target=new").root)
+    (share := layout.CAPTURE / "random").mkdir(parents=True)
+    for size, name in enumerate("ac", 2):
+        (tmp_path / f"images/{name}.png").rename(share / f"00-{name}.png")
+        written = layout.PARAMS.stat().st_mtime_ns
+        acclimate("add", "--captured")
+        assert f"grown from {size} to {size + 1}" in capsys.readouterr().err
+        assert layout.PARAMS.stat().st_mtime_ns > written
+
+
 @pytest.mark.parametrize("names", [("new/x.png", "new/deep/y.png"), ("x.png", "y.png"), ("x", "deep/y")])
 def test_a_truth_table_names_the_targets_files_in_any_way(tmp_path, names):
     write(tmp_path / "classes.txt", "mug\npen\n")
@@ -123,6 +162,8 @@ def test_a_kaggle_table_serves_as_the_truth_and_captured_images_may_be_absent(tm
     [
         ("c.txt", "1: apple\n0: pear\n"),
         ("c.txt", "1 pear\n\n2 apple"),
+        ("c.txt", "# my outputs\nnames:\n  0: pear\n  1: apple\n"),
+        ("c.txt", "```\n0: pear\n1: apple\n```\n"),
         ("c.csv", "Index;Name\n1;apple\n0;pear"),
     ],
 )

@@ -11,8 +11,8 @@ from PIL import Image
 
 import acclimate
 from adapt.workspace import layout
-from serve.handlers.capture import captured_images
 from serve.inference.drift import ALARM
+from serve.utils.captures import captured_images
 from tests.helpers import servers
 from tests.helpers.backbones import CLASSES, transformer_folder
 from tests.helpers.synthetic import write_pictures

@@ -92,12 +92,19 @@ def test_skips_and_training_answers_are_not_scored(pool):
     assert len(answers) == SIZE + 1 and judge(pool, answers)[1]["audited"] == SIZE - 1
 
 
-@pytest.mark.parametrize("was_dropped", [True, False])
-def test_an_unknown_from_before_a_class_counts_neither_way(pool, was_dropped):
+def test_a_missing_answer_leaves_no_estimate(pool):
     answers = owed(pool, [])
-    outdated = replace(answers.pop(3), label="unknown", newer_classes=("mug",))
-    state, estimate = judge(pool, answers if was_dropped else [*answers, outdated])
+    del answers[3]
+    state, estimate = judge(pool, answers)
     assert estimate is None and state.owed == 1
+
+
+def test_an_audit_that_grows_has_lost_nothing_to_the_queries(pool):
+    audit = draw_audit(SIZE, len(pool), 0, {}, pool)
+    queried = set(range(len(pool))) - audit.with_reserve(set(audit.owed), len(pool))
+    larger = draw_audit(2 * SIZE, len(pool), 0, dict.fromkeys(queried, "query"), pool)
+    assert [pool[row] for row in larger.owed] == sorted(pool)[: 2 * SIZE]
+    assert audit.with_reserve(queried, len(queried) + 1) - queried == {audit.reserve[0]}
 
 
 def test_an_audit_that_an_earlier_version_drew_holds_until_the_pool_changes(pool):

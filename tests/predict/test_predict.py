@@ -261,5 +261,19 @@ def test_only_an_empty_file_or_earlier_predictions_are_replaced(predict, workspa
         assert "Wrote" in predict("images.onnx", "photos", "--output", name)[1]
 
 
+def test_a_table_that_a_person_has_corrected_is_kept(predict, workspace):
+    predict("images.onnx", "photos", "--output", "out.csv")
+    corrected = (table := workspace / "out.csv").read_text().replace("red", "blue")
+    table.write_text(corrected)
+    assert "was edited" in predict("images.onnx", "photos", "--output", "out.csv", status=1)[1]
+    assert table.read_text() == corrected
+
+
+def test_a_run_that_answers_nothing_fails(predict, workspace):
+    write(workspace / "bad/a.png", b"")
+    rows, messages = predict("images.onnx", "bad", status=1)
+    assert "empty" in rows[0]["error"] and "no example got an answer" in messages
+
+
 def test_a_folder_in_the_models_place(predict):
     assert "model's file first" in predict("photos", "images.onnx", status=1)[1]

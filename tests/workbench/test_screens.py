@@ -58,7 +58,7 @@ def test_the_main_flow_works_in_firefox(bench, tmp_path):
         tab.press("Enter")
         eventually(lambda: len(bench.said) == count)
         tab.click('nav a[href="#review"]')
-        assert tab.text(".caption") in CLASSES or tab.text(".doubt")
+        assert tab.text(".caption").startswith(*set(bench.said.values()))
         tab.click('nav a[href="#progress"]')
         assert tab.text(".figure")
 
@@ -180,7 +180,7 @@ def test_answers_that_an_editor_overwrote_can_be_restored(bench, open_tab):
     eventually(lambda: bench.said == {name: "cup"})
 
 
-def test_confirming_a_page_sets_the_wrong_ones_aside(bench, open_tab):
+def test_confirming_a_page_leaves_out_a_run_of_wrong_ones(bench, open_tab):
     audit = {one["id"] for one in bench.get("questions")["questions"] if one["kind"] == "audit"}
     assert len(audit) == 4 and not audit & {one["id"] for one in pictures(bench)}
     (tab := open_tab("confirm")).wait_for_selector(".accept:enabled")
@@ -189,17 +189,19 @@ def test_confirming_a_page_sets_the_wrong_ones_aside(bench, open_tab):
         [one.get_attribute("title") for one in tab.locator(".press").all()],
     )
     tab.locator(".press").first.click()
+    tab.locator(".press").nth(2).click(modifiers=["Shift"])
     for _ in range(2):
         tab.keyboard.press("Enter")
-    tab.wait_for_selector(".bar a")
-    assert bench.said == dict.fromkeys(names[1:], label)
+    eventually(lambda: bench.said)
+    tab.wait_for_selector(".accept:enabled")
+    assert bench.said == dict.fromkeys(names[3:], label)
     assert {one.kind for one in bench.labels.values()} == {"bulk"}
     question = bench.get("questions")["questions"][0]
-    assert question["id"] == names[0] and label not in dict(question["likeliest"])
+    assert question["id"] in names[:3] and label not in dict(question["likeliest"])
     bench.settled()
     assert bench.get("progress")["points"][-1]["estimate"] is None
     tab.keyboard.press("Control+z")
-    expect(tab.locator('.press[aria-pressed="true"]')).to_have_attribute("title", names[0])
+    expect(tab.locator('.press[aria-pressed="true"]')).to_have_count(3)
     assert not bench.said and not bench.get("confirm")["setAside"]
 
 

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from adapt.active.algorithm import Algorithm
-from adapt.active.exporting import watched
+from adapt.active.exporting import served_head
 from adapt.benchmark.serving.load import CLASSES
 from adapt.config.params import MethodChoice, SourceTraining
 from adapt.data.samples import Features
@@ -51,5 +51,5 @@ def _head(features: NDArray[np.float32]) -> tuple[onnx.ModelProto, Reference]:
     source, (pool, _) = Source(*draw(20 * CLASSES)), draw(MAX_ANCHORS)
     task = Task(CLASSES, source, train_source_model(source, CLASSES, SourceTraining(), 0), pool)
     fitted = Algorithm.of(MethodChoice(name="auto")).fit(task)
-    head, reference = watched(fitted, task)
+    head, reference = served_head(fitted, task)
     return trace_head(head, features.shape[1]), reference

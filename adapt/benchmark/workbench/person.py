@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 from statistics import mean
 
@@ -41,10 +42,12 @@ or HOS for the open set.
 
 {table}
 
-A single answer costs one click, though a class that is not offered takes several keys. A page costs one
-click to accept, and two for each wrong picture: one to mark it, and one to answer it. Looking is taken to be
-free, so *Labels* gives the pictures that the person in bulk looked at and answered. That person spends the
-first third of the clicks on single answers, and makes no mistake.
+A single answer costs one click, though a class that is not offered takes several keys. On a page, a wrong
+picture costs one click and a run of them two. *Accept* and *Invert* cost one each, and *Give another class*
+two. A picture that is set aside gets a single answer. Looking is taken to be free, so *Labels* gives the
+pictures that the person in bulk answered. That person spends the first third of the clicks on single
+answers, takes the cheapest way through each page, and makes no mistake.
+The rules for the pages were chosen on these sets.
 
 For the last column, one in twenty of the N single answers gets another label at random. It gives the share
 of those in the first tenth of Review. A mix-up of two similar classes is harder to find.
@@ -67,15 +70,26 @@ class Person:
             self.clicks += count
 
     def confirm_until(self, clicks: int) -> None:
-        """A wrong picture costs a click to mark and one to answer. A page that costs too much is left."""
-        while len(self.answers) < len(self.problem.task.pool):
-            rows = np.setdiff1d(np.arange(len(self.problem.task.pool)), [one.row for one in self.answers])
-            pages = Outlook.of(self.model()).pages(rows)
-            label, page = next(iter(pages.items()))
-            if (spent := self.clicks + 1 + 2 * int((self.problem.answers[page] != label).sum())) > clicks:
+        """Pictures that are set aside are answered singly. A page that costs too much is left."""
+        truth, wrong = self.problem.answers, dict[int, set[int]]()
+        while len(
+            rows := np.setdiff1d(np.arange(len(self.problem.task.pool)), [one.row for one in self.answers])
+        ):
+            outlook = Outlook.of(self.model())
+            aside = [row for row in wrong if row in rows and outlook.is_set_aside(row, wrong[row])]
+            self._answer(aside := aside[: clicks - self.clicks], "query")
+            self.clicks += len(aside)
+            if not (pages := outlook.pages(np.setdiff1d(rows, aside), wrong)):
                 break
-            self._answer(page.tolist(), "bulk")
-            self.clicks = spent
+            shown, page = next(iter(pages.items()))
+            page = outlook.side_by_side(page)
+            label, cost = cheapest_answer(shown, truth[page].tolist())
+            if self.clicks + cost > clicks:
+                break
+            self._answer(page[truth[page] == label].tolist(), "bulk")
+            self.clicks += cost
+            for row in page[truth[page] != label].tolist():
+                wrong.setdefault(row, set()).add(label)
         self.label_until(min(clicks, self.clicks + len(self.problem.task.pool) - len(self.answers)))
 
     def result(self) -> float:
@@ -86,6 +100,22 @@ class Person:
 
     def _answer(self, rows: list[int], kind: Kind) -> None:
         self.answers += [Answer(row, self.problem.oracle(row), 1, kind) for row in rows]
+
+
+def cheapest_answer(shown: int, truth: list[int]) -> tuple[int, int]:
+    """The class that labels most of a page for each click, and the clicks that it takes."""
+
+    def cost(label: int) -> int:
+        runs = [
+            (is_right, min(len(list(run)), 2)) for is_right, run in groupby(one == label for one in truth)
+        ]
+        right, wrong = (
+            sum(clicks for is_right, clicks in runs if is_right == kind) for kind in (True, False)
+        )
+        return 1 + (label != shown) + min(wrong, right + 1)
+
+    best = max(sorted({shown, *truth}), key=lambda label: truth.count(label) / cost(label))
+    return best, cost(best)
 
 
 def mistakes_found(problem: Problem, answers: list[Answer], seed: int) -> float:

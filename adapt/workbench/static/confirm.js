@@ -2,7 +2,7 @@
 
 import { pickClass } from "./choices.js";
 import { blank, button, counted, fill, h, key, named, note, thumbnail, toast } from "./dom.js";
-import { moveFocus, tile } from "./grid.js";
+import { moveFocus, runOf, tile } from "./grid.js";
 import { Trail, live, loadInto, request } from "./server.js";
 import { Sidebar } from "./sidebar.js";
 
@@ -43,10 +43,15 @@ function draw(reply) {
   }
   const examples = live.classes.find(({ name }) => name === page.label)?.examples ?? [];
   const question = page.label === "unknown" ? "Do these belong to none of the classes?" : ["Are these ", named(page.label), "?"];
-  fill(title, h("div", {}, h("h2", {}, question), note("These are the ones that the model is least sure of. Click those that are not, and accept the rest.")),
+  fill(title, h("div", {}, h("h2", {}, question), note("These are the ones that the model is least sure of. Click those that are not, or Shift-click for a run, and accept the rest.")),
     h("span.examples", { title: "Examples of the class" }, examples.map((sha256) => thumbnail(sha256))));
+  let last;
   const decoding = page.pictures.map((picture) => {
-    const element = tile(picture, () => mark([picture]), "eager");
+    const element = tile(picture, ({ shiftKey }) => {
+      const isWrong = !page.wrong.has(picture);
+      mark(runOf(page.pictures, shiftKey ? last : undefined, picture).filter((one) => page.wrong.has(one) !== isWrong));
+      last = picture;
+    }, "eager");
     shown.tiles.set(picture, element);
     return element.querySelector("img").decode().catch(() => shown.unseen.add(picture));
   });
@@ -69,7 +74,7 @@ function update() {
   page?.tiles.forEach((element, picture) => element.firstChild.setAttribute("aria-pressed", page.wrong.has(picture)));
   fill(acceptButton, page ? (right().length ? `Accept ${right().length}` : "Set all aside") : "Accept", key("Enter"));
   const aside = page?.setAside > 0 && h("a", { href: "#label" }, `${counted(page.setAside, "picture")} set aside for Label`);
-  fill(summary, page?.wrong.size ? `${page.wrong.size} marked as wrong, to be asked under Label` : aside);
+  fill(summary, page?.wrong.size ? `${page.wrong.size} marked as wrong, to be asked again` : aside);
   acceptButton.disabled = otherButton.disabled = !page?.isReady;
   invertButton.disabled = !page;
   nextButton.disabled = !(page?.classes.length > 1);

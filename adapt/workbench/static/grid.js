@@ -20,6 +20,12 @@ export function tile(picture, onclick, loading) {
   return h("div.tile", {}, press, zoom);
 }
 
+/** The pictures from `first` to `last`, in either direction. Just `last` if `first` is not shown. */
+export function runOf(shown, first, last) {
+  const [from, to] = [shown.indexOf(first), shown.indexOf(last)];
+  return from < 0 ? [last] : shown.slice(Math.min(from, to), Math.max(from, to) + 1);
+}
+
 /** The arrow keys move between the tiles. */
 export function moveFocus(event, container) {
   const all = [...container.querySelectorAll(".press")];
@@ -123,9 +129,7 @@ export class Selection {
 
   #tile(picture, shown) {
     const element = tile(picture, ({ shiftKey }) => {
-      const [from, to] = [shown.indexOf(this.#last), shown.indexOf(picture)];
-      const range = shiftKey && from >= 0 ? shown.slice(Math.min(from, to), Math.max(from, to) + 1) : [picture];
-      this.choose(range, !this.#chosen.has(picture));
+      this.choose(runOf(shown, shiftKey ? this.#last : undefined, picture), !this.#chosen.has(picture));
       this.#last = picture;
     });
     element.append(h("p.caption", {}, this.#caption(picture)));

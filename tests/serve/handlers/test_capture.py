@@ -7,8 +7,9 @@ import threading
 import pytest
 
 from serve.handlers import capture
-from serve.handlers.capture import Capture, captured_images
+from serve.handlers.capture import Capture
 from serve.handlers.schemas import Classification, Criteria
+from serve.utils.captures import captured_images
 from tests.helpers.tiny_model import picture
 
 CRITERIA = Criteria(entropy=0, consistency=0, confidence=1)

@@ -79,6 +79,18 @@ def test_every_number_format(dtype, scale, offset, deflate):
     np.testing.assert_array_equal(grey_of(tiff((GREY * scale + offset).astype(dtype), deflate=deflate)), GREY)
 
 
+@pytest.mark.parametrize("dtype", ["<u2", "<i2"])
+@pytest.mark.parametrize("white", [255, 1023, 4095])
+def test_fewer_bits_that_are_stored_in_sixteen_fill_the_range(dtype, white):
+    values = np.rint(GREY * white / 255).astype(dtype)
+    np.testing.assert_array_equal(grey_of(tiff(values)), GREY)
+    np.testing.assert_array_equal(InputSpec("images", SIDE).image(values)[..., 0], GREY)
+
+
+def test_a_scan_in_signed_units_is_stretched():
+    np.testing.assert_allclose(grey_of(tiff((GREY * 12 - 1024).astype("<i2"))), GREY, atol=4)
+
+
 def test_twelve_bits():
     packed = np.packbits(np.rint(GREY * 4095 / 255).astype(int)[..., None] >> np.arange(11, -1, -1) & 1)
     np.testing.assert_array_equal(grey_of(tiff(GREY.astype("u2"), {BITS: [12]}, data=packed.tobytes())), GREY)
@@ -123,7 +135,7 @@ def test_an_array_that_was_normalised_for_a_network_is_refused():
     [
         (2, 0, bytes([0b01_10_0000]), [1], 170),
         (4, 0, bytes([0x34]), [3], 68),
-        (16, 0, struct.pack(">2H", 1000, 1001), [1000], 4),
+        (16, 0, struct.pack(">2H", 10000, 10001), [10000], 39),
         (16, 2, struct.pack(">6H", 512, 512, 513, 512, 512, 512), [512, 512, 513], 2),
     ],
 )

@@ -52,14 +52,15 @@ class History:
         self._used.add(path.name)
         with suppress(OSError, ValueError, BadZipFile):
             if fit is None:
-                return self._rounds.append((len(answers), dict(np.load(path))))
+                self._rounds.append((len(answers), dict(np.load(path))))
+                return
         model = fit.model if fit else self._core.fitted(answers)
         arrays = verdicts_of(model, self._core.task.with_answers(answers), self._rows)._asdict()
         for role, samples in self._samples.items():
             arrays[role] = model.predict(samples.features(model.backbone)).cpu().numpy()
         with atomic(path) as temporary:
             np.savez(temporary, **arrays)
-        return self._rounds.append((len(answers), arrays))
+        self._rounds.append((len(answers), arrays))
 
     def save(self, workspace: Workspace, audit: AuditSample) -> None:
         """Today's whole audit judges every round, so the estimates differ only by their models."""
