@@ -8,7 +8,7 @@ from onnxscript import ir, optimizer
 from adapt.export.editing import MICROSOFT, constant, insert
 from adapt.export.int8_convolution import convolutions, quantise_convolutions
 from adapt.export.int8_linear import linear_layers, quantise_linear_layers
-from adapt.export.transformer import drop_unread_tokens, fuse_attention
+from adapt.export.transformer import drop_unread_tokens, fuse_attention, unpack_weights
 
 
 def quantise(graph: onnx.ModelProto, images: NDArray[np.uint8]) -> onnx.ModelProto:
@@ -19,6 +19,7 @@ def quantise(graph: onnx.ModelProto, images: NDArray[np.uint8]) -> onnx.ModelPro
         _normalise_by_rows(model.graph, images.shape[2])
         quantise_convolutions(model, images)
     else:
+        unpack_weights(model)
         fuse_attention(model)
         drop_unread_tokens(model)
         quantise_linear_layers(model, images)

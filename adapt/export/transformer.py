@@ -12,6 +12,18 @@ from adapt.export.editing import MICROSOFT, constant, insert
 TOKEN_WISE = {"Add", "Mul", "Gelu", "LayerNormalization"}
 
 
+def unpack_weights(model: ir.Model) -> None:
+    """PyTorch's own attention cuts its three matrices out of one, which hides that they are weights."""
+    for node in list(model.graph):
+        if node.op_type == "Split" and len(node.inputs) == 2 and constant(node.inputs[0]) is not None:
+            packed, sizes = map(constant, node.inputs)
+            parts = np.split(packed, sizes.cumsum()[:-1], node.attributes.get_int("axis", 0))
+            for value, part in zip(node.outputs, parts, strict=True):
+                value.replace_all_uses_with(insert(node, "Identity", part))
+    optimizer.remove_unused_nodes(model)
+    optimizer.fold_constants(model, should_fold=lambda node: node.op_type in ("Identity", "Transpose"))
+
+
 def fuse_attention(model: ir.Model) -> None:
     """One kernel for each unmasked self-attention, written as the transformers library writes it."""
     pattern.RewriteRule(_attention, _fused_attention, _is_plain, remove_nodes=False).apply_to_model(model)

@@ -38,7 +38,7 @@ def test_measures_real_servers_and_writes_its_page(tmp_path):
 def test_the_summary_compares_with_the_best_of_stock():
     stock = {Tuning(1, 2, 1): figures(90, 10), Tuning(2, 1, 8): figures(150, 20)}
     results = Results(
-        "net", {"int8": Ours(figures(27, 90), figures(20, 100), 4, Agreement(50, 0, 2e-7))}, stock, {}
+        "net", {"int8": Ours(figures(27, 90), figures(20, 100), 0.9, 4, Agreement(50, 0, 2e-7))}, stock, {}
     )
     written = page(Setting("command", 8, [b"photo"], 3, photos.PhonePhoto(3, 30, 100, 150)), [results])
     for cells in ("stock | 4.50×", "load | 90%", "decoding | 4.0 ms", "resize | 150 | 20%"):

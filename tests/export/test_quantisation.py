@@ -9,6 +9,7 @@ import torch
 from onnxscript import ir
 from torch import nn
 
+from adapt.export import int8_linear
 from adapt.export.calibration import Channels, calibration_images
 from adapt.export.quantisation import quantise
 from adapt.export.rounding import Grid, integer_layer
@@ -21,6 +22,7 @@ from adapt.training.optimisation import seeded
 from serve.inference.runtime import open_session
 
 SIDE = 28
+SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
 IMAGES = calibration_images(SIDE)
 UNSEEN = np.ascontiguousarray(IMAGES[:7, ::-1])
 
@@ -44,6 +46,11 @@ class Residual(nn.Module):
         return self.top(stem + self.branch(stem))
 
 
+class Pooled(nn.Sequential):
+    def forward(self, pixels):
+        return self[0](pixels).pooler_output
+
+
 def traced(library, network):
     return trace_backbone(Backbone(BackboneSpec(name="test", library=library, image_size=SIDE), network))
 
@@ -52,7 +59,7 @@ def traced(library, network):
 def graphs():
     from transformers import AutoModel, Dinov2Config
 
-    config = Dinov2Config(hidden_size=32, num_hidden_layers=2, num_attention_heads=2, initializer_range=0.2)
+    config = Dinov2Config(**SIZES, initializer_range=0.2, layerscale_value=0.6)
     with seeded(0):
         fp32 = {
             "transformer": traced("transformers", AutoModel.from_config(config, **OPTIONS)),
@@ -79,9 +86,33 @@ def test_the_heavy_layers_are_all_int8(graphs):
     transformer, convolutional = (
         Counter(node.op_type for node in int8.graph.node) for _, int8 in graphs.values()
     )
-    assert [transformer[name] for name in ("MatMul", "MatMulIntegerToFloat")] == [0, 12]
+    assert [transformer[name] for name in ("MatMul", "MatMulIntegerToFloat")] == [
+        0,
+        12 + len(int8_linear.TWO_BYTES),
+    ]
     assert [convolutional[name] for name in ("Conv", "QLinearConv", "QLinearAdd", "Relu")] == [0, 4, 1, 0]
     assert convolutional["QuantizeLinear"] == convolutional["DequantizeLinear"] == 2
+
+
+def test_a_second_byte_lowers_the_noise(graphs, monkeypatch):
+    fp32, int8 = graphs["transformer"]
+    monkeypatch.setattr(int8_linear, "TWO_BYTES", ())
+    exact, *rough = (features(graph, UNSEEN) for graph in (fp32, int8, quantise(fp32, IMAGES)))
+    assert np.linalg.norm(rough[0] - exact) < 0.9 * np.linalg.norm(rough[1] - exact)
+
+
+def test_the_packed_weights_of_pytorchs_attention_are_int8_too():
+    from transformers import SiglipVisionConfig, SiglipVisionModel
+
+    with seeded(0):
+        network = SiglipVisionModel(
+            SiglipVisionConfig(**SIZES, image_size=SIDE, patch_size=7, intermediate_size=64)
+        )
+    fp32 = traced("timm", Pooled(network))
+    int8 = quantise(fp32, IMAGES)
+    assert "Split" in {node.op_type for node in fp32.graph.node} - {node.op_type for node in int8.graph.node}
+    exact, rough = (features(graph, UNSEEN) for graph in (fp32, int8))
+    assert np.linalg.norm(rough - exact) < 0.1 * np.linalg.norm(exact - exact.mean(axis=0))
 
 
 def test_an_image_gets_the_same_bits_in_any_batch_and_on_any_threads(pair):

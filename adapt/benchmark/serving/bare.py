@@ -11,7 +11,16 @@ import psutil
 from numpy.typing import NDArray
 from onnxruntime import InferenceSession
 
-from adapt.benchmark.serving.load import LONE_SHARE, Figures, Speed, durations, for_seconds, send
+from adapt.benchmark.serving.load import (
+    CLIENTS,
+    LONE_SHARE,
+    Figures,
+    Speed,
+    durations,
+    for_seconds,
+    send,
+    timed,
+)
 from adapt.benchmark.serving.photos import SIDE
 from serve.inference.images import decode
 from serve.inference.runtime import open_session
@@ -19,6 +28,7 @@ from serve.utils.cores import usable_cores
 
 BATCH = 8
 BATCH_PER_CORE = 4
+LOADED_TURNS = 4
 TURN = 4
 """Images in a row. The first may find the processor's caches filled by the other side."""
 
@@ -53,6 +63,22 @@ def _speed(session: InferenceSession, batch: NDArray[np.uint8], callers: int, se
     with ThreadPoolExecutor(callers) as threads:
         latencies = np.concatenate(list(threads.map(call, range(callers))))
     return Speed.of(latencies.repeat(len(batch)).tolist(), latencies.sum() / callers)
+
+
+def share_of_bare(url: str, model: Path, photos: Sequence[bytes], seconds: float) -> float:
+    """The server's images a second under load, over those of the bare session. The two take turns."""
+    images, turn = np.stack([decode(photo, SIDE) for photo in photos[:BATCH]]), seconds / LOADED_TURNS
+    together, apart = open_session(model, "cpu"), open_session(model, "cpu", threads=1)
+    speeds = [
+        (
+            timed(url, for_seconds(photos, turn), CLIENTS)[0],
+            _speed(together, images, 1, turn / 2),
+            _speed(apart, images[:BATCH_PER_CORE], usable_cores(), turn / 2),
+        )
+        for _ in range(LOADED_TURNS)
+    ]
+    served, *bare = np.mean([[one.images_a_second for one in row] for row in speeds], axis=0)
+    return float(served / max(bare))
 
 
 def lone_overhead_ms(url: str, model: Path, photos: Sequence[bytes], seconds: float) -> float:

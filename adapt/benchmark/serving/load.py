@@ -63,9 +63,9 @@ def measure(
     server: Served, photos: Sequence[bytes], seconds: float
 ) -> tuple[Figures, list[Reply], list[Reply]]:
     """Its figures, the lone client's replies and the replies under load."""
-    _timed(server.url, islice(cycle(photos), CLIENTS), CLIENTS)  # To warm up.
-    loaded, under_load = _timed(server.url, for_seconds(photos, seconds), CLIENTS)
-    lone, alone = _timed(server.url, for_seconds(photos, LONE_SHARE * seconds), 1)
+    timed(server.url, islice(cycle(photos), CLIENTS), CLIENTS)  # To warm up.
+    loaded, under_load = timed(server.url, for_seconds(photos, seconds), CLIENTS)
+    lone, alone = timed(server.url, for_seconds(photos, LONE_SHARE * seconds), 1)
     processes = [server.process, *server.process.children(recursive=True)]
     megabytes = sum(process.memory_info().rss for process in processes) / 1e6
     return Figures(lone, loaded, megabytes, server.ready_seconds), alone, under_load
@@ -122,7 +122,7 @@ def _scores(answer: Classification) -> list[float]:
     return [answer.known_score, *dict(answer.criteria).values(), *(one.probability for one in answer.top)]
 
 
-def _timed(url: str, bodies: Iterable[bytes], clients: int) -> tuple[Speed, list[Reply]]:
+def timed(url: str, bodies: Iterable[bytes], clients: int) -> tuple[Speed, list[Reply]]:
     start = time.perf_counter()
     replies = send(url, bodies, clients)
     seconds = time.perf_counter() - start

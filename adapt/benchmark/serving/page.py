@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adapt.benchmark import markdown
-from adapt.benchmark.serving.bare import BATCH, BATCH_PER_CORE, TURN
+from adapt.benchmark.serving.bare import BATCH, BATCH_PER_CORE, LOADED_TURNS, TURN
 from adapt.benchmark.serving.load import CLASSES, CLIENTS, LONE_SHARE, Agreement, Figures
 from adapt.benchmark.serving.photos import PHONE, SIDE, PhonePhoto
 from adapt.benchmark.serving.rivals import COMPARED_IMAGES, Rival
@@ -18,6 +18,7 @@ from adapt.methods.auto.method import MAX_ANCHORS
 class Ours(NamedTuple):
     served: Figures
     bare: Figures
+    share_of_bare: float
     overhead_ms: float
     agreement: Agreement
 
@@ -50,11 +51,11 @@ def page(setting: Setting, results: Sequence[Results]) -> str:
 def _summary(results: Results) -> str:
     stock = max((figures.loaded.images_a_second for figures in results.stock.values()), default=None)
     columns = []
-    for served, bare, overhead_ms, agreement in results.ours.values():
+    for served, _, share_of_bare, overhead_ms, agreement in results.ours.values():
         rate = served.loaded.images_a_second
         column = {
             "Images a second, against the best of stock": f"{rate / stock:.2f}×" if stock else NOT_RUN,
-            "HTTP against the bare session, under load": f"{rate / bare.loaded.images_a_second:.0%}",
+            "HTTP against the bare session, under load": f"{share_of_bare:.0%}",
             "A lone request, beyond the bare session and decoding": f"{overhead_ms:.1f} ms",
             "Labels that differ in a batch": f"{agreement.other_labels} of {agreement.answers}",
             "Largest difference of a score in a batch": f"{agreement.largest_difference:.1g}",
@@ -107,7 +108,8 @@ def _method(setting: Setting) -> str:
   batch delay of {BATCH_DELAY_MS} ms. Every setting that was tried is listed, as workers × threads.
 - **The bare session** runs our graph on decoded images, without HTTP. Under load it uses the faster of batches of {BATCH} on
   all cores and batches of {BATCH_PER_CORE} on each core.
-- A lone request's extra time is a median, with the server and the bare session taking turns of {TURN} images.
+- The server and the bare session take turns for the two rows that compare them: {LOADED_TURNS} turns under load, and turns of
+  {TURN} images for a lone request's extra time, which is a median.
 - `--rivals` compares quantisers on {COMPARED_IMAGES} of the images, with the same calibration images and [measure of noise](../onnx.md#int8).
   OpenVINO is included if `openvino` and `nncf` are installed.
 - Memory is resident memory summed over processes. Ready is the time from launch until the model has loaded."""  # noqa: E501

@@ -2,15 +2,16 @@
 
 import logging
 import sys
-import timeit
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
+from operator import methodcaller
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from adapt.benchmark.serving.load import durations
 from adapt.export.agreement import Agreement
 from adapt.export.backbone import fp32_graph, int8_graph
 from adapt.export.calibration import calibration_images
@@ -30,11 +31,12 @@ class Rival(NamedTuple):
 
 
 def compare_quantisers(backbone: Backbone, images: Images, folder: Path) -> dict[str, Rival]:
-    images, results = images[:COMPARED_IMAGES], {}
+    """They take turns on each image, since a shared core's speed drifts by more than the gaps."""
+    images, runners, results = images[:COMPARED_IMAGES], dict(_runners(backbone, folder)), {}
     exact = np.concatenate(list(map(_in_onnxruntime(fp32_graph(backbone)), images[:, None])))
-    for name, run in _runners(backbone, folder):
+    turns = [durations(methodcaller("__call__", image), runners.values()) for image in images[:, None]]
+    for (name, run), seconds in zip(runners.items(), np.median(turns, axis=0), strict=True):
         alone = np.concatenate(list(map(run, images[:, None])))
-        seconds = np.median(timeit.repeat(lambda: run(images[:1]), number=1, repeat=15))  # noqa: B023
         noise = Agreement.of(lambda rows: rows[:, 0], exact, alone).noise
         results[name] = Rival(1000 * float(seconds), noise, float(np.abs(run(images[:4]) - alone[:4]).max()))
     return results

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from adapt.benchmark.serving import photos
-from adapt.benchmark.serving.bare import lone_overhead_ms, measure_bare
+from adapt.benchmark.serving.bare import lone_overhead_ms, measure_bare, share_of_bare
 from adapt.benchmark.serving.load import agreement, measure
 from adapt.benchmark.serving.models import write_workspaces
 from adapt.benchmark.serving.page import Ours, Results, Setting, page
@@ -74,7 +74,8 @@ def _measure_ours(backbone: Backbone, setting: Setting, port: int, folder: Path,
         with our_server(workspace, port) as server:
             served, lone, loaded = measure(server, setting.photos, setting.seconds)
             overhead = lone_overhead_ms(server.url, model, setting.photos, setting.seconds)
-        results.ours[precision] = Ours(served, bare, overhead, agreement(lone, loaded, len(images)))
+            share = share_of_bare(server.url, model, setting.photos, setting.seconds)
+        results.ours[precision] = Ours(served, bare, share, overhead, agreement(lone, loaded, len(images)))
         say(f"Acclimate, {precision}: {served.loaded.images_a_second:.1f} images a second")
 
 

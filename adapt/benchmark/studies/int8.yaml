@@ -11,6 +11,8 @@ tables:
       - {title: Closed, suite: office31}
       - {title: Open, suite: office31-open}
     rows:
+      - {title: "SigLIP-B, fp32", backbone: google/siglip-base-patch16-224}
+      - {title: "SigLIP-B, int8", backbone: google/siglip-base-patch16-224, precision: int8}
       - {title: "DINOv2-S, fp32"}
       - {title: "DINOv2-S, int8", precision: int8}
       - {title: "ResNet-50, fp32", backbone: timm/resnet50.a1_in1k}
