@@ -54,7 +54,8 @@ def first_run_page(photos: Path) -> str:
     return (
         "# The first run\n\n"
         f"Made by `acclimate benchmark first-run PHOTOS` on {markdown.machine()}, with the default backbone. "
-        "Its weights were downloaded already, and every other cache was empty. The embedding is that of "
+        "Its weights were downloaded already, and every other cache was empty. The photos are repeated as "
+        "needed, with other bytes at their ends. The embedding is that of "
         f"{EMBEDDED} files, with loading, reading, decoding and storing.\n\n"
         f"{markdown.table(('Measure', 'Result'), rows)}\n"
     )

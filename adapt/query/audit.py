@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from adapt.data.labels import Kind
-from adapt.query.budget import spent
+from adapt.query.budget import Budget, spent
 
 EVERY = 3
 OPEN_SHARE = 0.05
@@ -49,12 +49,16 @@ class Audit(NamedTuple):
 
 
 def mixed_in(
-    owed: Sequence[int], queries: Sequence[int], kinds: Sequence[Kind]
+    owed: Sequence[int], queries: Sequence[int], kinds: Sequence[Kind], budget: Budget
 ) -> Iterator[tuple[int, Kind]]:
-    """For one question at a time: every EVERY-th is the audit's, counting the `kinds` answered so far."""
+    """For one question at a time: every EVERY-th is the audit's, counting the `kinds` answered so far.
+
+    Once the budget has no more for training, the rest of the audit comes first.
+    """
     audit, others, audited = deque(owed), deque(queries), kinds.count("audit")
     for asked in range(spent(kinds), spent(kinds) + len(owed) + len(queries)):
-        if audit and (not others or EVERY * (audited + 1) <= asked + 1):
+        is_due = EVERY * (audited + 1) <= asked + 1 or asked - audited >= budget.total - budget.audit
+        if audit and (is_due or not others):
             audited += 1
             yield audit.popleft(), "audit"
         else:

@@ -21,6 +21,7 @@ from adapt.utils.storage import needs_no_traceback
 from adapt.workbench.build import Build
 from adapt.workbench.desk import Digest, Revision
 from adapt.workbench.live import Live, NotReady
+from adapt.workspace import precision
 from adapt.workspace.classes import add_class, merge_classes, rename_class
 
 if TYPE_CHECKING:
@@ -56,6 +57,14 @@ class Vanished(BaseModel, extra="forbid"):
     restore: bool
 
 
+class Precision(BaseModel, extra="forbid"):
+    precision: float | None
+
+
+class AuditSize(BaseModel, extra="forbid"):
+    size: int
+
+
 class ClassChange(BaseModel, extra="forbid"):
     action: Literal["add", "rename", "merge"]
     name: str
@@ -87,6 +96,8 @@ def make_app(live: Live, build: Build, secret: str) -> web.Application:
                 root + "/vanished",
                 _json(lambda body: live.current()[0].settle_vanished(body.restore), Vanished),
             ),
+            web.post(root + "/precision", _json(routes.set_precision, Precision)),
+            web.post(root + "/audit", _json(routes.enlarge_audit, AuditSize)),
             web.post(root + "/build", _json(lambda _: build.start())),
         ]
     )
@@ -165,6 +176,13 @@ class _Routes:
             (rename_class if body.action == "rename" else merge_classes)(workspace, name, body.to)
         desk.refresh()
         return {"name": workspace.renaming()(name)}
+
+    def set_precision(self, body: Precision) -> None:
+        precision.set_precision(self._live.workspace, body.precision)
+
+    def enlarge_audit(self, body: AuditSize) -> None:
+        pool_size = self._live.current()[1].basis.prepared.whole_pool
+        precision.enlarge_audit(self._live.workspace, body.size, pool_size)
 
     async def picture(self, request: web.Request) -> web.Response:
         jpeg = await asyncio.to_thread(

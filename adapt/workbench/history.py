@@ -51,6 +51,6 @@ class History:
             "points": points,
             "audit": audit.state.model_dump(),
             "precisionCurve": assessment.precision_curve,
-            "operatingPoint": point and point.model_dump() | {"text": str(point)},
+            "operatingPoint": point and point.model_dump(),
             "advice": advice and advice.model_dump() | {"text": str(advice)},
         }

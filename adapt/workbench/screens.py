@@ -84,7 +84,8 @@ class Screens:
         queries += [
             row for row in (*self._wrong, *self._view.picks) if row not in answers and row not in audit
         ]
-        mixed = mixed_in(audit, list(dict.fromkeys(queries)), [one.kind for one in answers.values()])
+        kinds = [one.kind for one in answers.values()]
+        mixed = mixed_in(audit, list(dict.fromkeys(queries)), kinds, self._core.budget)
         return {"questions": [self._question(*one) for one in islice(mixed, QUESTIONS)]}
 
     def confirm(self, name: str | None) -> Json:

@@ -30,14 +30,18 @@ def deploy(project):
     releasing.deploy(Workspace(project.root), None, force=False)
 
 
-def test_ordinary_rounds_are_released_and_ruined_models_are_not(tmp_path):
+def test_ordinary_rounds_are_released_and_ruined_models_are_not(tmp_path, caplog):
     files = feature_files(tmp_path / "data")
     project = init(tmp_path / "work", *files.options(truth=False), "--budget", 24, "--rounds", 2)
 
     deploy(project.build())
     for _ in range(2):
         answer_batch(project, files.answer)
-        deploy(project.build("adapt"))
+        deploy(project)
+        assert "latest answers are not in the candidate" in caplog.text
+        caplog.clear()
+        deploy(project.build())
+        assert "latest answers" not in caplog.text
     params = (project.root / layout.PARAMS).read_text()
     for key, value in (("open_set.threshold", 1.0), ("open_set.enabled", False)):
         project.set(key, value)

@@ -10,7 +10,8 @@ from scipy.stats import binomtest
 from adapt.data.labels import Label
 from adapt.evaluation.audit import AuditSample, Verdicts
 from adapt.evaluation.estimate import audit_estimate
-from adapt.query.audit import draw_audit
+from adapt.query.audit import draw_audit, mixed_in
+from adapt.query.budget import Budget
 
 SIZE = 20
 
@@ -97,6 +98,11 @@ def test_a_missing_answer_leaves_no_estimate(pool):
     del answers[3]
     state, estimate = judge(pool, answers)
     assert estimate is None and state.owed == 1
+
+
+def test_one_question_in_three_is_the_audits_until_the_training_labels_are_spent():
+    kinds = [kind[0] for _, kind in mixed_in(range(5), range(5, 12), [], Budget(10, 1, audit=5))]
+    assert "".join(kinds) == "qqaqqaqaaaqq"
 
 
 def test_an_audit_that_grows_has_lost_nothing_to_the_queries(pool):

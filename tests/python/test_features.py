@@ -132,6 +132,11 @@ def test_parameters_reach_the_model(arrays):
     assert not any(one.unknown for one in closed.predict())
 
 
+def test_a_precision_brings_an_audit(arrays, tmp_path):
+    folder = learner_of(arrays, precision=0.9).save(tmp_path / "work")
+    assert "audit: auto" in (folder / "params.yaml").read_text()
+
+
 def test_data_frames_are_matched_by_name_here_and_in_the_saved_workspace(arrays, tmp_path):
     xs, ys, pool, truth = arrays
     names = [f"f{number}" for number in range(24)]

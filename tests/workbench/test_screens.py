@@ -304,6 +304,19 @@ def test_the_build_gives_the_model_that_was_shown_while_answers_and_imports_go_o
     expect(tab.locator(".build")).to_contain_text("changed since")
 
 
+def test_a_precision_is_promised_and_its_audit_enlarged(bench, open_tab):
+    (tab := open_tab("progress")).get_by_label("Precision to promise").select_option("0.8")
+    tab.get_by_role("button", name=re.compile(r"Add \d+ audit questions")).click()
+    expect(tab.locator(".card", has_text="be wrong?")).to_contain_text("audit questions to answer first")
+    params = Workspace(bench.root).params()
+    assert params.open_set.precision == 0.8 and params.query.budget - params.query.audit == 40 - 4
+    while len(bench.said) < params.query.budget:
+        for question in bench.get("questions")["questions"][: int(params.query.budget) - len(bench.said)]:
+            bench.answer(question, truth(question["id"]), question["kind"])
+    expect(tab.locator(".card", has_text="be wrong?")).to_contain_text("Promised. It answers")
+    assert bench.client.post(f"{bench.url}precision", json={"precision": 7}).status_code == 409
+
+
 @pytest.mark.parametrize("width", [800, 2000])
 def test_every_screen_fits_and_every_control_has_a_name(bench, open_tab, width):
     teach(bench, each=1)

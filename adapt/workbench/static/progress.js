@@ -2,7 +2,10 @@
 
 import { chart } from "./chart.js";
 import { button, counted, fill, h, note, toast } from "./dom.js";
+import { auditButton, promiseCard, showPromise } from "./precision.js";
 import { live, loadInto, request, sent } from "./server.js";
+
+const SMALL_AUDIT = 20;
 
 const figures = h("div.cards");
 const buildButton = button(".primary", "Build the model", build);
@@ -11,6 +14,7 @@ const notes = h("div");
 const page = h("div.scroll", {}, h("div.column", {},
   h("article.card.build", {}, h("div.title", {}, h("div", {}, h("h2", {}, "The model to serve"), note("Building runs dvc repro on every answer and picture.")), buildButton), buildState),
   figures,
+  promiseCard,
   notes));
 let drawn;
 
@@ -29,21 +33,22 @@ function card(title, figure, text, picture) {
 }
 
 function cards({ points, audit, precisionCurve, operatingPoint, advice }) {
+  showPromise(operatingPoint);
   const { estimate, unknown } = points.at(-1);
   const owed = audit.owed ? ` The audit has ${counted(audit.owed, "question")} left, which Label mixes in.` : "";
   const accuracy = estimate
     ? card("Accuracy", `${Math.round(estimate.low)}% to ${Math.round(estimate.high)}%`,
       `That holds with 90% confidence. The model gets ${Math.round(estimate.accuracy)}% of an audit of ${estimate.audited} right.${owed}`,
       chart("Accuracy against labels", "Labels", points.map(({ labels, estimate }) => ({ x: labels, y: estimate.accuracy, ...estimate }))))
-    : card("Accuracy", "Not known yet", owed || "Set query.audit in params.yaml, and Label mixes in random pictures that measure it.");
+    : card("Accuracy", "Not known yet", owed || "An audit of random pictures measures it.",
+      !owed && h("p", {}, auditButton(audit.answered + SMALL_AUDIT, SMALL_AUDIT)));
   const shares = points.map(({ labels, unknown }) => ({ x: labels, y: unknown }));
-  const promise = operatingPoint?.text.replaceAll("`", "") ?? "Set open_set.precision in params.yaml to have the less certain ones marked for a person.";
   return [
     advice && h("article.card.wide", {}, h("h3", {}, "Are more labels worth it?"), h("p", {}, advice.text)),
     accuracy,
     card("Called unknown", `${Math.round(unknown)}%`, "The share of the pictures that the model gives no class.", chart("Share unknown against labels", "Labels", shares)),
     precisionCurve.length > 0 && card("Precision", operatingPoint?.is_certified ? `${+(100 * operatingPoint.precision).toFixed(2)}% promised` : "No promise",
-      `How many audit answers the model gets right, if it keeps only its most certain ones. ${promise}`,
+      "How many audit answers the model gets right, if it keeps only its most certain ones.",
       chart("Precision against coverage", "Coverage, in percent", precisionCurve.map(([x, y]) => ({ x, y })))),
   ];
 }
