@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from adapt.data.folders import IMAGE_SUFFIX
-from adapt.data.tables import HEAD_ROWS, SEPARATORS, read_rows, sniff_separator
+from adapt.data.tables import COLUMN_ROLES, HEAD_ROWS, SEPARATORS, read_rows, sniff_separator
 from serve.errors import InputError
 
-ROLES = {"id": "ids", "ids": "ids", "label": "labels", "labels": "labels", "class": "labels"}
 MISSING = re.compile(r"(?<![^\t])(?:na|#?n/a|null|none|)(?![^\t])", re.IGNORECASE)
 """A cell with no value, in a line of tab-separated cells."""
 
@@ -27,7 +26,7 @@ def read_feature_csv(path: Path) -> tuple[dict[str, Any], list[int], list[str]]:
     start, header = _find_header(head)
     text_columns = _text_columns(path, header)
     features = [
-        column for column, name in enumerate(header) if not (name in ROLES or _is_index(column, name))
+        column for column, name in enumerate(header) if not (name in COLUMN_ROLES or _is_index(column, name))
     ]
     if start == len(head) or not features:
         return {"features": []}, [], []
@@ -76,7 +75,7 @@ def _find_header(head: Sequence[list[str]]) -> tuple[int, list[str]]:
     # numpy.savetxt puts "# " before the header.
     rows = [_trimmed([cell.casefold().removeprefix("# ") for cell in cells]) for cells in head]
     for position, cells in enumerate(rows):
-        if len(cells) > 1 and ROLES.keys() & cells:
+        if len(cells) > 1 and COLUMN_ROLES.keys() & cells:
             return position + 1, cells
     for position, cells in enumerate(rows):
         # A data frame numbers the columns that have no names. After its index, they may be in any order.
@@ -93,8 +92,8 @@ def _find_header(head: Sequence[list[str]]) -> tuple[int, list[str]]:
 def _text_columns(path: Path, header: Sequence[str]) -> dict[str, int]:
     columns: dict[str, int] = {}
     for column, name in enumerate(header):
-        if name in ROLES and columns.setdefault(ROLES[name], column) != column:
-            raise InputError(f"{path} has two columns of {ROLES[name]}; remove one")
+        if name in COLUMN_ROLES and columns.setdefault(COLUMN_ROLES[name], column) != column:
+            raise InputError(f"{path} has two columns of {COLUMN_ROLES[name]}; remove one")
     return {"ids": 0, **columns} if header and _is_index(0, header[0]) else columns
 
 

@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from adapt.data.feature_csv import ROLES
 from adapt.data.folders import IMAGE_SUFFIX, visible_entries
 from adapt.data.splits import Use, taken_splits
-from adapt.data.tables import Row, find_header, read_table
+from adapt.data.tables import COLUMN_ROLES, Row, find_header, read_table
 from adapt.utils.console import warn
 from adapt.utils.names import first_few, letters, suggestion, tidy
 from serve.errors import InputError
@@ -135,7 +134,7 @@ def _header(path: Path, headers: Headers) -> list[str] | None:
     """None if it has no column of files. Below it, a cell such as `path` may be a class."""
 
     def is_header(names: list[str]) -> bool:
-        has_role = len(list(filter(None, names))) > 1 and ROLES.keys() & names
+        has_role = len(list(filter(None, names))) > 1 and COLUMN_ROLES.keys() & names
         return bool(has_role or file_column(names, headers))
 
     header = find_header(path, is_header)

@@ -17,6 +17,8 @@ from serve.utils.files import atomic, read_lines
 SEPARATORS = "\t;|,"
 HEAD_ROWS = 50
 """How far down a header is looked for."""
+COLUMN_ROLES = {"id": "ids", "ids": "ids", "label": "labels", "labels": "labels", "class": "labels"}
+"""The columns of a table of features that hold no feature."""
 
 _FORMULA = re.compile(r"['\s]*[=+\-@]")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?(e[+-]?[0-9]+)?")
