@@ -4,6 +4,7 @@ import pytest
 
 from adapt.workspace import layout
 from tests.helpers.backbones import CLASSES, WORDS, text_image_folder
+from tests.helpers.browser import browser  # noqa: F401
 from tests.helpers.synthetic import write_pictures
 from tests.helpers.workbench import Workbench
 from tests.helpers.workspaces import init
@@ -41,3 +42,24 @@ def bench(running):
             (running.root / file).write_bytes(contents)
     running.settled()
     return running
+
+
+@pytest.fixture
+def open_tab(browser, bench):  # noqa: F811
+    """A script's error, a dialog or a request to another address fails the test."""
+    faults = []
+    with browser.new_context() as context:
+        context.set_default_timeout(30_000)
+        context.on("weberror", lambda error: faults.append(error.error))
+        context.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        context.on(
+            "console", lambda message: "Content Security" in message.text and faults.append(message.text)
+        )
+        context.on("request", lambda one: f":{bench.port}/" in one.url or faults.append(one.url))
+
+        def opened(screen="label"):
+            (tab := context.new_page()).goto(f"{bench.url}#{screen}")
+            return tab
+
+        yield opened
+    assert not faults

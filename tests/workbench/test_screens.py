@@ -1,12 +1,9 @@
 """Each screen's work, in a real Chromium against one real server."""
 
 import re
-import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
-import psutil
 import pytest
 from playwright.sync_api import expect
 
@@ -14,23 +11,12 @@ from adapt.workspace import layout
 from adapt.workspace.root import Workspace
 from serve.inference.model import Model
 from tests.helpers.backbones import CLASSES
-from tests.helpers.browser import browser  # noqa: F401
 from tests.helpers.firefox import firefox
-from tests.helpers.servers import ACCLIMATE, assert_gone
+from tests.helpers.servers import ACCLIMATE
 from tests.helpers.workbench import eventually
+from tests.workbench.steps import answer, click, pictures, shown, truth
 
 pytestmark = pytest.mark.slow
-expect.set_options(timeout=30_000)
-
-
-def truth(name):
-    return folder if (folder := name.partition("/")[0]) in CLASSES else "unknown"
-
-
-def pictures(bench):
-    """All but the audit's."""
-    names = [one["name"] for one in bench.get("classes")["classes"]]
-    return [one for name in names for one in bench.get("predictions", label=name)["pictures"]]
 
 
 def teach(bench, each=3):
@@ -61,44 +47,6 @@ def test_the_main_flow_works_in_firefox(bench, tmp_path):
         assert tab.text(".caption").startswith(*set(bench.said.values()))
         tab.click('nav a[href="#progress"]')
         assert tab.text(".figure")
-
-
-@pytest.fixture
-def open_tab(browser, bench):  # noqa: F811
-    """A script's error, a dialog or a request to another address fails the test."""
-    faults = []
-    with browser.new_context() as context:
-        context.set_default_timeout(30_000)
-        context.on("weberror", lambda error: faults.append(error.error))
-        context.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        context.on(
-            "console", lambda message: "Content Security" in message.text and faults.append(message.text)
-        )
-        context.on("request", lambda one: f":{bench.port}/" in one.url or faults.append(one.url))
-
-        def opened(screen="label"):
-            (tab := context.new_page()).goto(f"{bench.url}#{screen}")
-            return tab
-
-        yield opened
-    assert not faults
-
-
-def shown(tab):
-    tab.wait_for_selector(".stage img")
-    return tab.get_attribute(".stage", "data-id")
-
-
-def answer(tab, label=None):
-    name = shown(tab)
-    tab.keyboard.type(label or truth(name))
-    tab.keyboard.press("Enter")
-    expect(tab.locator(".stage")).not_to_have_attribute("data-id", name)
-    return name
-
-
-def click(tab, name):
-    tab.get_by_role("button", name=name, exact=True).click()
 
 
 def test_answers_by_keyboard_with_audits_mixed_in_and_undo(bench, open_tab):
@@ -337,71 +285,3 @@ def test_every_screen_fits_and_every_control_has_a_name(bench, open_tab, width):
                  || !(one.ariaLabel || one.textContent || one.labels?.length || !one.checkVisibility({ visibilityProperty: true }))
                ).map((one) => one.outerHTML)"""  # noqa: E501
         )
-
-
-def test_only_the_right_secret_host_and_origin_get_only_the_workspaces_pictures(bench):
-    picture, origin = pictures(bench)[0], f"http://127.0.0.1:{bench.port}"
-    body = {"revisions": [{"sha256": picture["sha256"], "label": "cup", "kind": "query"}]}
-    for url, headers in [
-        (f"{origin}/answers", {}),
-        (f"{bench.url[:-2]}/answers", {}),
-        (f"{bench.url}answers", {"Host": f"shop.example:{bench.port}"}),
-        (f"{bench.url}answers", {"Origin": "http://127.0.0.1:1"}),
-        (f"{bench.url}answers", {"Origin": "null"}),
-    ]:
-        assert bench.client.post(url, json=body, headers=headers).status_code == 403
-    assert not bench.said
-    for path in [
-        "labels.csv",
-        "..%2Fapp.py",
-        "pictures/large/..%2F..%2Fparams.yaml",
-        f"pictures/small/{'0' * 64}",
-    ]:
-        assert bench.client.get(bench.url + path).status_code == 404
-    assert bench.client.get(f"{bench.url}pictures/small/{picture['sha256']}").content[:2] == b"\xff\xd8"
-    assert bench.client.post(f"{bench.url}answers", content="{").status_code == 400
-    assert bench.answer(picture, "lamp")["result"] == "no such class"
-    listening = [one.laddr.ip for one in psutil.Process(bench.process.pid).net_connections() if not one.raddr]
-    assert listening == ["127.0.0.1"]
-    again = subprocess.run(
-        [ACCLIMATE, "label", "--no-browser"], cwd=bench.root, capture_output=True, text=True
-    )
-    assert again.stdout.strip() == bench.url
-
-
-def test_a_broken_labels_file_is_named_and_the_answer_waits(bench, open_tab):
-    shown(tab := open_tab())
-    (bench.root / layout.LABELS).write_text('id,label\n"pen/1.png,pen\n')
-    name = answer(tab, "cup")
-    expect(tab.locator("#lost")).to_contain_text("a double quote is never closed")
-    (bench.root / layout.LABELS).write_text("id,label\n")
-    expect(tab.locator("#lost")).to_be_hidden()
-    assert bench.said == {name: "cup"}
-
-
-def test_an_answer_survives_a_killed_server_and_a_reload(bench, open_tab):
-    first = answer(tab := open_tab(), "cup")
-    expect(tab.locator("#saved")).to_have_text("1 answer saved")
-    tab.route("**/answers", lambda route: route.abort())
-    second = answer(tab, "hat")
-    children = psutil.Process(bench.process.pid).children()
-    bench.process.kill()
-    bench.process.wait()
-    expect(tab.locator("#lost")).to_contain_text("cannot be reached")
-    expect(tab.locator("#lost")).to_contain_text("Not saved yet: 1 answer")
-    assert_gone(children)
-    with pytest.raises(httpx.ConnectError):
-        bench.get("state")
-    bench.start()
-    expect(tab.locator("#lost")).to_contain_text("new address")
-    (tab := open_tab()).reload()
-    expect(tab.locator("#saved")).to_have_text("2 answers saved")
-    assert bench.said == {first: "cup", second: "hat"}
-
-
-def test_a_port_in_use_is_named(bench, tmp_path):
-    (tmp_path / layout.PARAMS).write_bytes(bench.fresh[layout.PARAMS])
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        command = [ACCLIMATE, "label", "--no-browser", f"--port={taken.getsockname()[1]}"]
-        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert result.returncode == 1 and "it is in use" in result.stderr

@@ -71,7 +71,7 @@ def _runners(backbone: Backbone, folder: Path) -> Iterator[tuple[str, Runner]]:
     for kind in ("static", "dynamic")[: 1 + _is_transformer(backbone)]:
         yield f"`onnxruntime.quantization`, {kind}", _in_onnxruntime(folder / f"{kind}.onnx")
     if find_spec("openvino") and find_spec("nncf"):
-        yield "OpenVINO with NNCF", _in_openvino(fp32, samples, _is_transformer(backbone))
+        yield from _openvino_runners(backbone, samples)
 
 
 def _is_transformer(backbone: Backbone) -> bool:
@@ -83,16 +83,20 @@ def _in_onnxruntime(graph: Path) -> Runner:
     return lambda images: session.run(None, {"images": images})[0]
 
 
-def _in_openvino(fp32: Path, samples: Images, is_transformer: bool) -> Runner:
+def _openvino_runners(backbone: Backbone, samples: Images) -> Iterator[tuple[str, Runner]]:
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # Both would report their use.
     import nncf
     import openvino
 
-    kind, core = nncf.ModelType.TRANSFORMER if is_transformer else None, openvino.Core()
-    model = nncf.quantize(
-        core.read_model(fp32), nncf.Dataset(list(samples)), subset_size=len(samples), model_type=kind
-    )
-    compiled = core.compile_model(
-        model, "CPU", {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": "f32"}
-    )
-    return lambda images: compiled(images)[0]
+    def compiled(model: Any) -> Runner:
+        run = core.compile_model(
+            model, "CPU", {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": "f32"}
+        )
+        return lambda images: run(images)[0]
+
+    kind, core = nncf.ModelType.TRANSFORMER if _is_transformer(backbone) else None, openvino.Core()
+    fp32, calibration = core.read_model(fp32_graph(backbone)), nncf.Dataset(list(samples))
+    quantised = nncf.quantize(fp32, calibration, subset_size=len(samples), model_type=kind)
+    yield "OpenVINO with NNCF", compiled(quantised)
+    if kind:  # It cannot read our graph of a convolutional network.
+        yield "Acclimate, run by OpenVINO", compiled(core.read_model(int8_graph(backbone)))
