@@ -284,7 +284,7 @@ class Adaptation:
                 f"{shared} examples are in both the target and the test set; they count as test examples only"
             )
         if 0 < budget.total == budget.audit:
-            warn(f"query.audit takes all {budget.total} labels, so none trains the model; raise query.budget")
+            warn(f"query.audit takes all {budget.total} labels of the budget; raise query.budget")
         if pool > sample:
             say(
                 f"Of the pool's {pool:,} examples, each round fits on the answers and a sample of "

@@ -52,10 +52,10 @@ def operating_point(
 ) -> OperatingPoint:
     certainty, right = audit.marks(verdicts)
     owed, fewest = audit.state.owed, fewest_answers(precision)
-    planned = len(right) + owed
+    planned = len(right) + owed if audit.state.covers_pool else audit.size
     # Each look at a growing audit is another chance to pass by luck. So it is judged only when it is whole,
     # and then at least doubles.
-    is_whole = owed <= OPEN_SHARE * planned
+    is_whole = audit.state.covers_pool and owed <= OPEN_SHARE * planned
     cut = review_cut(certainty, right, precision) if is_whole else REVIEW_ALL
     strata = verdicts.strata
     if not len(strata):
@@ -66,6 +66,7 @@ def operating_point(
         more = min(needed, USUAL_AUDIT * fewest) - planned
     elif cut == REVIEW_ALL and is_whole and audit_needed(certainty, right, strata, precision):
         more = planned
+    lacks_examples = planned + audit.spare < fewest or bool(more and not audit.spare)
     coverage = round(100 * float((strata >= cut).mean()), 1)
     return OperatingPoint(
         precision=precision,
@@ -74,7 +75,9 @@ def operating_point(
         is_certified=cut < REVIEW_ALL,
         audited=len(right),
         owed=owed,
-        more_audit=more,
+        audit_size=audit.size,
+        more_audit=min(more, audit.spare) if more and not lacks_examples else None,
+        lacks_examples=lacks_examples,
     )
 
 

@@ -21,6 +21,7 @@ from serve.errors import InputError
 
 FIRST_CHECKED, CHECKED_IMAGES = 48, 256
 """The rest are checked only if the first leave a doubt."""
+SOURCE_SAMPLE = 256
 STAND_INS = 8
 SECONDS_WORTH_SAYING = 20
 
@@ -62,9 +63,9 @@ def write_graph(
 
 
 def few_of_each_class(source: Domain) -> Domain:
-    """About CHECKED_IMAGES in all, and at least one of each."""
+    """About SOURCE_SAMPLE in all, and at least one of each."""
     assert source.labels is not None
-    each, taken, rows = max(1, CHECKED_IMAGES // len(source_classes(source))), Counter[str](), []
+    each, taken, rows = max(1, SOURCE_SAMPLE // len(source_classes(source))), Counter[str](), []
     for row in source.shuffle(range(len(source)), seed=0):
         taken[source.labels[row]] += 1
         if taken[source.labels[row]] <= each:

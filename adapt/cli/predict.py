@@ -31,7 +31,7 @@ def predict(
 ) -> None:
     """Name each image's class, or say that it is unknown. Needs no server."""
     from adapt.predict.batch import write_predictions
-    from adapt.predict.output import check_output, is_replaceable, was_edited
+    from adapt.predict.output import check_output, require_replaceable
     from adapt.utils.storage import as_path, is_remote
 
     if model.is_dir():
@@ -47,12 +47,7 @@ def predict(
             raise InputError(f"--output {output} would overwrite an input; name another file")
         if not is_remote(table) and _holds_own_work(table):
             raise InputError(f"--output {output} would overwrite a workspace's own file; name another")
-        if not is_replaceable(table):
-            raise InputError(f"--output {output} exists, and `predict` did not write it; name another file")
-        if was_edited(table):
-            raise InputError(
-                f"--output {output} was edited after `predict` wrote it; move it, or name another"
-            )
+        require_replaceable(table)
     write_predictions(model, inputs, table, device, cluster)
 
 

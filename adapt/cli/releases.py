@@ -53,13 +53,14 @@ def releases() -> None:
     for name, entry in reversed(record.releases.items()):
         figures = entry.figures
         shares = (figures.called_unknown, figures.accuracy, figures.hos)
+        audit = f"audit of {figures.audited or 'the pool'} at that time"
         table.add_row(
             name,
             "live" if name == record.live else "",
             f"{entry.released:%Y-%m-%d %H:%M}",
             "" if figures.labels is None else str(figures.labels),
             *("" if share is None else f"{share:.1f}" for share in shares),
-            "audit of the pool at that time" if figures.scored_on == "audit" else figures.scored_on,
+            audit if figures.scored_on == "audit" else figures.scored_on,
         )
     # A version that was cut to fit the terminal could not be given to `rollback`.
     Console(markup=False, highlight=False, emoji=False, width=1000).print(table)

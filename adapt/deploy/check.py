@@ -83,7 +83,7 @@ class Check:
             yield f"it lacks classes that clients receive from the live model: {first_few(lost)}"
 
     def _promise_faults(self) -> Iterator[str]:
-        old, new = points = [_operating_point(model) for model in (self.live, self.candidate)]
+        old, new = points = [operating_point_of(model.metadata) for model in (self.live, self.candidate)]
         if any(points):
             self._show("% marked review, when built", *(100 - one.coverage if one else 0.0 for one in points))
         if old and old.is_certified and not new:
@@ -195,8 +195,8 @@ def _share_faults(
         yield ", and ".join([f"it calls {candidate:.0f}% of the pool unknown", *others])
 
 
-def _operating_point(model: Model) -> OperatingPoint | None:
-    point = model.metadata.provenance.get("operating_point")
+def operating_point_of(model: Metadata) -> OperatingPoint | None:
+    point = model.provenance.get("operating_point")
     return OperatingPoint.model_validate(point) if point else None
 
 

@@ -41,7 +41,8 @@ class Examples(NamedTuple):
 
     def called_by(self, model: Model) -> list[str | None]:
         """A class or `unknown` for each example, and None for one that the model cannot read."""
-        outcomes = progress(model.predict_each(self._inputs(model)), "Comparing", len(self.domain))
+        title = f"Trying {model.metadata.model_version}"
+        outcomes = progress(model.predict_each(self._inputs(model)), title, len(self.domain))
         return [None if isinstance(one, InputError) else one.label or UNKNOWN_NAME for one in outcomes]
 
     def _inputs(self, model: Model) -> Iterator[NDArray[Any] | InputError]:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from pydantic import ValidationError
 
-from adapt.deploy.check import Check, first_release_faults
+from adapt.deploy.check import Check, first_release_faults, operating_point_of
 from adapt.deploy.evidence import Evidence
 from adapt.evaluation.results import Results
 from adapt.utils.console import say, warn
@@ -85,6 +85,8 @@ def _check(
     try:
         if record.live is None:
             faults = list(first_release_faults(figures, Evidence(workspace)))
+            if (point := operating_point_of(release.metadata)) and not point.is_certified:
+                warn(str(point))
         else:
             live = Model(workspace / layout.RELEASES / record.live / MODEL_FILE)
             recorded = record.releases[record.live].figures
@@ -165,6 +167,7 @@ def _figures(workspace: Workspace, model: Metadata) -> Figures:
         scored_on=scored_on,
         accuracy=best.get("accuracy"),
         hos=best.get("hos"),
+        audited=int(best["audited"]) if "audited" in best else None,
     )
 
 

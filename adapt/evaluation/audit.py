@@ -36,6 +36,10 @@ class AuditSample(NamedTuple):
     unanswered: Rows
     is_even: bool
     """Whether the pool's strata describe it. Captured traffic's random share takes more than its part."""
+    size: int
+    """How many questions it has, answered or not."""
+    spare: int
+    """How many more the pool could give it."""
 
     @classmethod
     def of(
@@ -57,6 +61,8 @@ class AuditSample(NamedTuple):
             said[said != UNSCORED],
             np.setdiff1d(sample, rows).astype(np.int64),
             _is_even([pool[row] for row in sample], len(pool)),
+            size=len({*sample, *owed}) if sample else min(size, state.answered + state.owed),
+            spare=len(pool) - len(by_row) - len(owed),
         )
 
     def marks(self, verdicts: Verdicts) -> tuple[Certainty, NDArray[np.bool_]]:

@@ -48,8 +48,11 @@ class OperatingPoint(BaseModel, frozen=True):
     audited: int
     owed: int = 0
     """The audit's questions that are still to be answered."""
+    audit_size: int = 0
     more_audit: int | None = None
     """By how much the audit should grow. None if it is certified, may yet be, or if no audit would do."""
+    lacks_examples: bool = False
+    """Whether the pool has too few examples without an answer for the audit that it needs."""
 
     def __str__(self) -> str:
         goal = f"{100 * self.precision:g}% precision"
@@ -59,8 +62,10 @@ class OperatingPoint(BaseModel, frozen=True):
         if self.more_audit:
             remedy = (
                 f"It needs about {self.owed + self.more_audit} more audit answers: set `query.audit` to "
-                f"{self.audited + self.owed + self.more_audit}, and add {self.more_audit} to `query.budget`."
+                f"{self.audit_size + self.more_audit}, and add {self.more_audit} to `query.budget`."
             )
+        elif self.lacks_examples:
+            remedy = "Too few examples are left to audit: add more, or lower `open_set.precision`."
         elif self.owed:
             remedy = f"Audit questions to answer first: {self.owed}."
         return f"The audit cannot promise {goal}, so every answer is marked `review`. {remedy}"
@@ -91,7 +96,7 @@ class Advice(BaseModel, frozen=True):
                 f"Go on: it takes {FEWEST_LABELS} labels, besides the audit's, to tell what more would add."
             )
         if self.unlabelled_classes:
-            text += f" Classes with no label yet: {first_few(self.unlabelled_classes)}."
+            text += f" Classes that no label has taught yet: {first_few(self.unlabelled_classes)}."
         return text
 
 

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from serve.inference.vectors import unit_length
+
 AGREEMENT_FILE = "agreement.npz"
 """Beside an int8 backbone: the `fp32` and the `int8` features of the images that it was checked on."""
 
@@ -28,7 +30,8 @@ class Agreement(NamedTuple):
     @classmethod
     def of(cls, classify: Classifier, fp32: Features, int8: Features) -> Self:
         same = int((classify(fp32) == classify(int8)).sum())
-        noise = np.square(_unit(int8) - _unit(fp32)).mean() / max(_unit(fp32).var(axis=0).mean(), 1e-12)
+        exact, rounded = unit_length(fp32), unit_length(int8)
+        noise = np.square(rounded - exact).mean() / max(exact.var(axis=0).mean(), 1e-12)
         return cls(same, len(fp32), round(float(noise), 4))
 
     @property
@@ -49,9 +52,7 @@ class Agreement(NamedTuple):
 
 def nearest_class_mean(features: Features, labels: NDArray[Any]) -> Classifier:
     """For when no model has been trained yet."""
-    means = _unit(np.stack([_unit(features[labels == name]).mean(axis=0) for name in np.unique(labels)]))
+    means = unit_length(
+        np.stack([unit_length(features[labels == name]).mean(axis=0) for name in np.unique(labels)])
+    )
     return lambda rows: (rows @ means.T).argmax(axis=1)
-
-
-def _unit(rows: Features) -> Features:
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)

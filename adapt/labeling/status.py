@@ -100,7 +100,8 @@ def describe(workspace: Workspace) -> Iterator[RenderableType]:
         if record.simulated:
             yield "For your own images, make a workspace with `acclimate init`."
         elif record.spent >= record.budget.total > 0:
-            yield f"To label more, raise `query.budget` in {layout.PARAMS} and run `dvc repro`."
+            workbench = "run `acclimate label`, or " if pool.target.kind == "images" else ""
+            yield f"To label more, {workbench}raise `query.budget` in {layout.PARAMS} and run `dvc repro`."
 
 
 def _results(workspace: Workspace, record: RunRecord) -> Results | None:
@@ -153,6 +154,8 @@ def _progress(record: RunRecord, answers: list[Label]) -> str:
     budget, count = record.budget, spent(answer.kind for answer in answers)
     given = f", and {len(answers) - count} given unasked" if len(answers) > count else ""
     labels = f"{count} of {budget.total} labels spent{given}"
+    if count > budget.total:
+        labels = f"{count} labels spent, on a budget of {budget.total}{given}"
     if record.simulated:
         return f"A simulated run, answered from the truth: {labels}."
     if record.batch:

@@ -15,7 +15,7 @@ from adapt.data.feature_files import read_feature_file
 from adapt.data.folders import FEATURE_SUFFIXES, LIST_SUFFIXES, is_feature_file, stamp, walk_images
 from adapt.data.listings import read_listing
 from adapt.predict.ledger import Image, Ledger, open_ledger
-from adapt.predict.output import PredictionRow, note_written, write_rows
+from adapt.predict.output import PredictionRow, note_written, require_replaceable, write_rows
 from adapt.utils.cluster import run_on_cluster
 from adapt.utils.console import progress, say, warn
 from adapt.utils.names import encodable, first_few
@@ -69,6 +69,7 @@ def write_predictions(
             found = answers((image.location for image in ledger.waiting()), waiting)
             if output:
                 ledger.keep(found)
+                require_replaceable(output)  # A person may have edited it during a long run.
             rows = (
                 ledger.answers() if output else zip((one.id for one in ledger.waiting()), found, strict=True)
             )

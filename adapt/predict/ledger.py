@@ -5,11 +5,10 @@ import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from adapt.data.cache import database_path, open_database
 from adapt.predict.output import PredictionRow
-from adapt.utils.streams import chunks
 
 ANSWERS_PER_COMMIT = 256
 
@@ -68,9 +67,19 @@ class Ledger:
         rows = (
             (os.fsencode(one.location), one.stamp, json.dumps(row), bool(row.error)) for row, one in pairs
         )
-        for chunk in chunks(rows, ANSWERS_PER_COMMIT):
-            with self._database:
-                self._database.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?)", chunk)
+        chunk: list[Any] = []
+        try:
+            for row in rows:
+                chunk.append(row)
+                if len(chunk) == ANSWERS_PER_COMMIT:
+                    self._commit(chunk)
+        finally:
+            self._commit(chunk)
+
+    def _commit(self, rows: list[Any]) -> None:
+        with self._database:
+            self._database.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?)", rows)
+        rows.clear()
 
     def answers(self) -> Iterator[tuple[str, PredictionRow]]:
         query = "SELECT id, answer FROM images LEFT JOIN answers USING (location) ORDER BY part, place, id"

@@ -18,6 +18,7 @@ from serve.errors import InputError
 from serve.utils.files import atomic, file_digest, write_whole
 
 ROWS_PER_GROUP = 65_536
+OTHER_FORMATS = (".json", ".jsonl", ".ods", ".tsv", ".xls", ".xlsx")
 
 
 class PredictionRow(NamedTuple):
@@ -39,6 +40,8 @@ Row = tuple[str, PredictionRow]
 
 def check_output(output: Path) -> None:
     """Refuse now what would otherwise fail after all the work."""
+    if output.suffix.lower() in OTHER_FORMATS:
+        raise InputError(f"`predict` writes no {output.suffix} file; name a .csv or .parquet file")
     if _is_parquet(output) and find_spec("pyarrow") is None:
         raise InputError(f"{output} needs the extra `parquet`; install Acclimate again with it")
     if is_remote(output):
@@ -48,8 +51,17 @@ def check_output(output: Path) -> None:
         raise InputError(f"--output {output} is not a file; name one, such as predictions.csv")
 
 
-def is_replaceable(output: Path) -> bool:
-    """Whether `output` is absent, empty or earlier predictions. Anything else may be a person's work."""
+def require_replaceable(output: Path) -> None:
+    """It is absent, empty or earlier predictions. Anything else may be a person's work."""
+    if not _is_predictions(output):
+        raise InputError(
+            f"--output {output} exists, and `predict` did not write it as it is; move it, or name another"
+        )
+    if _was_edited(output):
+        raise InputError(f"--output {output} was edited after `predict` wrote it; move it, or name another")
+
+
+def _is_predictions(output: Path) -> bool:
     if not output.exists() or not output.stat().st_size:
         return True
     with explaining_failure(f"cannot read {output}", "name another file"), output.open("rb") as file:
@@ -63,7 +75,7 @@ def is_replaceable(output: Path) -> bool:
             return False
 
 
-def was_edited(output: Path) -> bool:
+def _was_edited(output: Path) -> bool:
     """Since `predict` wrote it, as far as the cache remembers."""
     if is_remote(output) or not (output.is_file() and output.stat().st_size and _receipt(output).is_file()):
         return False

@@ -18,7 +18,7 @@ from adapt.query.budget import Budget, spent
 EVERY = 3
 OPEN_SHARE = 0.05
 """How much of a finished audit, rounded up, new pictures may displace before it gives no estimate."""
-RESERVE, RESERVE_SHARE = 256, 0.1
+RESERVE, RESERVE_SHARE = 256, 0.25
 
 
 class Audit(NamedTuple):

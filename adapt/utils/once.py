@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import time
 from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
@@ -32,4 +33,12 @@ def made_once(path: Path, write: Callable[[Path], object]) -> Path:
         if not path.exists():
             with atomic(path) as temporary:
                 write(temporary)
+    Path(f"{path}.lock").touch()  # Its time is that of the last use.
     return path
+
+
+def forget_unused(folder: Path, days: float) -> None:
+    """Delete what `made_once` has made there, and has not been asked for in so many days."""
+    for lock in folder.glob("*.lock"):
+        if time.time() - lock.stat().st_mtime > days * 86_400:
+            lock.with_suffix("").unlink(missing_ok=True)

@@ -25,7 +25,7 @@ from adapt.workspace import precision
 from adapt.workspace.classes import add_class, merge_classes, rename_class
 
 if TYPE_CHECKING:
-    from adapt.workbench.history import History
+    from adapt.workbench.progress import Progress
     from adapt.workbench.screens import Screens
 
 SIDES = {"small": 320, "large": 1280}
@@ -107,7 +107,7 @@ def make_app(live: Live, build: Build, secret: str) -> web.Application:
 class _Routes:
     def __init__(self, live: Live, build: Build) -> None:
         self._live, self._build = live, build
-        self._history: History | None = None
+        self._progress: Progress | None = None
         self._jpeg = lru_cache(512)(self._read_picture)
 
     def screens(self) -> "Screens":
@@ -155,10 +155,10 @@ class _Routes:
 
     def progress(self) -> dict[str, Any]:
         _, view = self._live.current()
-        from adapt.workbench.history import History
+        from adapt.workbench.progress import Progress
 
-        self._history = self._history or History()
-        return self._history.describe(view)
+        self._progress = self._progress or Progress()
+        return self._progress.describe(view) | {"unsettled": self.screens().unsettled()}
 
     def answer(self, body: Answers) -> list[dict[str, Any]]:
         outcomes = self._live.current()[0].take(body.revisions)

@@ -107,6 +107,10 @@ class Screens:
             "setAside": sum(starmap(outlook.is_set_aside, wrong.items())),
         }
 
+    def unsettled(self) -> int:
+        """How many pictures are marked wrong, and have no answer yet."""
+        return len(self._wrong.keys() - self._answers.keys())
+
     def groups(self) -> Json:
         groups = []
         for rows in self._outlook.rejected_groups(self._classless()):

@@ -18,6 +18,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
+from serve.inference.vectors import unit_length
+
 MEMORY = 200
 """An input's weight falls to 1/e after this many more."""
 ALARM = 0.01
@@ -42,7 +44,8 @@ class Reference(BaseModel, frozen=True):
     @classmethod
     def of(cls, embedding: NDArray[np.float32], familiarity: NDArray[np.float32] | None = None) -> Self:
         """From the model's outputs on a random sample of the pool."""
-        points, held_out = _unit(embedding), np.empty(0) if familiarity is None else familiarity.astype(float)
+        points = unit_length(embedding.astype(float))
+        held_out = np.empty(0) if familiarity is None else familiarity.astype(float)
         levels = (np.arange(QUANTILES) + 0.5) / QUANTILES
         return cls(
             mean=points.mean(axis=0).round(6).tolist(),
@@ -63,7 +66,7 @@ class Drift:
         self._noise = self._strangeness = 0.0
 
     def add(self, embedding: NDArray[np.float32], familiarity: float | None) -> None:
-        keep, step = 1 - 1 / MEMORY, (_unit(embedding) - self._centre) / MEMORY
+        keep, step = 1 - 1 / MEMORY, (unit_length(embedding.astype(float)) - self._centre) / MEMORY
         self._shift = keep * self._shift + step
         self._noise = keep**2 * self._noise + step @ step
         if familiarity is not None and self._pool.held_out:
@@ -78,8 +81,3 @@ class Drift:
         # A rank has the variance 1/12.
         deviation = np.sqrt((1 / (2 * MEMORY) + 1 / max(self._pool.held_out, 1)) / 12)
         return float(max(0.0, shift, self._strangeness - DEVIATIONS * deviation))
-
-
-def _unit(embedding: NDArray[np.float32]) -> NDArray[np.float64]:
-    points = embedding.astype(np.float64)
-    return points / np.maximum(np.linalg.norm(points, axis=-1, keepdims=True), 1e-12)

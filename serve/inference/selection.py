@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from serve.inference.vectors import unit_length
+
 MAX_CANDIDATES = 2048
 BANDWIDTH = 0.3
 
@@ -19,12 +21,12 @@ def select_batch(
     the picks and the `labelled` embeddings, and k(x, l) = exp((cos(x, l) − 1) / BANDWIDTH).
     """
     candidates = np.argsort(-query_score, kind="stable")[: max(MAX_CANDIDATES, count)]
-    points = _unit(embedding[candidates])
+    points = unit_length(embedding[candidates])
     uncertainty = np.maximum(query_score[candidates], 1e-6)
     kernel = np.exp((points @ points.T - 1) / BANDWIDTH)
     covered = np.zeros(len(points), np.float32)
     if labelled is not None and len(labelled):
-        covered = np.exp(((points @ _unit(labelled).T).max(axis=1) - 1) / BANDWIDTH)
+        covered = np.exp(((points @ unit_length(labelled).T).max(axis=1) - 1) / BANDWIDTH)
     picks: list[int] = []
     gain = np.maximum(kernel - covered, 0) @ uncertainty
     while len(picks) < min(count, len(points)):
@@ -35,7 +37,3 @@ def select_batch(
             picks.append(leader)
             covered, gain[leader] = np.maximum(covered, kernel[leader]), -1
     return candidates[picks].tolist()
-
-
-def _unit(rows: NDArray[np.float32]) -> NDArray[np.float32]:
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)

@@ -28,6 +28,8 @@ class Figures(BaseModel, frozen=True):
     scored_on: str | None = None
     accuracy: float | None = None
     hos: float | None = None
+    audited: int | None = None
+    """A count: the answers behind an audit's `accuracy`."""
 
 
 class Entry(BaseModel, frozen=True):

@@ -77,7 +77,7 @@ def test_the_audit_follows_the_pool_past_the_budget_and_leaked_copies_are_not_sc
     assert "Accuracy on an audit" not in said("status")
     pack(project.root)
     assert "the audit does not cover today's pool" in said("deploy")
-    assert "audit of the pool at that time" in said("releases")
+    assert re.search(r"audit of \d+ at that time", said("releases"))
 
     metrics = project.build().metrics
     exported = project.model.run(files.features)["label"]

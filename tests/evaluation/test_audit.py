@@ -100,6 +100,11 @@ def test_a_missing_answer_leaves_no_estimate(pool):
     assert estimate is None and state.owed == 1
 
 
+def test_an_audit_keeps_its_size_while_some_of_it_is_asked_again(pool):
+    audit = AuditSample.of(pool, owed(pool, [])[3:], ["mug", "pen"], SIZE, 0)
+    assert (audit.state.covers_pool, audit.size, audit.spare) == (False, SIZE, len(pool) - SIZE)
+
+
 def test_one_question_in_three_is_the_audits_until_the_training_labels_are_spent():
     kinds = [kind[0] for _, kind in mixed_in(range(5), range(5, 12), [], Budget(10, 1, audit=5))]
     assert "".join(kinds) == "qqaqqaqaaaqq"

@@ -17,6 +17,7 @@ from adapt.cli import main
 from adapt.predict import output as prediction_files
 from adapt.predict.batch import write_predictions
 from adapt.utils.streams import LOOK_AHEAD
+from serve.errors import InputError
 from serve.inference.metadata import OUTPUTS
 from serve.inference.model import Model
 from tests.helpers.embedding import ACCLIMATE, Gate, acclimate, finish, write_noise
@@ -210,7 +211,6 @@ def test_the_printed_table_is_utf_8_in_any_locale(workspace):
 
 
 def test_a_stopped_run_goes_on_and_answers_a_changed_file_again(predict, workspace, monkeypatch):
-    monkeypatch.setattr("adapt.predict.ledger.ANSWERS_PER_COMMIT", 4)
     for number in range(40):
         write(workspace / f"many/{number:02}.png", picture((255, number, 0)))
     sizes, run = [], Model.run
@@ -267,6 +267,19 @@ def test_a_table_that_a_person_has_corrected_is_kept(predict, workspace):
     table.write_text(corrected)
     assert "was edited" in predict("images.onnx", "photos", "--output", "out.csv", status=1)[1]
     assert table.read_text() == corrected
+
+
+def test_a_table_that_is_corrected_during_a_run_is_kept(predict, workspace, monkeypatch):
+    predict("images.onnx", "photos", "--output", "out.csv")
+    corrected, run = (table := workspace / "out.csv").read_text().replace("red", "blue"), Model.run
+    monkeypatch.setattr(Model, "run", lambda *given: table.write_text(corrected) and run(*given))
+    with pytest.raises(InputError, match="was edited"):
+        write_predictions(Path("images.onnx"), [Path("photos")], table, "cpu", None)
+    assert table.read_text() == corrected
+
+
+def test_no_csv_is_written_under_the_name_of_another_format(predict):
+    assert "writes no .XLSX" in predict("images.onnx", "photos", "--output", "out.XLSX", status=1)[1]
 
 
 def test_a_run_that_answers_nothing_fails(predict, workspace):

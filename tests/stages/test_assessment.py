@@ -43,6 +43,16 @@ def test_a_new_workspace_audits_keeps_every_rounds_estimate_and_advises(tmp_path
     assert "You can stop: another 60 labels" in "".join(capsys.readouterr())
 
 
+def test_no_audit_is_asked_for_that_the_pool_cannot_give(tmp_path):
+    files = feature_files(tmp_path, per_class=10)
+    project = init(tmp_path / "work", *files.options(), "--budget=20", "--set=open_set.precision=0.99")
+    point = Workspace(project.build(stop="adapt").root).run_record().assessment.operating_point
+    assert point.more_audit is None and "Too few examples are left" in str(point)
+    project.set("open_set.precision", 0.9).build("adapt", "adapt")
+    point = Workspace(project.root).run_record().assessment.operating_point
+    assert point.more_audit == len(files.features) - 20  # The others have an answer.
+
+
 def test_a_precision_marks_everything_until_the_audit_certifies_it(tmp_path, capsys):
     files = feature_files(tmp_path, per_class=60)
     project = init(tmp_path / "work", *files.options(), "--budget=40", "--set=open_set.precision=0.9")

@@ -81,7 +81,7 @@ def test_one_gesture_answers_one_picture_and_nothing_moves(bench, open_tab):
     tab.keyboard.up("2")
     expect(tab.locator("#saved")).to_have_text("2 answers saved")
     third = shown(tab)
-    expect(tab.locator("#model")).to_have_text("The model knows every answer")
+    expect(tab.locator("#model")).to_have_text("The model is up to date")
     assert bench.said == {first: "cup", second: "hat"} and shown(tab) == third
     assert [one.bounding_box() for one in tab.locator(".choice, .other").all()] == places
 
@@ -262,6 +262,10 @@ def test_a_precision_is_promised_and_its_audit_enlarged(bench, open_tab):
         for question in bench.get("questions")["questions"][: int(params.query.budget) - len(bench.said)]:
             bench.answer(question, truth(question["id"]), question["kind"])
     expect(tab.locator(".card", has_text="be wrong?")).to_contain_text("Promised. It answers")
+    tab.get_by_label("Precision to promise").select_option("0.99")
+    expect(tab.locator(".card", has_text="be wrong?")).to_contain_text("Too few pictures are left")
+    tab.get_by_label("Precision to promise").select_option("")
+    expect(tab.get_by_role("button", name="Add 20 audit questions")).to_be_visible()
     assert bench.client.post(f"{bench.url}precision", json={"precision": 7}).status_code == 409
 
 

@@ -55,7 +55,7 @@ function showBars() {
   setText(byId("vanished").firstChild, `${counted(vanished ?? 0, "answer")} vanished from labels.csv, or changed back.`);
   byId("working").hidden = !model || !activity.text || Boolean(error);
   setBar(byId("working"), activity);
-  setText(byId("model"), !model ? "" : isFitted && !unsent() ? "The model knows every answer" : "Learning…");
+  setText(byId("model"), !model ? "" : isFitted && !unsent() ? "The model is up to date" : "Learning…");
   if (model) return;
   setBar(startBar, activity);
   setText(startText, doing ?? "");

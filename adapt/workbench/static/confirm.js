@@ -43,7 +43,7 @@ function draw(reply) {
   }
   const examples = live.classes.find(({ name }) => name === page.label)?.examples ?? [];
   const question = page.label === "unknown" ? "Do these belong to none of the classes?" : ["Are these ", named(page.label), "?"];
-  fill(title, h("div", {}, h("h2", {}, question), note("These are the ones that the model is least sure of. Click those that are not, or Shift-click for a run, and accept the rest.")),
+  fill(title, h("div", {}, h("h2", {}, question), note("Click the wrong ones, or Shift-click for a run, and accept the rest. The model is least sure of these.")),
     h("span.examples", { title: "Examples of the class" }, examples.map((sha256) => thumbnail(sha256))));
   let last;
   const decoding = page.pictures.map((picture) => {
@@ -73,8 +73,8 @@ function mark(pictures) {
 function update() {
   page?.tiles.forEach((element, picture) => element.firstChild.setAttribute("aria-pressed", page.wrong.has(picture)));
   fill(acceptButton, page ? (right().length ? `Accept ${right().length}` : "Set all aside") : "Accept", key("Enter"));
-  const aside = page?.setAside > 0 && h("a", { href: "#label" }, `${counted(page.setAside, "picture")} set aside for Label`);
-  fill(summary, page?.wrong.size ? `${page.wrong.size} marked as wrong, to be asked again` : aside);
+  const aside = page?.setAside > 0 && h("a", { href: "#label", title: "Label asks about these first" }, `${page.setAside} set aside`);
+  fill(summary, page?.wrong.size ? `${page.wrong.size} to ask again` : aside);
   acceptButton.disabled = otherButton.disabled = !page?.isReady;
   invertButton.disabled = !page;
   nextButton.disabled = !(page?.classes.length > 1);

@@ -40,11 +40,12 @@ export function showPromise(point) {
   promiseCard.hidden = false;
 }
 
-function verdict({ is_certified, coverage, audited, owed, more_audit }) {
+function verdict({ is_certified, coverage, audit_size, owed, more_audit, lacks_examples }) {
   if (is_certified) return h("p", {}, h("b", {}, "Promised. "), `It answers ${Math.round(coverage)}% of the pictures itself.`);
   const remedy = more_audit ? "The audit is too small to tell."
-    : owed ? `Label has ${counted(owed, "audit question")} to answer first.`
-      : "The model is not sure enough: label more, or promise less.";
-  return h("div.title", {}, h("p", {}, h("b", {}, "Not promised yet, so every prediction is marked. "), remedy),
-    more_audit > 0 && auditButton(audited + owed + more_audit, more_audit));
+    : lacks_examples ? "Too few pictures are left for such an audit: add more, or promise less."
+      : owed ? `Label has ${counted(owed, "audit question")} to answer first.`
+        : "The model is not sure enough: label more, or promise less.";
+  return h("div.title", {}, h("p", {}, h("b", {}, "Not promised yet, so every prediction is marked for review. "), remedy),
+    more_audit > 0 && auditButton(audit_size + more_audit, more_audit));
 }

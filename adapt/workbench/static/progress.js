@@ -5,7 +5,7 @@ import { button, counted, fill, h, note, toast } from "./dom.js";
 import { auditButton, promiseCard, showPromise } from "./precision.js";
 import { live, loadInto, request, sent } from "./server.js";
 
-const SMALL_AUDIT = 20;
+const AUDIT_STEP = 20;
 
 const figures = h("div.cards");
 const buildButton = button(".primary", "Build the model", build);
@@ -32,22 +32,25 @@ function card(title, figure, text, picture) {
   return h("article.card", {}, h("h3", {}, title), h("p.figure", {}, figure), note(text), picture);
 }
 
-function cards({ points, audit, precisionCurve, operatingPoint, advice }) {
+function cards({ points, audit, precisionCurve, operatingPoint, advice, spare, unsettled }) {
   showPromise(operatingPoint);
   const { estimate, unknown } = points.at(-1);
   const owed = audit.owed ? ` The audit has ${counted(audit.owed, "question")} left, which Label mixes in.` : "";
+  const more = Math.min(AUDIT_STEP, spare);
+  // With a promise, its own card says how the audit is to grow.
+  const narrower = !owed && !operatingPoint && more > 0 && h("p", {}, auditButton(audit.answered + more, more));
   const accuracy = estimate
     ? card("Accuracy", `${Math.round(estimate.low)}% to ${Math.round(estimate.high)}%`,
       `That holds with 90% confidence. The model gets ${Math.round(estimate.accuracy)}% of an audit of ${estimate.audited} right.${owed}`,
-      chart("Accuracy against labels", "Labels", points.map(({ labels, estimate }) => ({ x: labels, y: estimate.accuracy, ...estimate }))))
-    : card("Accuracy", "Not known yet", owed || "An audit of random pictures measures it.",
-      !owed && h("p", {}, auditButton(audit.answered + SMALL_AUDIT, SMALL_AUDIT)));
+      [chart("Accuracy against labels", "Labels", points.map(({ labels, estimate }) => ({ x: labels, y: estimate.accuracy, ...estimate }))), narrower])
+    : card("Accuracy", "Not known yet", owed || "An audit of random pictures measures it.", narrower);
   const shares = points.map(({ labels, unknown }) => ({ x: labels, y: unknown }));
   return [
-    advice && h("article.card.wide", {}, h("h3", {}, "Are more labels worth it?"), h("p", {}, advice.text)),
+    advice && h("article.card.wide", {}, h("h3", {}, "Are more labels worth it?"), h("p", {}, advice.text),
+      unsettled > 0 && note(`Label will ask about the ${counted(unsettled, "picture")} that you marked wrong. The model learns from the answer, not from the mark.`)),
     accuracy,
     card("Called unknown", `${Math.round(unknown)}%`, "The share of the pictures that the model gives no class.", chart("Share unknown against labels", "Labels", shares)),
-    precisionCurve.length > 0 && card("Precision", operatingPoint?.is_certified ? `${+(100 * operatingPoint.precision).toFixed(2)}% promised` : "No promise",
+    precisionCurve.length > 0 && card("Precision", operatingPoint?.is_certified ? `${+(100 * operatingPoint.precision).toFixed(2)}% promised` : operatingPoint ? "Not promised yet" : "No promise",
       "How many audit answers the model gets right, if it keeps only its most certain ones.",
       chart("Precision against coverage", "Coverage, in percent", precisionCurve.map(([x, y]) => ({ x, y })))),
   ];

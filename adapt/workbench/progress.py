@@ -16,7 +16,7 @@ from adapt.workbench.view import Basis, View
 FIRST_MILESTONE = 8
 
 
-class History:
+class Progress:
     """Today's whole audit judges every one of them, so the points differ only by their models."""
 
     def __init__(self) -> None:
@@ -50,6 +50,7 @@ class History:
         return {
             "points": points,
             "audit": audit.state.model_dump(),
+            "spare": audit.spare,
             "precisionCurve": assessment.precision_curve,
             "operatingPoint": point and point.model_dump(),
             "advice": advice and advice.model_dump() | {"text": str(advice)},
