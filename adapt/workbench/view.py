@@ -36,7 +36,7 @@ class Basis:
             Memo(home / layout.MEMO / "methods"),
         )
         self.core = Adaptation(prepared.params, examples, folder, memo, prepared.whole_pool)
-        self.source = source and source.domain
+        self.source = source.domain if source else None
         self.source_counts = Counter(self.source.labels if self.source else ())
         self.examples: dict[str, list[str]] = defaultdict(list)
         """The hashes of a few source pictures of each class."""
