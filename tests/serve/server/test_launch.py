@@ -132,7 +132,9 @@ def test_a_worker_that_cannot_load(workspace):
 
 
 @pytest.mark.slow
-def test_a_hang_up_during_start_up_from_the_live_release(workspace):
+def test_a_hang_up_during_start_up_from_the_live_release(workspace, request):
+    inherited = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Under nohup, the server would ignore it too.
+    request.addfinalizer(lambda: signal.signal(signal.SIGHUP, inherited))
     with contextlib.chdir(workspace):
         acclimate("deploy")
     shutil.rmtree(workspace / layout.CANDIDATE)
